@@ -1,0 +1,1 @@
+"""Run a coding agent in a loop that commits only measured progress. Every module is private."""

@@ -1,0 +1,3 @@
+from loopctl.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Call a coding agent and read its reply."""

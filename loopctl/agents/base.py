@@ -1,0 +1,60 @@
+"""What the loop asks of an agent, and what it gets back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from loopctl.process.shell import Shell
+
+AgentRole = Literal["maker", "judge", "controller"]
+Status = Literal["ok", "done", "blocked", "rate_limited", "error"]
+
+
+@dataclass(frozen=True)
+class Call:
+    role: AgentRole  # only a maker may write
+    prompt: str
+    shell: Shell  # in the checkout, with LOOP_RUN, LOOP_ITERATION and LOOP_ROLE set
+    scratch: Path  # an empty folder outside the checkout, writable inside the sandbox too
+    transcript: Path
+    timeout_seconds: float
+    cost_left_usd: float | None = None
+    tokens_left: int | None = None
+    on_activity: Callable[[str], None] = lambda _: None  # one line on what the agent is doing now
+
+
+@dataclass(frozen=True)
+class CriterionVerdict:
+    criterion: int  # from 1
+    passed: bool
+    evidence: str = ""
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: Status = "ok"
+    summary: str = ""
+    detail: str = ""  # why the call failed, is blocked or must wait
+    cost_usd: float | None = None  # None is unknown, never free
+    input_tokens: int | None = None  # cached tokens included, once
+    output_tokens: int | None = None
+    retry_after_seconds: float | None = None
+    lessons: tuple[str, ...] = ()
+    verdicts: tuple[CriterionVerdict, ...] = ()
+    denied_tools: tuple[str, ...] = ()
+    could_not_start: bool = False
+
+
+class Agent(Protocol):
+    def require_ready(self, shell: Shell) -> None:
+        """Raise a LoopError, without spending, if this agent is sure not to start."""
+
+    def why_cost_is_unknown(self) -> str | None:
+        """The cause and the fix, where it is foreseeable that calls cannot be priced."""
+
+    def reply_format(self, role: AgentRole) -> str:
+        """The prompt's last section: how to report. An echo of it must not read as a report."""
+
+    def call(self, call: Call) -> Reply:
+        """Every failure of the agent is a Reply, not an exception."""

@@ -1,0 +1,36 @@
+"""What a kind of check is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from loopctl.agents.base import Reply
+from loopctl.checks.reading import Reading
+from loopctl.process.shell import Shell
+from loopctl.spec.model import AgentSpec, Check
+
+
+@dataclass(frozen=True)
+class Panel:
+    """What judges may see, and the way to ask one."""
+
+    goal: str
+    work_item: str
+    diff: Callable[[], str]
+    ask: Callable[[AgentSpec | None, str], Reply]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a check runs."""
+
+    shell: Shell  # at the root of the checkout
+    scratch: Path  # an empty folder outside the checkout, writable inside the sandbox too
+    log: Path
+    is_test_file: Callable[[str], bool]  # takes a path relative to the checkout
+    panel: Panel | None = None
+
+
+class Reader(Protocol):
+    def __call__(self, check: Check, site: Site) -> Reading: ...

@@ -1,0 +1,46 @@
+"""What one check found on one tree."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Literal
+
+# A case's id is "<module>::<name>", with any parameters last, in brackets. It holds no path of the checkout.
+# "broken" marks a module that could not be collected or compiled. Its id is the module's, or WHOLE_SUITE.
+CaseStatus = Literal["pass", "fail", "skip", "broken"]
+WHOLE_SUITE = "(build)"
+MAX_FAILURES = 50
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Where, what was seen and what was expected."""
+
+    case: str
+    message: str
+    file: str = ""  # relative to the checkout
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    outcome: Literal["pass", "fail", "unmeasured"]
+    cases: Mapping[str, CaseStatus] = field(default_factory=dict)
+    failures: tuple[Failure, ...] = ()  # worst first, at most MAX_FAILURES
+    count: int | None = None
+    samples: tuple[float, ...] = ()
+    detail: str = ""  # why it is unmeasured, or the telling part of the output where there are no failures to list
+    cannot_start: bool = False  # no such program, no test found, no number: fatal at the baseline
+    seconds: float = 0
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "pass"
+
+    @property
+    def value(self) -> float | None:
+        return fmean(self.samples) if self.samples else None
+
+
+def belongs_to(case: str, module: str) -> bool:
+    return module == WHOLE_SUITE or case.startswith((f"{module}::", f"{module}/"))

@@ -1,0 +1,5 @@
+"""Commands for the writer of a spec."""
+
+import typer
+
+commands = typer.Typer()

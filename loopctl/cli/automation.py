@@ -1,0 +1,5 @@
+"""Commands for loops that run unattended."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that look at runs."""
+
+import typer
+
+commands = typer.Typer()

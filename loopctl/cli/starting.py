@@ -1,0 +1,5 @@
+"""Commands for a newcomer: demo, init, library and doctor."""
+
+import typer
+
+commands = typer.Typer()

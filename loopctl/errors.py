@@ -1,0 +1,18 @@
+"""Failures that a user can act on. Anything else that reaches the top is a bug."""
+
+
+class LoopError(Exception):
+    """Something broke. `cause` says what, and `fix` what to try."""
+
+    exit_code = 1
+
+    def __init__(self, cause: str, fix: str = "") -> None:
+        super().__init__(f"{cause} {fix}".strip())
+        self.cause = cause
+        self.fix = fix
+
+
+class UsageError(LoopError):
+    """Bad usage or an invalid spec. Nothing ran."""
+
+    exit_code = 2

@@ -1,0 +1,149 @@
+"""Find and end every descendant of a command, wherever it has hidden."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from psutil import Process
+
+STEP_MARK = "LOOPCTL_STEP"
+OWNER_MARK = "LOOPCTL_OWNER"
+GRACE_SECONDS = 2.0
+_PR_SET_CHILD_SUBREAPER = 36
+
+_lock = threading.Lock()
+_living: dict[int, str] = {}  # a command's pid, which is also its session id, to its mark
+
+
+@cache
+def _adopts_orphans() -> bool:
+    """On Linux an orphan becomes our child instead of init's, so none gets out of sight."""
+    if sys.platform != "linux":
+        return False
+    import ctypes
+
+    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+
+
+def spawn(argv: list[str], env: Mapping[str, str], **options: Any) -> "subprocess.Popen[bytes]":
+    """Start a command in a session of its own, which also takes the terminal away from it."""
+    _adopts_orphans()
+    mark = uuid.uuid4().hex
+    with _lock:
+        child = subprocess.Popen(argv, env={**env, STEP_MARK: mark}, start_new_session=True, **options)
+        _living[child.pid] = mark
+    return child
+
+
+def end(child: "subprocess.Popen[bytes]") -> None:
+    try:
+        if child.poll() is None or not _adopts_orphans() or _has_children():
+            _end_all(lambda: _members(child), keep_status_of=child.pid)
+        child.wait()
+    finally:
+        with _lock:
+            del _living[child.pid]
+
+
+def end_leftovers(owner: str) -> int:
+    """End what a killed runner left behind. Returns how many processes that was."""
+    import psutil
+
+    ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
+
+    def find() -> "list[Process]":
+        others = [process for process in psutil.process_iter() if process.pid not in ours]
+        marked = [process for process in others if _variable(process, OWNER_MARK) == owner]
+        sessions = {_session(process) for process in marked if _variable(process, STEP_MARK)} - {None, os.getsid(0)}
+        found = {*marked, *(process for process in others if _session(process) in sessions)}
+        return [process for process in _with_descendants(list(found)) if not _is_dead(process)]
+
+    return _end_all(find)
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _members(child: "subprocess.Popen[bytes]") -> "list[Process]":
+    import psutil
+
+    child.poll()
+    with _lock:
+        mark = _living[child.pid]
+        others = {pid: other for pid, other in _living.items() if pid != child.pid}
+        if not _adopts_orphans():
+            return [p for p in psutil.process_iter() if _session(p) == child.pid or _variable(p, STEP_MARK) == mark]
+        # Our own git calls stay in our session. A child in any other is a command, or an orphan of one.
+        spared = {os.getsid(0), *others}
+        roots = [
+            process
+            for process in psutil.Process().children()
+            if _session(process) not in spared and _variable(process, STEP_MARK) not in others.values()
+        ]
+    return _with_descendants(roots)
+
+
+def _end_all(find: "Callable[[], list[Process]]", keep_status_of: int | None = None) -> int:
+    import psutil
+
+    asked: set[int] = set()
+    start = time.monotonic()
+    while (found := find()) and (waited := time.monotonic() - start) < GRACE_SECONDS + 10:
+        for process in found:
+            with suppress(psutil.Error, ChildProcessError):
+                if waited > GRACE_SECONDS:
+                    process.send_signal(signal.SIGKILL)
+                elif process.pid not in asked:
+                    process.send_signal(signal.SIGTERM)
+                    process.send_signal(signal.SIGCONT)
+                asked.add(process.pid)
+                if process.pid != keep_status_of:
+                    os.waitpid(process.pid, os.WNOHANG)
+        time.sleep(0.005)
+    return len(asked)
+
+
+def _with_descendants(roots: "list[Process]") -> "list[Process]":
+    import psutil
+
+    found = list(roots)
+    for root in roots:
+        with suppress(psutil.Error):
+            found += root.children(recursive=True)
+    return found
+
+
+def _session(process: "Process") -> int | None:
+    with suppress(OSError):
+        return os.getsid(process.pid)
+    return None
+
+
+def _variable(process: "Process", name: str) -> str | None:
+    import psutil
+
+    with suppress(psutil.Error, OSError):
+        return process.environ().get(name)
+    return None
+
+
+def _is_dead(process: "Process") -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True

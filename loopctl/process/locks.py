@@ -1,0 +1,43 @@
+"""Locks that die with their holder, so that a killed run blocks nothing."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class LockHeld(Exception):
+    pass
+
+
+@contextmanager
+def locked(path: Path, wait_seconds: float = 0) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    limit = time.monotonic() + wait_seconds
+    with path.open("ab") as file:
+        while not _take(file.fileno(), fcntl.LOCK_EX):
+            if time.monotonic() >= limit:
+                raise LockHeld(path)
+            time.sleep(0.02)
+        yield
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        return not _take(descriptor, fcntl.LOCK_SH)
+    finally:
+        os.close(descriptor)
+
+
+def _take(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""YAML with positions, then the schema, then frozen dataclasses."""

@@ -1,0 +1,223 @@
+"""A loop spec with its params filled in and every default settled."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Kind = Literal["run", "metric", "field", "judge", "human"]
+Role = Literal["goal", "guard", "final", "sealed"]
+Keep = Literal["improved", "not_worse"]
+Until = Literal["pass", "done"]
+
+RUNGS = {1: "deterministic", 2: "rule", 3: "field truth", 4: "model judge", 5: "human"}
+DEFAULT_ITERATIONS = 10
+DEFAULT_STALL = 3
+
+
+@dataclass(frozen=True)
+class AgentSpec:
+    use: str  # claude, codex, gemini, opencode, builtin, or "command"
+    command: str | None = None
+    model: str | None = None
+    api_base: str | None = None
+    timeout_seconds: float = 1800
+    max_turns: int | None = None
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return f"{self.use} ({self.model})" if self.model else self.use
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str  # unique in the whole spec, tasks included
+    kind: Kind
+    command: str = ""  # of a run, metric or field check
+    role: Role = "goal"
+    level: int = 1
+    timeout_seconds: float = 600
+    hidden: bool = False
+    overlay: str | None = None
+    repeats: int = 1
+    # run
+    cases: str = "auto"
+    junit: str | None = None
+    count: str | None = None
+    exit_codes: tuple[int, ...] | None = None  # None: 0 and 1 for a count, else any
+    # metric
+    direction: Literal["min", "max"] = "min"
+    target: float | None = None
+    pattern: str | None = None
+    min_gain: float = 0
+    min_gain_is_relative: bool = False  # `2%` is 0.02, relative
+    # field
+    after_seconds: float = 3600
+    within_seconds: float = 172800
+    # judge
+    criteria: tuple[str, ...] = ()
+    judges: tuple[AgentSpec, ...] = ()  # empty: the maker's agent
+    evidence: str | None = None
+    # human
+    question: str = ""
+
+    @property
+    def is_goal(self) -> bool:
+        return self.role in ("goal", "final")
+
+    @property
+    def is_open_metric(self) -> bool:
+        return self.kind == "metric" and self.target is None and self.is_goal
+
+    @property
+    def is_deferred(self) -> bool:
+        """Whether the run parks for the answer."""
+        return self.kind in ("field", "human")
+
+
+@dataclass(frozen=True)
+class Rules:
+    protect: tuple[str, ...] = ("auto",)
+    only: tuple[str, ...] = ()
+    keep_cases: bool = True
+    max_changed_lines: int | None = None
+    forbid: tuple[str, ...] = ()
+    secrets: bool = True
+    require_new_test: bool = False
+
+
+@dataclass(frozen=True)
+class Verification:
+    checks: tuple[Check, ...] = ()
+    rules: Rules = Rules()
+    declared_level: int | None = None
+    keep: Keep | None = None  # None: not_worse while the loop waits for a claim, else improved
+    repairs: int = 1
+
+
+@dataclass(frozen=True)
+class Stop:
+    """The stopping rule. None is "no such limit"; time is always finite."""
+
+    until: Until = "pass"
+    max_iterations: int | None = DEFAULT_ITERATIONS
+    max_iterations_is_default: bool = True  # the default is granted once for each task
+    max_seconds: float = 3600
+    max_cost_usd: float | None = None
+    max_cost_per_day_usd: float | None = None
+    max_tokens: int | None = None
+    max_stall: int | None = DEFAULT_STALL
+    streak: int = 1
+
+
+@dataclass(frozen=True)
+class Trigger:
+    schedule: str | None = None
+    timezone: str = "UTC"
+    events: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    when: str | None = None
+
+    @property
+    def is_unattended(self) -> bool:
+        return bool(self.schedule or self.events)
+
+
+@dataclass(frozen=True)
+class Memory:
+    history: int = 5
+    lessons: int = 20
+    remote: str | None = None
+
+
+@dataclass(frozen=True)
+class Service:
+    run: str
+    ready: str | None = None
+    timeout_seconds: float = 60  # how long it may take to become ready
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    network: bool = True
+    writable: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Workspace:
+    base: str = "HEAD"
+    setup: str | None = None
+    copy: tuple[str, ...] = ("auto",)
+    link: tuple[str, ...] = ()
+    services: tuple[Service, ...] = ()
+    sandbox: Sandbox | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    goal: str
+    needs: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    line: int | None = None  # of its box in a checklist, from 1
+    ticked: bool = False
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """At most one of the three is set."""
+
+    inline: tuple[Task, ...] = ()
+    checklist: str | None = None
+    command: str | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.inline or self.checklist or self.command)
+
+
+@dataclass(frozen=True)
+class Strategy:
+    parallel: int = 1
+    parallel_agents: tuple[AgentSpec, ...] = ()  # when `parallel` is a list; then `parallel` is its length
+    escalate: tuple[AgentSpec, ...] = ()
+    controller: AgentSpec | None = None
+
+
+@dataclass(frozen=True)
+class Deliver:
+    to: Literal["branch", "push", "pull_request"] = "branch"
+    remote: str = "origin"
+    branch: str | None = None
+    title: str | None = None
+    labels: tuple[str, ...] = ()
+    draft: bool = False
+    states: tuple[str, ...] = ("success", "improved", "stalled", "exhausted")
+    max_open: int = 1
+    notify: str | None = None
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    goal: str
+    description: str = ""
+    trigger: Trigger = Trigger()
+    skills: tuple[str, ...] = ()
+    agent: AgentSpec | None = None  # None: the first one installed
+    verification: Verification = Verification()
+    stop: Stop = Stop()
+    memory: Memory = Memory()
+    workspace: Workspace = Workspace()
+    tasks: Tasks = Tasks()
+    strategy: Strategy = Strategy()
+    deliver: Deliver = Deliver()
+
+    @property
+    def all_checks(self) -> tuple[Check, ...]:
+        return (*self.verification.checks, *(check for task in self.tasks.inline for check in task.checks))
+
+    @property
+    def level(self) -> int:
+        """The highest rung among the goal and final checks."""
+        return max((check.level for check in self.all_checks if check.is_goal), default=1)

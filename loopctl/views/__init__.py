@@ -1,0 +1,1 @@
+"""State in; terminal, JSON, Markdown or HTML out."""

@@ -1,0 +1,1 @@
+"""All git, and the checkouts that agents and checks work in."""

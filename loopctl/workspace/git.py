@@ -1,0 +1,104 @@
+"""Call git, shielded from the settings and variables that would change what it answers."""
+
+import os
+import re
+import subprocess
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from loopctl.errors import LoopError
+
+# Set inside hooks and by some editors. They would aim every git call, an agent's too, at another repository.
+_REPOSITORY_VARIABLES = (
+    "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES "
+    "GIT_NAMESPACE GIT_PREFIX GIT_GRAFT_FILE GIT_SHALLOW_FILE GIT_IMPLICIT_WORK_TREE GIT_EXTERNAL_DIFF GIT_DIFF_OPTS"
+)
+_PINNED_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.ignoreStat=false",
+    "core.quotePath=false",
+    "core.safecrlf=false",
+    "core.splitIndex=false",
+    "color.ui=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+)
+PINNED_ARGUMENTS = tuple(word for setting in _PINNED_SETTINGS for word in ("-c", setting))
+PINNED_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_LITERAL_PATHSPECS": "1"}
+_COLLISION = re.compile(r"\.lock': File exists|could not lock|failed to read .*commondir")
+_COLLISION_WAITS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+
+
+class GitError(LoopError):
+    def __init__(self, arguments: tuple[str, ...], stderr: str) -> None:
+        fix = "Free some disk space." if "No space left" in stderr else ""
+        verb = next((word for word in arguments if word[0] != "-" and "=" not in word), "")
+        super().__init__(f"`git {verb}` failed: {stderr.strip()}", fix)
+        self.stderr = stderr
+
+
+def forget_inherited_repository() -> None:
+    for name in _REPOSITORY_VARIABLES.split():
+        os.environ.pop(name, None)
+
+
+@cache
+def _command_layer() -> Any:
+    try:
+        from git.cmd import Git as CommandLayer
+    except ImportError as error:
+        raise LoopError("git was not found on PATH.", "Install git 2.31 or later.") from error
+    return CommandLayer
+
+
+@dataclass(frozen=True)
+class Git:
+    """For local commands. What may wait on a network or a passphrase goes through a Shell, with a time limit."""
+
+    cwd: Path
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def with_env(self, **extra: str) -> "Git":
+        return Git(self.cwd, {**self.env, **extra})
+
+    def start(self, *arguments: str) -> Any:
+        """A running git with all three pipes, for callers that overlap calls or stream."""
+        return _command_layer()(self.cwd).execute(
+            ["git", *PINNED_ARGUMENTS, *arguments],
+            env={**PINNED_VARIABLES, **self.env},
+            istream=subprocess.PIPE,
+            as_process=True,
+            process_group=0,  # Ctrl-C must not cut a write short
+        )
+
+    def raw(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        waits = iter(_COLLISION_WAITS)
+        while True:
+            running = self.start(*arguments)
+            stdout, stderr = running.proc.communicate(stdin)
+            if running.proc.returncode == 0:
+                return bytes(stdout)
+            message = stderr.decode(errors="replace")
+            if not _COLLISION.search(message) or (wait := next(waits, None)) is None:
+                raise GitError(arguments, message)
+            time.sleep(wait)
+
+    def __call__(self, *arguments: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(self.raw(*arguments, stdin=stdin)).removesuffix("\n")
+
+    def maybe(self, *arguments: str) -> str | None:
+        """The answer, or None where git says no."""
+        try:
+            return self(*arguments)
+        except GitError:
+            return None
+
+    def records(self, *arguments: str, stdin: bytes = b"") -> list[str]:
+        """The output of a command that was given -z."""
+        return os.fsdecode(self.raw(*arguments, stdin=stdin)).split("\0")[:-1]

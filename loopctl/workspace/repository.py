@@ -1,0 +1,83 @@
+"""The user's repository: where it is, and what its refs and objects say."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from loopctl.errors import UsageError
+from loopctl.workspace.git import Git, GitError, forget_inherited_repository
+
+FALLBACK_NAME, FALLBACK_EMAIL = "loopctl", "loopctl@localhost"
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    common_dir: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> "Repository":
+        forget_inherited_repository()
+        if not folder.is_dir():
+            raise UsageError(f"There is no folder {folder}.", "Give -C the path of a git repository.")
+        try:
+            answer = Git(folder)("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+        except GitError as error:
+            if "not a git repository" in error.stderr:
+                cause = f"{folder.resolve()} is not in a git repository."
+                raise UsageError(cause, "Run `git init` and commit, or name a repository with -C DIR.") from error
+            if "must be run in a work tree" in error.stderr:
+                cause = f"{folder.resolve()} is a bare repository or lies inside .git."
+                raise UsageError(cause, "Run loopctl in a checkout, or name one with -C DIR.") from error
+            raise
+        root, common_dir = answer.split("\n")
+        return cls(Path(root), Path(common_dir))
+
+    @cached_property
+    def git(self) -> Git:
+        return Git(self.root)
+
+    @property
+    def state_dir(self) -> Path:
+        return self.common_dir / "loopctl"
+
+    def commit_of(self, revision: str) -> str | None:
+        return self.git.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+
+    def tree_of(self, commit: str) -> str:
+        return self.git("rev-parse", "--verify", f"{commit}^{{tree}}")
+
+    def current_branch(self) -> str | None:
+        ref = self.git.maybe("symbolic-ref", "--quiet", "HEAD")
+        return ref.removeprefix("refs/heads/") if ref else None
+
+    def is_ancestor(self, ancestor: str, commit: str) -> bool:
+        return self.git.maybe("merge-base", "--is-ancestor", ancestor, commit) is not None
+
+    def refs(self, *prefixes: str) -> dict[str, str]:
+        lines = self.git("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).splitlines()
+        return {name: target for name, _, target in (line.rpartition(" ") for line in lines)}
+
+    def set_refs(self, targets: Mapping[str, str | None]) -> None:
+        """Move refs in one transaction. None deletes."""
+        lines = [f"update {ref} {target}\n" if target else f"delete {ref}\n" for ref, target in targets.items()]
+        self.git("update-ref", "-m", "loopctl", "--stdin", stdin=os.fsencode("".join(lines)))
+
+    def read_file(self, revision: str, path: str) -> bytes | None:
+        try:
+            return self.git.raw("cat-file", "blob", f"{revision}:{path}")
+        except GitError:
+            return None
+
+    def files(self, revision: str) -> list[str]:
+        return self.git.records("ls-tree", "-r", "-z", "--name-only", revision)
+
+    @cached_property
+    def identity(self) -> dict[str, str]:
+        """Variables that give commits an author where git has none, as in CI."""
+        strict = ("-c", "user.useConfigOnly=true", "var")
+        missing = [who for who in ("AUTHOR", "COMMITTER") if not self.git.maybe(*strict, f"GIT_{who}_IDENT")]
+        fallback = {"NAME": FALLBACK_NAME, "EMAIL": FALLBACK_EMAIL}
+        return {f"GIT_{who}_{part}": value for who in missing for part, value in fallback.items()}

@@ -1,0 +1,154 @@
+"""A real temporary git repository, and the installed `loopctl` command run inside it."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+BIN = Path(sys.executable).parent
+LOOPCTL = str(BIN / "loopctl")
+AGENT_PROGRAMS = {"claude", "codex", "gemini", "opencode"}
+
+
+@dataclass
+class Ran:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+    def __repr__(self):
+        return f"exit {self.code}\n{self.stderr}\n{self.stdout}"
+
+
+def path_without_agents(scratch):
+    """PATH with each folder that holds an agent CLI replaced by links to everything else in it."""
+    folders = []
+    for number, folder in enumerate(map(Path, [BIN, *os.environ["PATH"].split(os.pathsep)])):
+        if any((folder / name).exists() for name in AGENT_PROGRAMS):
+            links = scratch / f"path-{number}"
+            links.mkdir()
+            for program in folder.iterdir():
+                if program.name not in AGENT_PROGRAMS:
+                    (links / program.name).symlink_to(program)
+            folder = links
+        folders.append(str(folder))
+    return os.pathsep.join(folders)
+
+
+def wait_for(condition, seconds=60):
+    limit = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < limit, "waited in vain"
+        time.sleep(0.02)
+
+
+class Project:
+    def __init__(self, tmp):
+        self.tmp = Path(tmp).resolve()
+        self.root, self.home, self.prompts = self.tmp / "repo", self.tmp / "home", self.tmp / "prompts"
+        for folder in (self.root, self.home, self.prompts):
+            folder.mkdir(parents=True)
+        self.env = {
+            "PATH": path_without_agents(self.tmp),
+            "HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        }
+        self.git("init", "-q", "-b", "main", "--template=")
+        self.git("config", "user.name", "Test")
+        self.git("config", "user.email", "test@example.com")
+
+    def git(self, *arguments):
+        done = subprocess.run(["git", *arguments], cwd=self.root, env=self.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def write(self, files):
+        """Text is dedented, and a file that starts with #! is made executable."""
+        for name, content in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            data = content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode()
+            path.write_bytes(data)
+            if data.startswith(b"#!"):
+                path.chmod(0o755)
+
+    def commit(self, files=None, message="Start"):
+        self.write(files or {})
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+    def agent(self, *steps, name="agent"):
+        """A scripted agent: iteration N runs the Nth shell snippet, and later ones do nothing.
+
+        A snippet may call `say '{"status": "done"}'`. Each prompt is saved; see `prompt`.
+        """
+        cases = "".join(f"{number})\n{textwrap.dedent(step)}\n;;\n" for number, step in enumerate(steps, 1))
+        script = self.tmp / f"{name}.sh"
+        script.write_text(
+            'say() { printf %s "$1" > "$LOOP_RESULT"; }\n'
+            f'cat > {shlex.quote(str(self.prompts))}/"{name}-$LOOP_ITERATION.md"\n'
+            f'case "$LOOP_ITERATION" in\n{cases}esac\n'
+        )
+        return {"command": f"sh {shlex.quote(str(script))}"}
+
+    def prompt(self, iteration, name="agent"):
+        """The last prompt of that iteration."""
+        return (self.prompts / f"{name}-{iteration}.md").read_text()
+
+    def spec(self, *checks, file="loop.yaml", goal="Make the checks pass.", verification=None, **keys):
+        """Write a spec outside the repository. A check that is a string is a `run` check."""
+        checks = [{"run": check} if isinstance(check, str) else check for check in checks]
+        path = self.tmp / file
+        path.write_text(
+            yaml.safe_dump({"goal": goal, "verification": {"checks": checks, **(verification or {})}, **keys})
+        )
+        return str(path)
+
+    def start(self, *arguments, env=None, cwd=None):
+        return subprocess.Popen(
+            [LOOPCTL, *map(str, arguments)],
+            cwd=cwd or self.root,
+            env={**self.env, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+
+    def finish(self, running, timeout=240):
+        try:
+            stdout, stderr = running.communicate(timeout=timeout)
+        finally:
+            running.kill()
+        if "met a bug of its own" in stderr:
+            raise AssertionError(stderr + Path(stderr.rpartition("is in ")[2].strip(".\n")).read_text())
+        return Ran(running.returncode, stdout, stderr)
+
+    def loopctl(self, *arguments, env=None, cwd=None):
+        return self.finish(self.start(*arguments, env=env, cwd=cwd))
+
+    def run(self, *checks, flags=(), env=None, **keys):
+        """Write a spec and run it with --json."""
+        return self.loopctl("run", self.spec(*checks, **keys), "--json", *flags, env=env)
+
+    def run_dir(self, run):
+        return self.root / ".git" / "loopctl" / "runs" / run
