@@ -1,0 +1,132 @@
+"""Any program as an agent: the prompt goes in on stdin, and a report may come back in a file."""
+
+import json
+import re
+import shlex
+import shutil
+import stat
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from loopctl.agents.base import AgentRole, Call, Reply
+from loopctl.agents.endings import failed, how_it_exited, timed_out
+from loopctl.agents.report import read_report, report_format
+from loopctl.errors import LoopError
+from loopctl.process.interrupts import TICK_SECONDS
+from loopctl.process.shell import CANNOT_START, Shell
+from loopctl.spec.model import AgentSpec
+from loopctl.text import one_line
+
+QUIET_SECONDS = 5.0  # how long a program may stay silent once its report is written
+MAX_RESULT_BYTES = 1 << 20
+_NAME_OR_ABSOLUTE_PATH = re.compile(r"\s*(/[\w./+-]+|\w[\w.+-]*)(?:$|\s+(?![\s(]))")
+
+
+@dataclass(frozen=True)
+class CommandAgent:
+    spec: AgentSpec
+
+    def require_ready(self, shell: Shell) -> None:
+        """A relative path is left to the call, since `setup` may yet make that file."""
+        command, shell = self.spec.command or "", shell.with_env(self.spec.env)
+        first = _NAME_OR_ABSOLUTE_PATH.match(command)
+        if not first or "||" in command or shutil.which(first[1], path=shell.env.get("PATH")):
+            return
+        if not shell.run(f"command -v {first[1]}", timeout_seconds=30).ok:  # it may be a word of the shell's own
+            raise LoopError(
+                f"The agent cannot start: its program `{first[1]}` was not found.",
+                "Install it, or correct `agent.command` in the spec.",
+            )
+
+    def why_cost_is_unknown(self) -> str | None:
+        return None
+
+    def state_paths(self) -> tuple[Path, ...]:
+        return ()
+
+    def reply_format(self, role: AgentRole) -> str:
+        return report_format(role, "Last, write a JSON object of this shape to the file that $LOOP_RESULT names:")
+
+    def call(self, call: Call) -> Reply:
+        prompt, result = call.scratch / "prompt.md", call.scratch / "result.json"
+        prompt.write_text(call.prompt, encoding="utf-8", errors="replace")
+        result.unlink(missing_ok=True)
+        settings = {"LOOP_MODEL": self.spec.model or "", "LOOP_MAX_TURNS": str(self.spec.max_turns or "")}
+        files = {"LOOP_PROMPT_FILE": str(prompt), "LOOP_RESULT": str(result)}
+        watch = _Watch(call, result)
+        outcome = call.shell.with_env({**settings, **self.spec.env, **files}).run(
+            f"{(self.spec.command or '').rstrip()} {shlex.join(self.spec.args)}".rstrip(" "),
+            timeout_seconds=call.timeout_seconds,
+            stdin=prompt,
+            log=call.transcript,
+            on_stdout=watch.hear,
+            on_stderr=watch.hear,
+            should_end=watch.lingers,
+        )
+        reply, fault = _read_result(result)
+        if reply.status in ("blocked", "rate_limited"):  # these say more than an exit code does
+            return failed(reply, reply.summary or f"the agent reported `{reply.status}`", reply.status)
+        if outcome.timed_out:
+            return failed(reply, timed_out(call.timeout_seconds))
+        if outcome.exit_code and not outcome.ended_by_caller:
+            never_started = outcome.exit_code in CANNOT_START and not result.exists()
+            return replace(failed(reply, how_it_exited(outcome)), could_not_start=never_started)
+        if fault:
+            return failed(reply, f"$LOOP_RESULT {fault}")
+        return failed(reply, reply.summary or "the agent reported `error`") if reply.status == "error" else reply
+
+
+class _Watch:
+    """Passes on the latest line of output, and notices a program that has reported but does not exit."""
+
+    def __init__(self, call: Call, result: Path) -> None:
+        self._call, self._result = call, result
+        self._line = ""
+        self._heard = False
+        self._written: int | None = None
+        self._quiet_since = time.monotonic()
+        self._next_look = 0.0
+
+    def hear(self, line: str) -> None:
+        self._heard = True
+        self._line = line or self._line
+
+    def lingers(self) -> bool:
+        if (now := time.monotonic()) < self._next_look:
+            return False
+        self._next_look = now + TICK_SECONDS
+        if activity := one_line(self._line):
+            self._call.on_activity(activity)
+        written = _time_written(self._result)
+        if self._heard or written is None or written != self._written:
+            self._quiet_since = now
+        self._line, self._heard, self._written = "", False, written
+        return now - self._quiet_since > QUIET_SECONDS and not _read_result(self._result)[1]
+
+
+def _time_written(path: Path) -> int | None:
+    try:
+        facts = path.lstat()
+    except OSError:
+        return None
+    return facts.st_mtime_ns if facts.st_size else None
+
+
+def _read_result(path: Path) -> tuple[Reply, str]:
+    """The report, and what is wrong with it. No file, or an empty one, is a plain `ok`."""
+    try:
+        facts = path.lstat()
+        if not stat.S_ISREG(facts.st_mode) or facts.st_size > MAX_RESULT_BYTES:
+            return Reply(), "must be a plain file of at most 1 MB"
+        report = json.loads(path.read_bytes().decode("utf-8-sig", errors="replace").strip() or "{}")
+    except FileNotFoundError:
+        return Reply(), ""
+    except OSError as error:
+        return Reply(), f"cannot be read: {error.strerror}"
+    except (ValueError, RecursionError) as error:
+        return Reply(), f"is not valid JSON: {error}"
+    if not isinstance(report, dict):
+        return Reply(), "must hold a JSON object"
+    reply, faults = read_report(report)
+    return reply, f"is not valid: {'; '.join(faults)}" if faults else ""

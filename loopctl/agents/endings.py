@@ -1,0 +1,24 @@
+"""Tell in a user's words how an agent's program ended."""
+
+import signal
+from dataclasses import replace
+
+from loopctl.agents.base import Reply, Status
+from loopctl.process.shell import Outcome
+from loopctl.text import duration, printable, tail
+
+
+def failed(reply: Reply, detail: str, status: Status = "error") -> Reply:
+    """What was spent stays. A failed call passes no criterion."""
+    return replace(reply, status=status, detail=detail, verdicts=())
+
+
+def timed_out(seconds: float) -> str:
+    return f"timed out after {duration(seconds)}"
+
+
+def how_it_exited(outcome: Outcome) -> str:
+    code = outcome.exit_code
+    ending = f"exit code {code}" if code >= 0 else f"ended by signal {-code} ({signal.strsignal(-code)})"
+    words = tail(printable(outcome.stderr[-4000:]).strip(), 800)
+    return f"{ending}: {words}" if words else ending

@@ -1,0 +1,130 @@
+"""The JSON report with which an agent ends a call: how to ask for it, find it and read it."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, get_args
+
+from loopctl.agents.base import AgentRole, CriterionVerdict, Reply, Status
+from loopctl.text import clip, fenced, one_line
+
+MAX_TEXT = 4000
+MAX_LESSONS = 20
+_MAX_BLOCK = 200_000
+_MODEL_FIELDS = ("status", "summary", "lessons", "verdicts")
+_BLOCK_START = re.compile(r"^[ \t]*(?:`{3,}[ \t]*(?:json)?[ \t]*)?(?=\{)", re.MULTILINE | re.IGNORECASE)
+
+# The shapes are not valid JSON, and prose follows them, so an echo of the prompt is no report.
+_SHAPES: dict[AgentRole, tuple[str, str]] = {
+    "maker": (
+        '{"status": <"ok", "done" or "blocked">, "summary": <text>, "lessons": [<text>, ...]}',
+        "- status: `ok` after a step, `done` only if the whole goal is met, `blocked` if it needs a person.\n"
+        "- summary: one imperative line that serves as the commit's subject. If blocked, what the person must do.\n"
+        "- lessons: lasting facts about this repository that would save the next attempt time. Usually none.",
+    ),
+    "judge": (
+        '{"verdicts": [{"criterion": <its number>, "pass": <true or false>, "evidence": <text>}, ...]}',
+        "Give one verdict for each criterion. As evidence, name the file and what you saw there.",
+    ),
+    "controller": (
+        '{"status": <"ok" or "blocked">, "summary": <text>}',
+        "- status: `ok` to go on, `blocked` if the run needs a person.\n"
+        "- summary: the next step, as an instruction to the agent that edits. If blocked, what the person must do.",
+    ),
+}
+
+
+def report_format(role: AgentRole, where: str) -> str:
+    shape, meaning = _SHAPES[role]
+    return f"{where}\n\n{fenced(shape, 'json')}\n\n{meaning}"
+
+
+def read_report(report: Mapping[str, Any]) -> tuple[Reply, list[str]]:
+    """A reply from the sound fields, and a phrase for each unsound one. Null is the same as absent."""
+    values, faults = {}, []
+    for key, (attribute, expected, read) in _FIELDS.items():
+        if report.get(key) is None:
+            continue
+        if (value := read(report[key])) is None:
+            faults.append(f"`{key}` must be {expected}, not {one_line(json.dumps(report[key]), 60)}")
+        else:
+            values[attribute] = value
+    return Reply(**values), faults
+
+
+def read_final_message(message: str) -> Reply:
+    """What a model reports. Its words never set a cost or call for a wait: only its program's events do."""
+    prose, block = _split_off_block(message)
+    report = {key: block[key] for key in _MODEL_FIELDS if key in block}
+    if report.get("status") == "rate_limited":
+        del report["status"]
+    if not _text(report.get("summary")):
+        lines = (line.strip("#*` \t") for line in prose.splitlines() if not line.startswith("```"))
+        report["summary"] = one_line(next(filter(None, lines), ""))
+    return read_report(report)[0]
+
+
+def _split_off_block(message: str) -> tuple[str, dict[str, Any]]:
+    body = message.rstrip().rstrip("`").rstrip()
+    if body.endswith("}"):
+        starts = list(_BLOCK_START.finditer(body, max(0, len(body) - _MAX_BLOCK)))
+        for start in reversed(starts[-500:]):
+            try:
+                return body[: start.start()], json.loads(body[start.end() :], strict=False)
+            except (ValueError, RecursionError):
+                continue
+    return message, {}
+
+
+def amount(value: Any) -> float | None:
+    """A finite number that is not negative, else None."""
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e18:
+        return None
+    return float(value)
+
+
+def _whole(value: Any) -> int | None:
+    number = amount(value)
+    return int(number) if number is not None and number == math.floor(number) else None
+
+
+def _text(value: Any) -> str | None:
+    return clip(value.strip(), MAX_TEXT) if isinstance(value, str) else None
+
+
+def _status(value: Any) -> str | None:
+    return value if value in get_args(Status) else None
+
+
+def _lessons(value: Any) -> tuple[str, ...] | None:
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        return None
+    return tuple(filter(None, map(_text, items[:MAX_LESSONS])))
+
+
+def _verdicts(value: Any) -> tuple[CriterionVerdict, ...] | None:
+    if not isinstance(value, list):
+        return None
+    found: dict[int, CriterionVerdict] = {}
+    for item in value:
+        if not isinstance(item, dict) or not isinstance(item.get("pass"), bool):
+            return None
+        if not (number := _whole(item.get("criterion"))):
+            return None
+        if number not in found or found[number].passed:  # of two verdicts on one criterion, a failure stands
+            found[number] = CriterionVerdict(number, item["pass"], _text(item.get("evidence")) or "")
+    return tuple(found.values())
+
+
+_FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
+    "status": ("status", f"one of {', '.join(get_args(Status))}", _status),
+    "summary": ("summary", "text", _text),
+    "cost_usd": ("cost_usd", "a number, 0 or more", amount),
+    "input_tokens": ("input_tokens", "a whole number, 0 or more", _whole),
+    "output_tokens": ("output_tokens", "a whole number, 0 or more", _whole),
+    "retry_after": ("retry_after_seconds", "a number of seconds", amount),
+    "lessons": ("lessons", "a list of texts", _lessons),
+    "verdicts": ("verdicts", 'a list of {"criterion": a number from 1, "pass": true or false}', _verdicts),
+}
