@@ -1,0 +1,120 @@
+"""Keep `workspace.services` running for one round of checks."""
+
+import re
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from loopctl.errors import LoopError
+from loopctl.process import interrupts
+from loopctl.process.sandbox import is_online, one_network
+from loopctl.process.shell import CANNOT_START, Outcome, Shell
+from loopctl.spec.model import Service
+from loopctl.text import duration, one_line, tail
+
+_FOR_EVER_SECONDS = 2**31 - 1
+_SHOWN_CHARACTERS = 2000
+_LONGEST_PAUSE_SECONDS = 0.5
+_ASKS_A_PORT = re.compile(r"localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]")
+_machine_ports = threading.RLock()
+
+
+class ServiceFailed(LoopError):
+    pass
+
+
+@contextmanager
+def running_services(services: Sequence[Service], shell: Shell, log: Path) -> Iterator[Shell]:
+    """Yields the shell from which checks reach the services. Each starts once the one before it is ready."""
+    if not services:
+        yield shell
+        return
+    with ExitStack() as stack:
+        if is_online(shell):
+            stack.enter_context(_turn_at_the_ports())
+        shell = stack.enter_context(one_network(shell))
+        for service in services:
+            _require_nobody_answers(service, shell)
+        started = []
+        for service in services:
+            started.append(stack.enter_context(_Started(service, shell, log)))
+            started[-1].wait_until_ready()
+        yield shell
+        for running in started:
+            running.require_alive("while the checks ran")
+
+
+@contextmanager
+def _turn_at_the_ports() -> Iterator[None]:
+    """Attempts that run side by side would otherwise check each other's servers."""
+    while not _machine_ports.acquire(timeout=interrupts.TICK_SECONDS):
+        interrupts.raise_if_interrupted()
+    try:
+        yield
+    finally:
+        _machine_ports.release()
+
+
+def _require_nobody_answers(service: Service, shell: Shell) -> None:
+    if service.ready and _ASKS_A_PORT.search(service.ready) and shell.run(service.ready, timeout_seconds=5).ok:
+        raise ServiceFailed(
+            f"`{one_line(service.ready)}` passes before the service has started, "
+            "so the checks would test another server than this checkout's.",
+            "Stop that server, or give the service a port of its own.",
+        )
+
+
+class _Started:
+    def __init__(self, service: Service, shell: Shell, log: Path) -> None:
+        self._service, self._shell = service, shell
+        self._ending = threading.Event()
+        self._thread = ThreadPoolExecutor(1)
+        self._outcome: Future[Outcome] = self._thread.submit(
+            replace(shell, deadline=None, interruptible=False).run,
+            # A command that puts its server in the background and exits must not end the server with it.
+            f"(\n{service.run}\n) && exec sleep {_FOR_EVER_SECONDS}",
+            timeout_seconds=_FOR_EVER_SECONDS,
+            log=log,
+            should_end=self._ending.is_set,
+        )
+
+    def __enter__(self) -> "_Started":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ending.set()
+        self._thread.shutdown()
+
+    def wait_until_ready(self) -> None:
+        ready, seconds = self._service.ready, self._service.timeout_seconds
+        limit, pause = time.monotonic() + seconds, 0.02
+        while ready:
+            probe = self._shell.run(
+                ready, timeout_seconds=max(limit - time.monotonic(), 1), should_end=self._outcome.done
+            )
+            self.require_alive("before it was ready")
+            if probe.ok:
+                return
+            said = f"`{one_line(ready)}` exits {probe.exit_code} {one_line(probe.output)}".strip()
+            if probe.exit_code in CANNOT_START:
+                raise self._failure(f"has a `ready` command that cannot start: {said}", "Correct `ready`.")
+            if time.monotonic() >= limit:
+                fix = "Check `ready`, or give the service a longer `timeout`."
+                raise self._failure(f"was not ready after {duration(seconds)}: {said}", fix)
+            interrupts.sleep(pause)
+            pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+
+    def require_alive(self, when: str) -> None:
+        if self._outcome.done():
+            what = f"ended with exit {self._outcome.result().exit_code} {when}"
+            raise self._failure(what, "A service must keep running until the checks are over.")
+
+    def _failure(self, what: str, fix: str) -> ServiceFailed:
+        self._ending.set()
+        output = tail(self._outcome.result().output.strip(), _SHOWN_CHARACTERS)
+        shown = f"Its output:\n{output}" if output else "It printed nothing."
+        return ServiceFailed(f"The service `{one_line(self._service.run)}` {what}. {shown}", fix)

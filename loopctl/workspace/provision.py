@@ -1,0 +1,86 @@
+"""Give a worktree what git does not: submodules, copied and linked paths, an environment, and its setup."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+
+from loopctl.errors import LoopError
+from loopctl.process.shell import Shell
+from loopctl.spec.model import Workspace
+from loopctl.text import duration, one_line, tail
+from loopctl.workspace import copying, dependencies
+from loopctl.workspace.dependencies import dependencies_touched, is_manifest
+from loopctl.workspace.preconditions import AUTO, overlap, require_checkout_possible
+from loopctl.workspace.python_env import installer_variables, python_variables
+from loopctl.workspace.relocation import Relocation
+from loopctl.workspace.repository import Repository
+from loopctl.workspace.submodules import check_out_submodules
+
+__all__ = ["Provisions", "SetupFailed", "dependencies_touched", "is_manifest", "provision", "require_checkout_possible"]
+
+_SETUP_SECONDS = 3600
+_SHOWN_CHARACTERS = 2000
+
+
+class SetupFailed(LoopError):
+    pass
+
+
+@dataclass(frozen=True)
+class Provisions:
+    paths: tuple[str, ...] = ()  # what copy and link put there, never to be committed
+    env: Mapping[str, str] = field(default_factory=dict)  # for agents and checks there
+
+
+def provision(repository: Repository, workspace: Workspace, shell: Shell, side_dir: Path, log: Path) -> Provisions:
+    """Complete the worktree at `shell.cwd`. A second call does it all again. Only setup runs in the sandbox."""
+    checkout, layer = shell.cwd, side_dir / "python"
+    move = Relocation(repository.root, checkout)
+    unconfined = replace(shell, cwd=repository.root, wrapper=())
+    # An installer trusts what it finds, so it would not undo an edit inside a package.
+    for path in dependencies.touched(checkout):
+        if path.parent.resolve().is_relative_to(checkout.resolve()):
+            copying.remove(path)
+    copying.remove(layer)
+
+    check_out_submodules(checkout, repository.root, repository.common_dir, unconfined)
+    projects = dependencies.project_files(checkout)
+    linked = _outermost(workspace.link)
+    copied = _paths_to_copy(workspace, move, projects)
+    for name in copied:
+        copying.copy(name, move, unconfined)
+    for name in linked:
+        copying.link(name, move, unconfined)
+
+    env = move.variables(shell.env) | installer_variables(checkout, shell)
+    is_python = any(file.name in dependencies.PYTHON_PROJECT_FILES for file in projects)
+    env |= python_variables(move, layer, unconfined.with_env(env), has_setup=bool(workspace.setup), is_python=is_python)
+    if workspace.setup:
+        _set_up(workspace.setup, shell.with_env(env), log)
+
+    installed = dependencies.untracked(checkout, dependencies.installed(checkout, projects))
+    dependencies.watch(checkout, [path for path in (*(checkout / name for name in installed), layer) if path.exists()])
+    return Provisions((*copied, *linked), env)
+
+
+def _paths_to_copy(workspace: Workspace, move: Relocation, projects: Sequence[PurePosixPath]) -> list[str]:
+    found = []
+    if AUTO in workspace.copy and not workspace.setup:
+        found = dependencies.installed(move.source, projects)
+        found += dependencies.left_by_editable_installs(move.source, projects)
+    free = [path for path in found if not any(overlap(path, linked) for linked in workspace.link)]
+    return _outermost([*(path for path in workspace.copy if path != AUTO), *dependencies.untracked(move.target, free)])
+
+
+def _outermost(paths: Sequence[str]) -> list[str]:
+    names = {os.path.normpath(path) for path in paths}
+    return sorted(name for name in names if not names.intersection(map(str, PurePosixPath(name).parents)))
+
+
+def _set_up(command: str, shell: Shell, log: Path) -> None:
+    outcome = shell.run(command, timeout_seconds=_SETUP_SECONDS, log=log)
+    if not outcome.ok:
+        how = f"did not end in {duration(_SETUP_SECONDS)}" if outcome.timed_out else f"exited {outcome.exit_code}"
+        cause = f"The setup `{one_line(command)}` {how}.\n{tail(outcome.output.strip(), _SHOWN_CHARACTERS)}"
+        raise SetupFailed(cause.strip(), "`workspace.setup` must work in a fresh checkout, with no terminal.")
