@@ -8,6 +8,7 @@ Kind = Literal["run", "metric", "field", "judge", "human"]
 Role = Literal["goal", "guard", "final", "sealed"]
 Keep = Literal["improved", "not_worse"]
 Until = Literal["pass", "done"]
+KeyPath = tuple[str | int, ...]  # the way to a value in a spec's document
 
 RUNGS = {1: "deterministic", 2: "rule", 3: "field truth", 4: "model judge", 5: "human"}
 DEFAULT_ITERATIONS = 10
@@ -61,6 +62,7 @@ class Check:
     evidence: str | None = None
     # human
     question: str = ""
+    origin: KeyPath = field(default=(), compare=False, repr=False)  # where it is written, for findings
 
     @property
     def is_goal(self) -> bool:
@@ -162,6 +164,7 @@ class Task:
     checks: tuple[Check, ...] = ()
     line: int | None = None  # of its box in a checklist, from 1
     ticked: bool = False
+    origin: KeyPath = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True)
