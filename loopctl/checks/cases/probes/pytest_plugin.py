@@ -1,0 +1,186 @@
+"""Runs inside the user's pytest: turns off early exits, and records each case. PYTEST_DONT_REWRITE
+
+It must load on Python 3.8 and pytest 6, with nothing else installed. It is imported through a link in the folder
+that it writes to; session.py gives the format.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+import traceback
+from typing import Any, Generator
+
+import pytest
+
+FOLDER = os.path.dirname(os.path.abspath(__file__))
+NO_EARLY_EXIT = {
+    "maxfail": 0,
+    "continue_on_collection_errors": True,
+    "lf": False,
+    "stepwise": False,
+    "stepwise_skip": False,
+    "stepwise_reset": False,
+}
+NOT_A_TEST_RUN = ("help", "version", "markers", "showfixtures", "cacheshow", "collectonly", "setuponly")
+    ["help", "version", "markers", "showfixtures", "show_fixtures_per_test", "cacheshow", "collectonly", "setuponly", "setupplan"]
+)
+MESSAGE_CHARS = 24000
+FRAMES = 60
+
+Wrapper = Generator[None, Any, None]
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: Any) -> Wrapper:
+    """The record is opened before any of the project's code is loaded, which may exit."""
+    recorder = Recorder(early_config)
+    early_config.pluginmanager.register(recorder)
+    outcome = yield
+    if outcome.excinfo:
+        error = outcome.excinfo[1]
+        recorder.write(module="", status="broken", **describe(error.__cause__ or error.__context__ or error))
+        recorder.end("finished")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: Any) -> None:
+    vars(config.option).update(NO_EARLY_EXIT)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: Any) -> None:
+    vars(session.config.option).update(NO_EARLY_EXIT)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(call: Any) -> Wrapper:
+    """What is put on a report travels with it from an xdist worker."""
+    before = call.excinfo  # pytest is about to replace a unittest.SkipTest with a skip of its own
+    report = (yield).get_result()
+    if call.excinfo:
+        report.loopctl = describe((before if before and report.skipped else call.excinfo).value)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report() -> Wrapper:
+    report = (yield).get_result()
+    excinfo = getattr(getattr(report, "call", None), "excinfo", None)
+    if excinfo:
+        error = excinfo.value
+        report.loopctl = describe((type(error).__name__ == "CollectError" and error.__cause__) or error)
+
+
+def describe(error: BaseException) -> dict[str, Any]:
+    if isinstance(error, pytest.skip.Exception) and type(error.__context__).__name__ == "SkipTest":
+        error = error.__context__ or error
+    frames = [
+        [os.path.abspath(f.f_code.co_filename), line]
+        for f, line in traceback.walk_tb(error.__traceback__)
+        if not f.f_code.co_filename.startswith("<")
+    ]
+    if isinstance(error, SyntaxError) and error.filename and os.path.exists(error.filename):
+        frames.append([os.path.abspath(error.filename), error.lineno])
+        message = f"{type(error).__name__}: {error.msg}\n{error.text or ''}"
+    elif hasattr(error, "formatrepr"):
+        message = getattr(error.formatrepr(), "errorstring", "").split("\n")[0]
+    elif type(error).__name__ in ("DocTestFailure", "UnexpectedException", "MultipleDoctestFailures"):
+        return {}
+    else:
+        message = "".join(traceback.format_exception_only(type(error), error))
+        for inner in getattr(error, "exceptions", ())[:5] if "ExceptionGroup" in type(error).__name__ else ():
+            message += describe(inner).get("message", "")
+    if message.strip() == "AssertionError":
+        message = f"AssertionError: {traceback.extract_tb(error.__traceback__)[-1].line}"
+    return {"message": message[:MESSAGE_CHARS], "frames": frames[-FRAMES:]}
+
+
+class Recorder:
+    def __init__(self, config: Any) -> None:
+        self.config = config
+        self.root = str(getattr(config, "rootpath", None) or config.rootdir)
+        self.path = os.path.join(FOLDER, f"{time.time_ns()}-{os.getpid()}.pytest.jsonl")
+        self.descriptor: int | None = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self.running: dict[str, dict[str, Any]] = {}
+        self.hidden_variables: dict[str, str] = {}
+        self.has_plan = False
+
+    def write(self, **record: Any) -> None:
+        if self.descriptor is not None:
+            os.write(self.descriptor, json.dumps(record).encode() + b"\n")
+
+    def end(self, how: str) -> None:
+        self.write(end=how)
+        if self.descriptor is not None:
+            os.close(self.descriptor)
+            self.descriptor = None
+
+    def split(self, nodeid: str) -> list[str]:
+        module, _, name = nodeid.partition("::")
+        return [os.path.join(self.root, module), name]
+
+    def plan(self, nodeids: list[str]) -> None:
+        if not self.has_plan:
+            self.has_plan = True
+            self.write(planned=[self.split(nodeid) for nodeid in nodeids])
+
+    def pytest_sessionstart(self) -> None:
+        if hasattr(self.config, "workerinput"):  # an xdist worker, whose reports its controller gets
+            self.end("not a test run")
+
+    def pytest_collectstart(self) -> None:
+        """Hide this plugin from any pytest that the tests start. An xdist controller never gets here."""
+        for name, separator, ours in (("PYTEST_PLUGINS", ",", __name__), ("PYTHONPATH", os.pathsep, FOLDER)):
+            if name not in self.hidden_variables and name in os.environ:
+                self.hidden_variables[name] = os.environ.pop(name)
+                rest = [part for part in self.hidden_variables[name].split(separator) if part != ours]
+                if rest:
+                    os.environ[name] = separator.join(rest)
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if not report.passed:
+            module = os.path.join(self.root, report.nodeid)
+            self.write(module=module, status="broken" if report.failed else "skip", **self.fault(report, module))
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self.plan([item.nodeid for item in session.items])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self.plan(ids)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        module, name = self.split(report.nodeid)
+        case = self.running.setdefault(report.nodeid, {"module": module, "name": name, "status": "pass"})
+        is_subtest = hasattr(report, "context")
+        if case["status"] != "fail" and (report.failed or (report.skipped and not is_subtest)):
+            case.update(status="fail" if report.failed else "skip", **self.fault(report, module))
+            if report.failed and report.when in ("setup", "teardown"):
+                case["message"] = f"In {report.when}: {case['message']}"
+        if report.when not in ("setup", "call"):  # the teardown, or the crash of an xdist worker
+            self.write(**self.running.pop(report.nodeid))
+
+    def fault(self, report: Any, module: str) -> dict[str, Any]:
+        fault = dict(
+            getattr(report, "loopctl", None) or {"message": str(report.longrepr)[:MESSAGE_CHARS], "frames": []}
+        )
+        if hasattr(report, "wasxfail") and not fault["message"].startswith(("XFailed", "_pytest.outcomes.XFailed")):
+            fault["frames"] = []  # a mark expected it, so it does not matter where the test failed
+        if report.failed:
+            line = (getattr(report, "location", None) or (None, None))[1]
+            fault["frames"] = [[module, None if line is None else line + 1], *fault["frames"]]
+        return fault
+
+    def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
+        if not self.running:
+            self.write(module="", status="broken", **describe(excinfo.value))
+
+    def pytest_internalerror(self, excinfo: Any) -> None:
+        self.write(module="", status="broken", **describe(excinfo.value))
+
+    def pytest_unconfigure(self) -> None:
+        os.environ.update(self.hidden_variables)
+        if any(getattr(self.config.option, name, None) for name in NOT_A_TEST_RUN):
+            os.unlink(self.path)
+        self.end("finished")

@@ -1,0 +1,63 @@
+"""A `metric` check: one number from one run of a command."""
+
+import math
+import re
+
+from loopctl.checks.base import Site
+from loopctl.checks.cases.tally import Checkout
+from loopctl.checks.reading import Reading
+from loopctl.checks.trouble import explained, unmeasured_by
+from loopctl.spec.model import Check
+from loopctl.text import one_line, printable
+
+_NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE | re.ASCII)
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+_LONGEST_NUMBER = 400
+
+
+def reaches_target(check: Check, value: float) -> bool:
+    if check.target is None:
+        return True
+    return value <= check.target if check.direction == "min" else value >= check.target
+
+
+def read_metric(check: Check, site: Site) -> Reading:
+    stdout, stderr = _LastMatch(check.pattern), _LastMatch(check.pattern)
+    outcome = site.shell.run(
+        check.command,
+        timeout_seconds=check.timeout_seconds,
+        log=site.log,
+        on_stdout=stdout.feed if check.pattern else None,
+        on_stderr=stderr.feed if check.pattern else None,
+    )
+    checkout = Checkout(site.shell.cwd)
+    if trouble := unmeasured_by(outcome, check, checkout, check.exit_codes or (0,)):
+        return trouble
+    if check.pattern:
+        text = stdout.text or stderr.text
+        missing = f"No line of the output has a number that matches the pattern {check.pattern}."
+    else:
+        text = printable(outcome.stdout.rstrip().rpartition("\n")[2].rpartition("\r")[2]).strip()
+        missing = f"The last line of stdout must be a bare number, and is {one_line(text, 80)!r}; or give a `pattern`."
+    value = _number(text)
+    if value is not None and math.isfinite(value):
+        return Reading("pass" if reaches_target(check, value) else "fail", samples=(value,), seconds=outcome.seconds)
+    why = missing if value is None else f"The metric is {text}, which is not a finite number."
+    detail = explained(why, outcome, checkout)
+    return Reading("unmeasured", detail=detail, cannot_start=value is None, seconds=outcome.seconds)
+
+
+def _number(text: str) -> float | None:
+    if _THOUSANDS.fullmatch(text):
+        text = text.replace(",", "")
+    return float(text) if len(text) <= _LONGEST_NUMBER and _NUMBER.fullmatch(text) else None
+
+
+class _LastMatch:
+    def __init__(self, pattern: str | None) -> None:
+        self._pattern = re.compile(pattern or "")
+        self.text = ""
+
+    def feed(self, line: str) -> None:
+        for found in self._pattern.finditer(printable(line) if "\x1b" in line else line):
+            self.text = next((group for group in found.groups() if group is not None), found[0]).strip()

@@ -1,0 +1,64 @@
+"""A `run` check: its exit code, and its cases or its count of problems where it has them."""
+
+from dataclasses import replace
+
+from loopctl.checks.base import Site
+from loopctl.checks.cases.watch import Watched, watch
+from loopctl.checks.reading import MAX_FAILURES, CaseStatus, Reading
+from loopctl.checks.trouble import explained, how_it_ended, unmeasured_by
+from loopctl.spec.model import Check
+
+_COUNT_EXIT_CODES = (0, 1)
+_WORST_LAST: tuple[CaseStatus, ...] = ("pass", "skip", "fail", "broken")
+
+
+def read_run(check: Check, site: Site) -> Reading:
+    reading = _read(check, watch(check, site))
+    for _ in range(check.repeats - 1):
+        if reading.outcome != "unmeasured":
+            reading = _worse_of(reading, _read(check, watch(check, site)))
+    return reading
+
+
+def _read(check: Check, seen: Watched) -> Reading:
+    outcome, tally, checkout = seen.outcome, seen.tally, seen.tally.checkout
+    exit_codes = check.exit_codes or (_COUNT_EXIT_CODES if check.count else None)
+    if trouble := unmeasured_by(outcome, check, checkout, exit_codes and sorted({0, *exit_codes})):
+        return trouble
+    count = seen.problems.total if seen.problems else None
+    why = seen.bad_report or seen.no_tests
+    if not why and count == 0 and not outcome.ok and not tally.is_red:
+        why = f"It {how_it_ended(outcome)}, yet `count` found no problem in its output."
+    if why:
+        detail = explained(why, outcome, checkout)
+        return Reading("unmeasured", detail=detail, cannot_start=bool(seen.no_tests), seconds=outcome.seconds)
+    if outcome.ok and not count and not tally.is_red:
+        return Reading("pass", tally.cases, count=count, seconds=outcome.seconds)
+    failures = (*tally.failures, *(seen.problems.failures if seen.problems else ()))[:MAX_FAILURES]
+    if tally.unfinished:
+        detail = explained(tally.unfinished, outcome, checkout)
+    elif failures:
+        detail = ""
+    elif tally.cases and not count:
+        detail = explained(f"No case failed, but the command {how_it_ended(outcome)}.", outcome, checkout)
+    else:
+        detail = explained(f"It {how_it_ended(outcome)}.", outcome, checkout)
+    return Reading("fail", tally.cases, failures, count, detail=detail, seconds=outcome.seconds)
+
+
+def _worse_of(first: Reading, second: Reading) -> Reading:
+    seconds = first.seconds + second.seconds
+    if second.outcome == "unmeasured":
+        return replace(second, seconds=seconds)
+    cases = dict(first.cases)
+    for case, status in second.cases.items():
+        cases[case] = max(cases.get(case, status), status, key=_WORST_LAST.index)
+    listed = {failure.case for failure in first.failures}
+    return Reading(
+        "pass" if first.passed and second.passed else "fail",
+        cases,
+        (*first.failures, *(failure for failure in second.failures if failure.case not in listed))[:MAX_FAILURES],
+        None if first.count is None else max(first.count, second.count or 0),
+        detail=first.detail or second.detail,
+        seconds=seconds,
+    )

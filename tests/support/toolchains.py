@@ -1,0 +1,44 @@
+"""Real Go, Rust and Node toolchains for a project whose HOME is scratch. Each helper skips the test without its tool."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# Shared by all tests and runs: compiling the standard library takes longer than any test.
+GO_CACHE = Path(tempfile.gettempdir()) / f"loopctl-tests-go-cache-{os.getuid()}"
+
+
+def require(program):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not installed")
+
+
+def use_go(project):
+    require("go")
+    project.env |= {"GOCACHE": str(GO_CACHE), "GOTOOLCHAIN": "local", "GOPROXY": "off", "CGO_ENABLED": "0"}
+
+
+def use_cargo(project):
+    require("cargo")
+    rustup_home = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+    project.env |= {"RUSTUP_HOME": rustup_home, "CARGO_NET_OFFLINE": "true", "CARGO_PROFILE_DEV_DEBUG": "0"}
+
+
+def use_node(project):
+    require("node")
+    require("npm")
+    project.env |= {"npm_config_update_notifier": "false", "npm_config_offline": "true"}
+
+
+def use_node_modules(project):
+    """Put jest and vitest above the repository and its worktrees, where Node and npm scripts find them uncopied."""
+    use_node(project)
+    modules = Path(os.environ.get("LOOPCTL_TEST_NODE_MODULES", "unset"))
+    if not (modules / ".bin").is_dir():
+        pytest.skip("LOOPCTL_TEST_NODE_MODULES does not name a node_modules with jest and vitest")
+    (project.tmp / "node_modules").symlink_to(modules)
+    project.env["PATH"] += f"{os.pathsep}{modules / '.bin'}"
+    return modules
