@@ -24,8 +24,6 @@ NO_EARLY_EXIT = {
     "stepwise_reset": False,
 }
 NOT_A_TEST_RUN = ("help", "version", "markers", "showfixtures", "cacheshow", "collectonly", "setuponly")
-    ["help", "version", "markers", "showfixtures", "show_fixtures_per_test", "cacheshow", "collectonly", "setuponly", "setupplan"]
-)
 MESSAGE_CHARS = 24000
 FRAMES = 60
 
