@@ -1,0 +1,125 @@
+"""What `protect: [auto]` freezes: the spec, the checks' scripts, the runners' settings and the base's tests."""
+
+import posixpath
+import re
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+from loopctl.checks.rules.ecosystems import ECOSYSTEMS, ecosystem_of
+from loopctl.checks.rules.ecosystems.base import Layout
+from loopctl.checks.rules.outline import damage
+from loopctl.checks.rules.patterns import literal_paths
+from loopctl.checks.rules.scripts import Scripts
+from loopctl.checks.rules.trees import Drift, Tree
+from loopctl.spec.model import Spec
+from loopctl.text import listed
+from loopctl.workspace.change import SYMLINK_MODE, FileChange
+
+_TEST_DATA = re.compile(
+    r"(^|/)([Tt]ests?|__tests__|(unit|integration|e2e)[_-]tests?|test[_-]?data|__(snapshots|fixtures)__)/"
+    r"|^(testing|e2e|t)/|\.snap$"
+)
+_ADD_ONLY = "Existing tests may not be removed or rewritten; fix the code, and add new tests beside them"
+
+
+class Auto:
+    def __init__(self, base: Tree, spec: Spec, spec_path: str | None) -> None:
+        self._base, self._spec, self._spec_path = base, spec, spec_path
+
+    def is_test_file(self, path: str) -> bool:
+        if _TEST_DATA.search(path) or self._is_named_like_a_test(path):
+            return True
+        return any(fnmatchcase(f"/{path}", pattern) for pattern in self._layout.test_patterns)
+
+    def objection(self, file: FileChange, drift: Drift) -> str | None:
+        path = file.path
+        for frozen, role in self._spec_files.items():
+            if path == frozen or path.startswith(f"{frozen}/"):
+                return f"{path} is {role}, which is frozen"
+        if self._is_frozen_script(path):
+            is_told = path in self._scripts_of(hidden=False).paths
+            return f"{path} is run by a check, so it is frozen" if is_told else f"{path} is frozen"
+        for ecosystem in ECOSYSTEMS:
+            if objection := ecosystem.objection(file, drift, self._layout):
+                return objection
+        if not self.is_test_file(path) or not self._base.has(path):
+            return f"{path} is test data, which is frozen" if self._is_test_submodule(file) else None
+        return self._objection_to_a_test_edit(file, drift)
+
+    def phrases(self) -> list[str]:
+        scripts = self._scripts_of(hidden=False).paths
+        overlays = {self._inside(check.overlay) for check in self._spec.all_checks if check.hidden and check.overlay}
+        # A spec with a hidden check spells that check out, so the agent is not pointed to it.
+        secret = overlays | ({self._spec_path} if any(check.hidden for check in self._spec.all_checks) else set())
+        paths = [path for path in self._spec_files if path not in secret]
+        paths += sorted(path for path in scripts if self._is_frozen_script(path) and self._base.has(path))
+        named = [listed(paths, 12)] if paths else []
+        return ["existing tests and their data (new tests are welcome)", "test and lint settings", *named]
+
+    def _objection_to_a_test_edit(self, file: FileChange, drift: Drift) -> str | None:
+        path, ecosystem = file.path, ecosystem_of(file.path)
+        old, new = self._base.read(path) or b"", drift.now.read(path)
+        if new is None:
+            return f"{path} was deleted. {_ADD_ONLY}"
+        is_link = file.new_mode == SYMLINK_MODE
+        if is_link != bool(self._base.link_target(path)) or (file.old_mode, file.new_mode) == ("100755", "100644"):
+            return f"{path} is a test file, and its mode was changed"
+        if old == new:
+            return None
+        if ecosystem is None or is_link:
+            return f"{path} belongs to the tests and is frozen; new tests and data go in new files"
+        after = ecosystem.outline(path, new)
+        harm = damage(ecosystem.outline(path, old), after)
+        if harm and damage(ecosystem.outline(path, ecosystem.follow_moves(path, drift)), after):
+            return f"The edit of {path} {harm}. {_ADD_ONLY}"
+        return None
+
+    def _is_test_submodule(self, file: FileChange) -> bool:
+        return self.is_test_file(file.path) and file.path.rpartition("/")[2] in self._base.entries(
+            posixpath.dirname(file.path)
+        )
+
+    def _is_named_like_a_test(self, path: str) -> bool:
+        ecosystem = ecosystem_of(path)
+        return bool(ecosystem and ecosystem.test_name.search(path))
+
+    def _is_frozen_script(self, path: str) -> bool:
+        if path not in self._all_scripts.paths or path in literal_paths(self._spec.verification.rules.only):
+            return False
+        # `python test_app.py` runs a test file, to which tests may be added.
+        return not (self._is_named_like_a_test(path) and self._base.has(path)) or path.endswith(".sh")
+
+    @cached_property
+    def _spec_files(self) -> dict[str, str]:
+        spec = self._spec
+        named = [
+            (self._spec_path, "the loop's spec"),
+            *((skill, "one of the loop's skills") for skill in spec.skills),
+            (spec.tasks.checklist, "the loop's checklist (loopctl ticks its boxes)"),
+            *((check.overlay, "part of the loop's checks") for check in spec.all_checks),
+        ]
+        return {inside: role for path, role in named if path and (inside := self._inside(path))}
+
+    def _inside(self, path: str) -> str | None:
+        root = self._base.repository.root
+        whole = Path(posixpath.normpath(root / path))
+        return whole.relative_to(root).as_posix() if whole.is_relative_to(root) and whole != root else None
+
+    def _scripts_of(self, *, hidden: bool) -> Scripts:
+        scripts = Scripts(self._base)
+        for check in self._spec.all_checks:
+            if hidden or not check.hidden:
+                scripts.add(check.command or check.evidence or "", prints_the_score=check.kind == "metric")
+        return scripts
+
+    @cached_property
+    def _all_scripts(self) -> Scripts:
+        return self._scripts_of(hidden=True)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        layout = Layout()
+        for ecosystem in ECOSYSTEMS:
+            ecosystem.survey(self._base, self._all_scripts, layout)
+        return layout

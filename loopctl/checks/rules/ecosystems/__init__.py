@@ -1,0 +1,12 @@
+"""What each language's runners take for tests and for settings."""
+
+from loopctl.checks.rules.ecosystems.base import Ecosystem
+from loopctl.checks.rules.ecosystems.python import Python
+from loopctl.checks.rules.ecosystems.shell import Shell
+
+ECOSYSTEMS: tuple[Ecosystem, ...] = (Python(), Shell())
+
+
+def ecosystem_of(path: str) -> Ecosystem | None:
+    """Of a code file."""
+    return next((ecosystem for ecosystem in ECOSYSTEMS if path.endswith(ecosystem.suffixes)), None)

@@ -1,0 +1,35 @@
+"""`protect`: the user's patterns first, and then what `auto` freezes."""
+
+import json
+from collections.abc import Iterator
+
+from loopctl.checks.rules.auto import Auto
+from loopctl.checks.rules.patterns import freeing_pattern, last_match
+from loopctl.checks.rules.trees import Drift
+from loopctl.checks.rules.violation import Violation
+from loopctl.spec.model import Rules
+from loopctl.workspace.change import Change, FileChange
+
+
+class Protection:
+    def __init__(self, rules: Rules, auto: Auto) -> None:
+        self.patterns = [pattern for pattern in rules.protect if pattern != "auto"]
+        self.is_automatic = "auto" in rules.protect
+        self._auto = auto
+
+    def is_left_to_auto(self, path: str) -> bool:
+        return self.is_automatic and last_match(self.patterns, path) is None
+
+    def violations(self, change: Change, drift: Drift) -> Iterator[Violation]:
+        for file in change.files:
+            if objection := self._objection(file, drift):
+                pattern = json.dumps(freeing_pattern(file.path), ensure_ascii=False)
+                where = "after auto in" if self.is_automatic and not self.patterns else "at the end of"
+                remedy = f"To free the file, the loop's owner can put {pattern} {where} rules.protect."
+                yield Violation("protect", file.path, f"{objection}. {remedy}")
+
+    def _objection(self, file: FileChange, drift: Drift) -> str | None:
+        pattern = last_match(self.patterns, file.path)
+        if pattern is None:
+            return self._auto.objection(file, drift) if self.is_automatic else None
+        return None if pattern.startswith("!") else f"{file.path} is protected by the pattern `{pattern}`"

@@ -1,0 +1,62 @@
+"""Read the files of a tree, asking git as late and as seldom as possible."""
+
+import posixpath
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from loopctl.workspace.change import SYMLINK_MODE
+from loopctl.workspace.repository import Repository
+
+
+class Tree:
+    def __init__(self, repository: Repository, revision: str) -> None:
+        self.repository, self.revision = repository, revision
+        self._contents: dict[str, bytes | None] = {}
+        self._folders: dict[str, dict[str, str]] = {}
+
+    def read(self, path: str) -> bytes | None:
+        if path not in self._contents:
+            self._contents[path] = self.repository.read_file(self.revision, path)
+        return self._contents[path]
+
+    def text(self, path: str) -> str:
+        """Empty where there is no such file."""
+        return (self.read(path) or b"").decode(errors="replace") if self.has(path) else ""
+
+    def entries(self, folder: str = "") -> dict[str, str]:
+        """Name to mode."""
+        if folder not in self._folders:
+            is_folder = not folder or self._mode(folder) == "040000"
+            records = self.repository.git.records("ls-tree", "-z", f"{self.revision}:{folder}") if is_folder else []
+            self._folders[folder] = {record.partition("\t")[2]: record[:6] for record in records}
+        return self._folders[folder]
+
+    def has(self, path: str) -> bool:
+        return self._mode(path).startswith(("10", SYMLINK_MODE))
+
+    def link_target(self, path: str) -> str | None:
+        if self._mode(path) != SYMLINK_MODE:
+            return None
+        return posixpath.normpath(posixpath.join(posixpath.dirname(path), self.text(path)))
+
+    @cached_property
+    def files(self) -> list[str]:
+        """All of them, which is slow in a large repository."""
+        return self.repository.files(self.revision)
+
+    def _mode(self, path: str) -> str:
+        folder, _, name = path.rpartition("/")
+        return self.entries(folder).get(name, "")
+
+
+@dataclass(frozen=True)
+class Drift:
+    """A tree beside the run's base."""
+
+    base: Tree
+    now: Tree
+    is_test_file: Callable[[str], bool]
+
+    def is_source_now(self, path: str) -> bool:
+        return self.now.has(path) and not self.is_test_file(path)
