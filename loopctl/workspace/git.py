@@ -63,14 +63,15 @@ class Git:
 
     cwd: Path
     env: Mapping[str, str] = field(default_factory=dict)
+    settings: tuple[str, ...] = ()
 
     def with_env(self, **extra: str) -> "Git":
-        return Git(self.cwd, {**self.env, **extra})
+        return Git(self.cwd, {**self.env, **extra}, self.settings)
 
     def start(self, *arguments: str) -> Any:
         """A running git with all three pipes, for callers that overlap calls or stream."""
         return _command_layer()(self.cwd).execute(
-            ["git", *PINNED_ARGUMENTS, *arguments],
+            ["git", *PINNED_ARGUMENTS, *(word for setting in self.settings for word in ("-c", setting)), *arguments],
             env={**PINNED_VARIABLES, **self.env},
             istream=subprocess.PIPE,
             as_process=True,
@@ -101,4 +102,17 @@ class Git:
 
     def records(self, *arguments: str, stdin: bytes = b"") -> list[str]:
         """The output of a command that was given -z."""
-        return os.fsdecode(self.raw(*arguments, stdin=stdin)).split("\0")[:-1]
+        return _records(self.raw(*arguments, stdin=stdin))
+
+    def together(self, *commands: tuple[str, ...]) -> list[list[str]]:
+        """The `records` of commands that only read, run side by side."""
+        started = [self.start(*command) for command in commands]
+        outputs = [running.proc.communicate() for running in started]
+        for command, running, (_, stderr) in zip(commands, started, outputs, strict=True):
+            if running.proc.returncode:
+                raise GitError(command, stderr.decode(errors="replace"))
+        return [_records(stdout) for stdout, _ in outputs]
+
+
+def _records(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]

@@ -81,3 +81,14 @@ class Repository:
         missing = [who for who in ("AUTHOR", "COMMITTER") if not self.git.maybe(*strict, f"GIT_{who}_IDENT")]
         fallback = {"NAME": FALLBACK_NAME, "EMAIL": FALLBACK_EMAIL}
         return {f"GIT_{who}_{part}": value for who in missing for part, value in fallback.items()}
+
+    @cached_property
+    def signs_commits(self) -> bool:
+        return self.git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
+
+    @cached_property
+    def hooks_dir(self) -> Path:
+        """A relative core.hooksPath is taken from the user's checkout, where an attempt cannot edit it."""
+        entries = self.git.maybe("config", "-z", "--type=path", "--get-all", "core.hooksPath") or ""
+        configured = entries.split("\0")[:-2]  # the last entry is the one that we pin
+        return self.root / configured[-1] if configured else self.common_dir / "hooks"

@@ -1,0 +1,56 @@
+"""Make commits from trees, without touching an index or a branch."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from loopctl.errors import LoopError
+from loopctl.process.shell import Shell
+from loopctl.text import one_line
+from loopctl.workspace.git import PINNED_ARGUMENTS, PINNED_VARIABLES
+from loopctl.workspace.litter import EXCLUDE_LITTER
+from loopctl.workspace.repository import Repository
+
+SIGNING_SECONDS = 15
+
+
+def commit_tree(repository: Repository, tree: str, parent: str, message: str) -> str:
+    """An unsigned commit, for what is only kept to be had back."""
+    git = repository.git.with_env(**repository.identity)
+    return git("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=message.encode(errors="replace"))
+
+
+def commit_for_branch(repository: Repository, tree: str, parent: str, message: str) -> str:
+    """A commit that is signed if the user's commits are."""
+    if not repository.signs_commits:
+        return commit_tree(repository, tree, parent, message)
+    shell = Shell(repository.root, {**os.environ, **PINNED_VARIABLES, **repository.identity})
+    command = ["git", *PINNED_ARGUMENTS, "commit-tree", "-S", "-p", parent, "-m", message, tree]
+    outcome = shell.run(command, timeout_seconds=SIGNING_SECONDS)
+    if not outcome.ok:
+        why = "the signer gave no answer, as when it waits for a passphrase" if outcome.timed_out else outcome.stderr
+        raise LoopError(
+            f"Commit signing failed: {one_line(why, 400)}.",
+            "Unlock the key in gpg-agent or ssh-agent first, or turn signing off: `git config commit.gpgsign false`.",
+        )
+    return outcome.stdout.strip()
+
+
+def has_uncommitted_changes(repository: Repository) -> bool:
+    git = repository.git.with_env(GIT_OPTIONAL_LOCKS="0")
+    return bool(git.raw("status", "-z", "--porcelain", "--no-renames", "-unormal"))
+
+
+def tree_with_uncommitted(repository: Repository) -> str:
+    """The user's files as they are now, untracked ones included. Their index is only read."""
+    with tempfile.TemporaryDirectory(prefix="loopctl-") as scratch:
+        git = repository.git.with_env(GIT_INDEX_FILE=f"{scratch}/index")
+        index = Path(repository.git("rev-parse", "--path-format=absolute", "--git-path", "index"))
+        if index.exists():
+            Path(scratch, "index").write_bytes(index.read_bytes())
+            os.utime(f"{scratch}/index", ns=(index.stat().st_mtime_ns,) * 2)  # git's test for a racy edit needs it
+        git("add", "-u")
+        new = git.records("ls-files", "-z", "-o", "--exclude-standard", *EXCLUDE_LITTER)
+        listing = b"".join(os.fsencode(path) + b"\0" for path in new if not path.endswith("/"))
+        git("update-index", "--add", "-z", "--stdin", stdin=listing)
+        return git("write-tree")

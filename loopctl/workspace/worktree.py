@@ -1,0 +1,84 @@
+"""Linked worktrees outside the repository. Their HEAD is detached, so an agent's commit moves no branch."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from loopctl.workspace.checkout import Checkout
+from loopctl.workspace.files import remove, replace_with_twin
+from loopctl.workspace.repository import Repository
+
+_UNFINISHED_BUSINESS = {"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply", "index.lock"}
+
+
+def work_dir_for(repository: Repository, run_id: str) -> Path:
+    """In the cache folder, where edits in hand outlive a reboot; else in the temporary one."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    name = f"{_slug(repository)}-{run_id}"
+    for parent in (cache / "loopctl", Path(tempfile.gettempdir()) / f"loopctl-{os.getuid()}"):
+        try:
+            if not parent.resolve().is_relative_to(repository.root):
+                parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if os.access(parent, os.W_OK) and parent.stat().st_uid == os.getuid():
+                    return parent.resolve() / name
+        except OSError:
+            continue
+    return Path(tempfile.mkdtemp(prefix="loopctl-")).resolve() / name
+
+
+def _slug(repository: Repository) -> str:
+    return re.sub(r"[^A-Za-z0-9_]+", "-", repository.root.name).strip("-")[:40] or "repo"
+
+
+class Worktree(Checkout):
+    def __init__(self, repository: Repository, work_dir: Path, name: str) -> None:
+        # Git names its own folder for a worktree after the last part of the path, so that part is unique.
+        leaf = f"{work_dir.name}-{name}"
+        super().__init__(
+            repository, work_dir / leaf, repository.common_dir / "worktrees" / leaf, work_dir / f"{name}.index"
+        )
+
+    def create(self, commit: str, tree: str) -> None:
+        self.remove()
+        self.root.parent.mkdir(parents=True, exist_ok=True)
+        self.repository.git("worktree", "add", "-q", "-f", "--detach", "--no-checkout", str(self.root), commit)
+        self.git("-c", "checkout.workers=0", "read-tree", "--reset", "-u", tree)
+        self.tree = tree
+        self.point_head_at(commit)
+
+    def point_head_at(self, commit: str) -> None:
+        present = {entry.name for entry in os.scandir(self.git_dir)}
+        for name in present & _UNFINISHED_BUSINESS:
+            remove(self.git_dir / name)
+        if "reftable" in present:
+            self.git("update-ref", "--no-deref", "HEAD", commit)
+        else:
+            _write_if_different(self.git_dir / "HEAD", f"{commit}\n")
+        _write_if_different(self.root / ".git", f"gitdir: {self.git_dir}\n")
+        replace_with_twin(self.index, self.git_dir / "index")
+
+    def remove(self) -> None:
+        # Not `git worktree prune`, which would also drop the user's worktrees that are offline.
+        for path in (self.git_dir, self.root, self.index, self.index.with_suffix(".index.lock")):
+            remove(path)
+
+
+def remove_work_dir(repository: Repository, work_dir: Path) -> None:
+    """Remove every worktree of one run, also the half-made ones."""
+    registry = repository.common_dir / "worktrees"
+    for entry in list(registry.iterdir()) if registry.is_dir() else ():
+        if entry.name.startswith(f"{work_dir.name}-"):
+            remove(entry)
+    remove(work_dir)
+
+
+def _write_if_different(path: Path, text: str) -> None:
+    content = os.fsencode(text)
+    if path.is_file() and path.read_bytes() == content:
+        return
+    draft = path.with_name(f"{path.name}.loopctl")
+    draft.write_bytes(content)
+    if path.is_dir():
+        remove(path)
+    draft.replace(path)
