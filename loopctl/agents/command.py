@@ -15,6 +15,7 @@ from loopctl.agents.report import read_report, report_format
 from loopctl.errors import LoopError
 from loopctl.process.interrupts import TICK_SECONDS
 from loopctl.process.shell import CANNOT_START, Shell
+from loopctl.redaction import redact
 from loopctl.spec.model import AgentSpec
 from loopctl.text import one_line
 
@@ -96,7 +97,7 @@ class _Watch:
         if (now := time.monotonic()) < self._next_look:
             return False
         self._next_look = now + TICK_SECONDS
-        if activity := one_line(self._line):
+        if activity := one_line(redact(self._line)):
             self._call.on_activity(activity)
         written = _time_written(self._result)
         if self._heard or written is None or written != self._written:

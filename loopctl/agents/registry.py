@@ -1,19 +1,29 @@
 """Which agents there are, and which of them are installed."""
 
 import shutil
+from importlib import import_module
 
 from loopctl.agents.base import Agent
-from loopctl.agents.command import CommandAgent
 from loopctl.errors import UsageError
 from loopctl.spec.model import AgentSpec
 
 PROGRAMS = ("claude", "codex", "gemini", "opencode")
+_AGENTS = {  # by name, so that a run imports only the adapters that it uses
+    "claude": "claude.Claude",
+    "codex": "codex.Codex",
+    "gemini": "gemini.Gemini",
+    "opencode": "opencode.Opencode",
+    "builtin": "builtin.agent.Builtin",
+    "command": "command.CommandAgent",
+}
 
 
 def agent_for(spec: AgentSpec) -> Agent:
-    if spec.command is None:
-        raise UsageError(f"There is no agent named `{spec.use}`.", "Give `agent` a `command`.")
-    return CommandAgent(spec)
+    if spec.use not in _AGENTS:
+        raise UsageError(f"There is no agent named `{spec.use}`.", f"Use {', '.join(PROGRAMS)} or builtin.")
+    module, _, name = _AGENTS[spec.use].rpartition(".")
+    agent: Agent = getattr(import_module(f"loopctl.agents.{module}"), name)(spec)
+    return agent
 
 
 def installed() -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
 from loopctl.agents.base import AgentRole, CriterionVerdict, Reply, Status
+from loopctl.redaction import redact
 from loopctl.text import clip, fenced, one_line
 
 MAX_TEXT = 4000
@@ -61,7 +62,7 @@ def read_final_message(message: str) -> Reply:
         del report["status"]
     if not _text(report.get("summary")):
         lines = (line.strip("#*` \t") for line in prose.splitlines() if not line.startswith("```"))
-        report["summary"] = one_line(next(filter(None, lines), ""))
+        report["summary"] = one_line(redact(next(filter(None, lines), "")))
     return read_report(report)[0]
 
 
@@ -90,7 +91,7 @@ def _whole(value: Any) -> int | None:
 
 
 def _text(value: Any) -> str | None:
-    return clip(value.strip(), MAX_TEXT) if isinstance(value, str) else None
+    return clip(redact(value).strip(), MAX_TEXT) if isinstance(value, str) else None
 
 
 def _status(value: Any) -> str | None:

@@ -1,0 +1,16 @@
+"""What the runner tells the builtin agent's process, beside the prompt."""
+
+from dataclasses import dataclass
+
+DEFAULT_TURNS = 50
+
+
+@dataclass(frozen=True)
+class Job:
+    model: str
+    api_base: str | None
+    may_write: bool
+    max_turns: int
+    timeout_seconds: float
+    cost_left_usd: float | None
+    tokens_left: int | None

@@ -1,0 +1,97 @@
+"""Ask a model through litellm. Only the builtin agent's own process imports this."""
+
+import os
+import time
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from loopctl.agents.builtin.job import Job
+from loopctl.agents.events import Failure, refusal
+from loopctl.agents.prices import Usage, price
+from loopctl.agents.report import amount
+
+Message = dict[str, Any]
+
+# Without these, litellm fetches its tables and loads a .env file as it is imported.
+_OFFLINE = {
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_MODE": "PRODUCTION",
+}
+_RETRY_WAITS = (1.0, 3.0, 8.0)
+_LONGEST_WAIT = 60  # a longer one is the runner's to sit out
+
+
+class Refused(Exception):
+    def __init__(self, failure: Failure, *, too_long: bool = False) -> None:
+        super().__init__(failure.detail)
+        self.failure, self.too_long = failure, too_long
+
+
+@dataclass(frozen=True)
+class Answer:
+    message: Message
+    usage: Usage | None  # None: the server gave no counts
+    cost_usd: float | None
+
+
+class Model:
+    def __init__(self, job: Job) -> None:
+        os.environ.update(_OFFLINE)
+        self._litellm: Any = import_module("litellm")  # by name, which also spares mypy a long read
+        self._litellm.suppress_debug_info = True
+        self._name = job.model
+        self._options: dict[str, Any] = {"api_base": job.api_base, "timeout": job.timeout_seconds, "max_retries": 0}
+        if job.api_base and self._missing_keys():
+            self._options["api_key"] = "none"  # a local server wants no key, but its client does
+        if "claude" in job.model:  # Anthropic caches only what it is asked to
+            self._options["cache_control_injection_points"] = [{"location": "message", "index": -1}]
+
+    def ask(self, messages: list[Message], tools: list[dict[str, Any]]) -> Answer:
+        waits = iter(_RETRY_WAITS)
+        while True:
+            try:
+                response = self._litellm.completion(self._name, messages, tools=tools or None, **self._options)
+                return self._answer(response)
+            except Exception as error:  # litellm's errors have no base class of their own
+                failure = self._failure(error)
+                may_pass = failure.status == "rate_limited" or (failure.status == "error" and _status(error) >= 500)
+                wait = next(waits, None)
+                if not may_pass or wait is None or (failure.retry_after_seconds or 0) > _LONGEST_WAIT:
+                    too_long = isinstance(error, self._litellm.ContextWindowExceededError)
+                    raise Refused(failure, too_long=too_long) from error
+                time.sleep(failure.retry_after_seconds or wait)
+
+    def _answer(self, response: Any) -> Answer:
+        message = response.choices[0].message.model_dump(exclude_none=True)
+        counts = response.model_dump().get("usage") or {}
+        cache = counts.get("prompt_tokens_details") or {}
+        usage = Usage.cache_within(
+            counts.get("prompt_tokens"),
+            cache.get("cached_tokens"),
+            counts.get("cache_creation_input_tokens"),
+            counts.get("completion_tokens"),
+        )
+        if not usage.total:
+            return Answer(message, None, None)
+        billed = amount(getattr(response, "_hidden_params", {}).get("response_cost"))  # it knows price tiers
+        return Answer(message, usage, billed or price(self._name, usage))
+
+    def _failure(self, error: Exception) -> Failure:
+        words = str(error).partition("Traceback (most recent call last)")[0] or repr(error)
+        if "LLM Provider NOT provided" in words:
+            return Failure(f"litellm knows no provider for `{self._name}`: write it as PROVIDER/NAME", "blocked")
+        if "api_key" not in self._options and "key" in words.lower() and (missing := self._missing_keys()):
+            return refusal(401, f"{' or '.join(missing)} is not set")
+        response = getattr(error, "response", None)
+        headers = getattr(error, "litellm_response_headers", None) or getattr(response, "headers", None) or {}
+        body = f"{getattr(error, 'body', '')} {getattr(error.__context__, 'body', '')}"
+        return refusal(_status(error), words, body=body, retry_after=headers.get("retry-after"))
+
+    def _missing_keys(self) -> list[str]:
+        return [name for name in self._litellm.validate_environment(self._name)["missing_keys"] if "KEY" in name]
+
+
+def _status(error: Exception) -> int:
+    return int(amount(getattr(error, "status_code", None)) or 0)

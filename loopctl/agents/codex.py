@@ -1,0 +1,98 @@
+"""The Codex CLI, through `codex exec`."""
+
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from loopctl.agents.base import Call
+from loopctl.agents.events import Event, Events, Failure, refusal
+from loopctl.agents.headless import HeadlessAgent
+from loopctl.agents.prices import Usage, price, why_unpriced
+
+_TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
+_HTTP_STATUS = re.compile(r"\bstatus:? (\d{3})\b")
+_HTTP_STATUS_OF = {
+    "quota exceeded": 402,
+    "hit your usage limit": 429,
+    "rate limit": 429,
+    "sign in again": 401,
+    "missing environment variable": 401,
+}
+_RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
+
+
+class CodexEvents(Events):
+    linger_seconds = 0.5  # it idles for seconds after its last event, with nothing left to save
+
+    def read(self, event: Event) -> None:
+        match event:
+            case {"type": "item.started", "item": {"type": "command_execution", "command": str(command)}}:
+                self.show(re.sub(r"^\S*sh -l?c ", "run ", command))
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                self.message = text
+                self.show(text)
+            case {"type": "item.completed", "item": item} if item["type"] in _TOOL_ITEMS:
+                self.message = ""
+                if item.get("status") == "declined":
+                    self.denied_tools.append(item["type"])
+                self.count_turn(self.spec.max_turns)
+                for change in item.get("changes", ()):
+                    self.show_tool("edit", change)
+            case {"type": "turn.completed"}:
+                names = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+                if (usage := Usage.cache_within(*map((event.get("usage") or {}).get, names))).total:
+                    self.spending.add(usage, price(self.spec.model, usage))
+                self.finished = True
+            case {"type": "turn.failed", "error": {"message": str(message)}}:  # plain `error` events can be passing
+                self.failure, self.finished = _failure(message), True
+
+
+def _failure(message: str) -> Failure:
+    """The event has no code, so its wording is all there is to go by."""
+    by_words = next((status for words, status in _HTTP_STATUS_OF.items() if words in message.lower()), None)
+    status = int(found[1]) if (found := _HTTP_STATUS.search(message)) else by_words
+    return refusal(status, message, retry_after=_seconds_until_reset(message))
+
+
+def _seconds_until_reset(message: str) -> float | None:
+    """It names a minute of local time, with the date unless that is today."""
+    now = datetime.now()
+    if found := _RESET.search(message):
+        day = found[1] + found[2] if found[1] else f"{now:%b %d, %Y}"
+        with suppress(ValueError):
+            reset = datetime.strptime(f"{day} {found[3]}", "%b %d, %Y %I:%M %p") + timedelta(minutes=1)
+            return (reset - now).total_seconds()
+    return None
+
+
+class Codex(HeadlessAgent):
+    events = CodexEvents
+    package = "@openai/codex"
+    permission_flags = (
+        "--sandbox",
+        "-s",
+        "--full-auto",
+        "--approve-for-me",
+        "--yolo",
+        "--dangerously-bypass-approvals-and-sandbox",
+    )
+
+    def command_line(self, call: Call) -> list[str]:
+        line = ["codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check", "-c", 'approval_policy="never"']
+        if call.role != "maker":  # a reader takes no orders from an AGENTS.md, which the maker can edit
+            line += ["--sandbox", "read-only", "-c", "project_doc_max_bytes=0"]
+        elif not self.sets_its_own(call.role, *self.permission_flags):
+            line += ["--sandbox", "workspace-write"]
+        return [*line, *self.own_arguments(call.role), "-"]
+
+    def why_cost_is_unknown(self) -> str | None:
+        if self.spec.model:
+            return why_unpriced(self.spec.model)
+        return (
+            "codex reports neither its cost nor its model, so its calls cannot be priced. "
+            "Set `agent.model` or pass --model, or set `stop.max_tokens` in place of a cost limit."
+        )
+
+    def state_paths(self) -> tuple[Path, ...]:
+        return (self.folder("CODEX_HOME", ".codex"),)

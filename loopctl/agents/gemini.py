@@ -1,0 +1,98 @@
+"""The Gemini CLI, headless."""
+
+import re
+from pathlib import Path
+
+from loopctl.agents.base import Call
+from loopctl.agents.endings import how_it_exited
+from loopctl.agents.events import Event, Events, Failure, refusal
+from loopctl.agents.headless import HeadlessAgent
+from loopctl.agents.prices import Usage, price, why_unpriced
+from loopctl.process.shell import Outcome
+from loopctl.spec.model import AgentSpec
+
+# No approval mode is safe alone: a model that enters and leaves plan mode is then allowed every tool.
+# The shell's priority is the lowest, so that the user's own rules outrank it.
+_MAKER_POLICY = """rule = [
+  {toolName = "run_shell_command", decision = "allow", priority = 0, allowRedirection = true},
+  {toolName = ["enter_plan_mode", "exit_plan_mode"], decision = "deny", priority = 900},
+]
+"""
+_READER_POLICY = """rule = [
+  {toolName = "*", decision = "deny", priority = 900},
+  {toolName = ["read_file", "list_directory", "glob", "grep_search"], decision = "allow", priority = 901},
+]
+"""
+_APPROVAL_FLAGS = ("--approval-mode", "--yolo", "-y")
+_DENIALS = ("policy_violation", "tool_not_registered", "path_not_in_workspace")
+_HTTP_STATUS_OF_EXIT = {status % 256: status for status in (401, 402, 403, 429)}
+_EXIT_NO_LOGIN, _EXIT_UNTRUSTED = 41, 55
+_MAX_MESSAGE = 400_000
+
+
+class GeminiEvents(Events):
+    def __init__(self, spec: AgentSpec, call: Call) -> None:
+        super().__init__(spec, call)
+        self._running: dict[str, str] = {}  # tool names by call id
+        self._error: str | None = None
+
+    def read(self, event: Event) -> None:
+        match event:
+            case {"type": "message", "role": "assistant", "content": str(text)}:
+                self.message = (self.message + text)[-_MAX_MESSAGE:]
+            case {"type": "tool_use", "tool_id": str(key), "tool_name": str(name)}:
+                self.message, self._running[key] = "", name
+                self.show_tool(name, event["parameters"])
+            case {"type": "tool_result", "tool_id": str(key)}:
+                name, error = self._running.pop(key), event.get("error") or {}
+                if error.get("type") in _DENIALS or str(error.get("message")).startswith("Path not in workspace"):
+                    self.denied_tools.append(name)
+                if not self._running:
+                    self.count_turn(self.spec.max_turns)
+            case {"type": "result", "status": status}:
+                if status != "success":
+                    self._error = str((event.get("error") or {}).get("message") or "it failed, and gave no reason")
+                self.finished = True
+                for model, spent in event["stats"]["models"].items():
+                    # Only the total holds the tokens spent on thinking, which are billed as output.
+                    output = max(spent["output_tokens"], spent.get("total_tokens", 0) - spent["input_tokens"])
+                    usage = Usage.cache_within(spent["input_tokens"], spent.get("cached"), 0, output)
+                    self.spending.add(usage, price(model, usage))
+
+    def failure_after(self, outcome: Outcome) -> Failure | None:
+        if outcome.exit_code == _EXIT_NO_LOGIN:
+            return refusal(401, self._error or outcome.stderr[-500:])
+        if outcome.exit_code == _EXIT_UNTRUSTED:
+            remedy = "Allow --skip-trust in its settings, or trust the folder that holds loopctl's worktrees."
+            return Failure(f"gemini does not trust the checkout ({how_it_exited(outcome)}). {remedy}", "blocked")
+        if self._error is None:
+            return None
+        status = _HTTP_STATUS_OF_EXIT.get(outcome.exit_code)
+        if status is None and re.search(r"API key not valid|API_KEY_INVALID", self._error):  # Google answers 400
+            status = 401
+        return refusal(status, self._error)
+
+
+class Gemini(HeadlessAgent):
+    events = GeminiEvents
+    package = "@google/gemini-cli"
+    permission_flags = (*_APPROVAL_FLAGS, "--policy", "--allowed-tools")
+
+    def command_line(self, call: Call) -> list[str]:
+        is_maker = call.role == "maker"
+        policy = call.scratch / "policy.toml"
+        policy.write_text(_MAKER_POLICY if is_maker else _READER_POLICY)
+        line = ["gemini", "--output-format", "stream-json", "--skip-trust", "--policy", str(policy)]
+        if is_maker and (users := self.state_paths()[0] / "policies").is_dir():  # --policy takes their place
+            line += ["--policy", str(users)]
+        if not self.sets_its_own(call.role, *_APPROVAL_FLAGS):
+            line += ["--approval-mode", "auto_edit" if is_maker else "default"]
+        return line + self.own_arguments(call.role)
+
+    def why_cost_is_unknown(self) -> str | None:
+        """An alias such as `flash` is priced by the models that the events name."""
+        model = self.spec.model or ""
+        return why_unpriced(model) if model.startswith("gemini-") else None
+
+    def state_paths(self) -> tuple[Path, ...]:
+        return (self.folder("GEMINI_CLI_HOME", "") / ".gemini",)

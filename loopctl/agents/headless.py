@@ -1,0 +1,103 @@
+"""What the agents that print events share: one headless call, and the reply that is made of it."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+from loopctl.agents.base import AgentRole, Call, Reply
+from loopctl.agents.endings import failed, how_it_exited, timed_out
+from loopctl.agents.events import Events, Failure
+from loopctl.agents.report import read_final_message, report_format
+from loopctl.errors import LoopError
+from loopctl.process.shell import CANNOT_START, Outcome, Shell
+from loopctl.spec.model import AgentSpec
+
+
+class HeadlessAgent(ABC):
+    events: ClassVar[type[Events]]
+    package: ClassVar[str]  # on npm
+    permission_flags: ClassVar[tuple[str, ...]] = ()  # in `args` these hold for a maker, never for a reader
+
+    def __init__(self, spec: AgentSpec) -> None:
+        self.spec = spec
+
+    @abstractmethod
+    def command_line(self, call: Call) -> list[str]:
+        """It may name files that it writes to the call's scratch folder. The prompt goes to stdin."""
+
+    @abstractmethod
+    def state_paths(self) -> tuple[Path, ...]: ...
+
+    def variables(self, call: Call) -> Mapping[str, str]:
+        return {}
+
+    def require_ready(self, shell: Shell) -> None:
+        if not shutil.which(self.spec.use, path=shell.with_env(self.spec.env).env.get("PATH")):
+            raise LoopError(
+                f"The agent `{self.spec.use}` was not found on PATH.",
+                f"Install it with `npm install -g {self.package}`, or choose another with --agent.",
+            )
+
+    def why_cost_is_unknown(self) -> str | None:
+        return None
+
+    def reply_format(self, role: AgentRole) -> str:
+        return report_format(role, "End your final message with one JSON block of this shape, and nothing after it:")
+
+    def call(self, call: Call) -> Reply:
+        prompt = call.scratch / "prompt.md"
+        prompt.write_text(call.prompt, encoding="utf-8", errors="replace")
+        call = replace(call, shell=call.shell.with_env(self.spec.env))
+        events = self.events(self.spec, call)
+        outcome = call.shell.with_env(self.variables(call)).run(
+            self.command_line(call),
+            timeout_seconds=call.timeout_seconds,
+            stdin=prompt,
+            log=call.transcript,
+            on_stdout=events.feed,
+            should_end=events.should_end,
+        )
+        failure = _failure(events, outcome)
+        reply = Reply() if failure else read_final_message(events.message)
+        reply = replace(events.spending.onto(reply), denied_tools=tuple(dict.fromkeys(events.denied_tools)))
+        if failure:
+            never_started = outcome.exit_code in CANNOT_START and not outcome.stdout
+            reply = replace(reply, retry_after_seconds=failure.retry_after_seconds, could_not_start=never_started)
+            return failed(reply, failure.detail, failure.status)
+        if reply.status in ("blocked", "error"):
+            return failed(reply, reply.summary or f"the agent reported `{reply.status}`", reply.status)
+        return reply
+
+    def own_arguments(self, role: AgentRole) -> list[str]:
+        """The spec's `model` and `args`."""
+        arguments, dropping = ["--model", self.spec.model] if self.spec.model else [], False
+        for word in self.spec.args:
+            if word.startswith("-"):
+                dropping = role != "maker" and word.partition("=")[0] in self.permission_flags
+            if not dropping:
+                arguments.append(word)
+        return arguments
+
+    def sets_its_own(self, role: AgentRole, *flags: str) -> bool:
+        return any(word.partition("=")[0] in flags for word in self.own_arguments(role))
+
+    def folder(self, variable: str, under_home: str) -> Path:
+        """A folder that `variable` moves."""
+        environment = {**os.environ, **self.spec.env}
+        return Path(environment.get(variable) or Path(environment.get("HOME") or Path.home(), under_home))
+
+
+def _failure(events: Events, outcome: Outcome) -> Failure | None:
+    failure = events.failure_after(outcome)
+    we_ended_it = outcome.ended_by_caller or outcome.timed_out
+    if events.finished and not failure and (we_ended_it or outcome.exit_code == 0):
+        return None
+    if events.stop_for:
+        return events.stop_for
+    if outcome.timed_out and not (failure and failure.status != "error"):
+        return Failure(timed_out(events.call.timeout_seconds))
+    return failure or Failure(how_it_exited(outcome) if outcome.exit_code else "it exited before it gave a result")

@@ -1,0 +1,127 @@
+"""opencode, through `opencode run`."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from loopctl.agents.base import Call, Reply
+from loopctl.agents.events import Event, Events, refusal
+from loopctl.agents.headless import HeadlessAgent
+from loopctl.agents.prices import Usage, price
+from loopctl.agents.report import amount
+from loopctl.errors import LoopError
+from loopctl.process.shell import Shell
+
+_SETTINGS = "OPENCODE_CONFIG_CONTENT"
+_PROFILE = "loopctl"
+_DENIAL = re.compile(r"The user (has specified a rule|rejected permission)|Model tried to call unavailable tool")
+_CONFIG_FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+_MADE_FILES = (".gitignore", "package.json", "package-lock.json", "bun.lock")
+_ADDED_SCHEMA = re.compile(rb'\A\{\n  "\$schema": "https://opencode\.ai/config\.json",')
+
+
+class OpencodeEvents(Events):
+    linger_seconds = 60.0  # no event closes a call: after a last step it may still sum up its context and go on
+
+    def read(self, event: Event) -> None:
+        match event:
+            case {"type": "step_start"}:
+                self.message, self.finished = "", False
+            case {"type": "text", "part": {"text": str(text)}}:
+                self.message = text
+                self.show(text)
+            case {"type": "tool_use", "part": {"tool": str(tool), "state": state}}:
+                if _DENIAL.match(state.get("error") or ""):
+                    self.denied_tools.append(tool)
+                self.show_tool(tool, state["input"])
+            case {"type": "step_finish", "part": step}:
+                self._read_step(step)
+            case {"type": "error", "error": error}:
+                data = error.get("data") or {}
+                self.failure = refusal(
+                    401 if error.get("name") == "ProviderAuthError" else data.get("statusCode"),
+                    str(data.get("message") or error.get("name")),
+                    body=str(data.get("responseBody")),
+                    retry_after=(data.get("responseHeaders") or {}).get("retry-after"),
+                )
+
+    def _read_step(self, step: Event) -> None:
+        tokens = step["tokens"]
+        output = tokens["output"] + tokens.get("reasoning", 0)
+        usage = Usage.cache_apart(tokens["input"], tokens["cache"]["read"], tokens["cache"]["write"], output)
+        cost = amount(step.get("cost")) or price(self.spec.model, usage) or None  # it writes 0 for "no price"
+        self.spending.add(usage, cost, key=step.get("id"))
+        if step.get("reason") == "tool-calls":
+            self.count_turn(self.spec.max_turns, self.call.cost_left_usd)
+        else:
+            self.finished, self.failure = True, None
+
+
+class Opencode(HeadlessAgent):
+    events = OpencodeEvents
+    package = "opencode-ai"
+    permission_flags = ("--agent", "--auto")
+
+    def require_ready(self, shell: Shell) -> None:
+        super().require_ready(shell)
+        _inline_settings(shell.with_env(self.spec.env))
+
+    def command_line(self, call: Call) -> list[str]:
+        line = ["opencode", "run", "--format", "json", "--title", _PROFILE, "--dir", str(call.shell.cwd)]
+        if not self.sets_its_own(call.role, "--agent"):
+            line += ["--agent", _PROFILE]
+        return line + self.own_arguments(call.role)
+
+    def variables(self, call: Call) -> Mapping[str, str]:
+        writing = "allow" if call.role == "maker" else "deny"
+        permission = {"*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "edit": writing, "bash": writing}
+        settings = {"snapshot": False, **_inline_settings(call.shell)}  # every attempt is in git as it is
+        settings["agent"] = {**settings.get("agent", {}), _PROFILE: {"mode": "primary", "permission": permission}}
+        # A checkout's own settings can load plugins, which run commands.
+        apart = {} if call.role == "maker" else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+        return {_SETTINGS: json.dumps(settings), **apart}
+
+    def call(self, call: Call) -> Reply:
+        with _housekeeping_undone(call.shell.cwd):
+            return super().call(call)
+
+    def state_paths(self) -> tuple[Path, ...]:
+        homes = {"DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache", "CONFIG": ".config"}
+        return tuple(self.folder(f"XDG_{kind}_HOME", default) / "opencode" for kind, default in homes.items())
+
+
+def _inline_settings(shell: Shell) -> dict[str, Any]:
+    with suppress(ValueError):
+        settings = json.loads(shell.env.get(_SETTINGS) or "{}")
+        if isinstance(settings, dict) and isinstance(settings.get("agent", {}), dict):
+            return settings
+    raise LoopError(
+        f"${_SETTINGS} is not a plain JSON object, so loopctl cannot add its permissions to it.",
+        "Remove its comments and trailing commas, or move it to opencode's settings file.",
+    )
+
+
+@contextmanager
+def _housekeeping_undone(checkout: Path) -> Iterator[None]:
+    """opencode adds `$schema` to a checkout's settings and installs packages there. Neither is the agent's work."""
+    configs = {path: path.read_bytes() for name in _CONFIG_FILES if (path := checkout / name).is_file()}
+    absent = [path for name in _MADE_FILES if not (path := checkout / ".opencode" / name).exists()]
+    had_packages = (checkout / ".opencode/node_modules").exists()
+    try:
+        yield
+    finally:
+        for path, before in configs.items():
+            if b'"$schema"' not in before and path.is_file() and not path.is_symlink():
+                opening = before[: before.find(b"{") + 1]  # the space before the brace is lost too
+                if added := _ADDED_SCHEMA.match(after := path.read_bytes()):
+                    path.write_bytes(opening + after[added.end() :])
+        if (checkout / ".opencode").is_dir() and not (checkout / ".opencode").is_symlink():
+            for path in absent:
+                with suppress(OSError):
+                    path.unlink()
+            if not had_packages:
+                shutil.rmtree(checkout / ".opencode/node_modules", ignore_errors=True)
