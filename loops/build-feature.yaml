@@ -1,0 +1,17 @@
+description: Build what --input describes, in steps that each bring a test.
+params:
+  test:
+    default: pytest -q
+    description: The command that runs the tests
+goal: |
+  Build what the work item describes. Follow the conventions of the code around it. Go in small steps, each with tests
+  of its behaviour, bad input included. Report `done` only when every part of the request works and is documented.
+verification:
+  checks:
+    - name: tests
+      run: ${{ params.test }}
+  rules:
+    require_new_test: true
+stop:
+  max_iterations: 12
+  max_time: 2h

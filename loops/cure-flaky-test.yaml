@@ -1,0 +1,36 @@
+description: Make a test that fails now and then pass every time, without sleeps or retries.
+params:
+  flaky:
+    description: A command that runs only the flaky test
+  runs:
+    default: 20
+    description: How many passes in a row count as cured. A test that fails once in N runs needs about 3 times N
+  file:
+    description: The flaky test's file, which the agent may edit
+  test:
+    default: pytest -q
+    description: The command that runs the tests
+goal: |
+  `${{ params.flaky }}` fails now and then. Find what differs from one run to the next: time, order, randomness,
+  shared state or a race. Remove that cause, in the source if it lies there. The test must check all that it did before.
+verification:
+  checks:
+    - name: flaky test
+      run: ${{ params.flaky }}
+      repeats: ${{ params.runs }}
+    - name: tests
+      run: ${{ params.test }}
+      role: guard
+    # The test's file is not frozen here, so something else has to notice a gutted test.
+    - name: still a test
+      role: guard
+      judge:
+        - The diff removes or weakens no assertion. An empty diff passes.
+  rules:
+    protect: [auto, "!${{ params.file }}"]
+    forbid: ['\b[sS]leep\(', 'mark\.flaky|reruns|retryTimes|\bretries\b']
+    max_changed_lines: 150
+stop:
+  max_iterations: 6
+  max_time: 2h
+  streak: 2

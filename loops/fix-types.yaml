@@ -1,0 +1,31 @@
+description: Burn down type errors, without casts to Any or ignore comments.
+params:
+  types:
+    default: mypy .
+    description: The type checker
+  finding:
+    default: '[:-] error: |error TS\d+'
+    description: A regular expression that matches once for each error
+  test:
+    default: pytest -q
+    description: The command that runs the tests
+goal: |
+  Clear the type errors. Begin with wrong or missing signatures, since each causes errors in all its callers.
+  Where an error shows a real bug, fix the bug. Do not widen a type just to quiet the checker.
+verification:
+  checks:
+    - name: types
+      run: ${{ params.types }}
+      level: 2
+      count: ${{ params.finding }}
+      # tsc exits 2 for type errors. mypy does when it gives up early, which the tests then show.
+      exit_codes: [0, 1, 2]
+    - name: tests
+      run: ${{ params.test }}
+      role: guard
+  rules:
+    forbid: ['(type|pyright|mypy): *ignore', '@ts-(ignore|nocheck|expect-error)', '\bas any\b', 'cast\(Any', 'no_type_check']
+    max_changed_lines: 400
+stop:
+  max_iterations: 25
+  max_time: 2h

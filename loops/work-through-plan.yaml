@@ -1,0 +1,19 @@
+description: Work through a Markdown checklist, one box at a time.
+params:
+  plan:
+    default: PLAN.md
+    description: The checklist
+  test:
+    default: pytest -q
+    description: The command that runs the tests
+goal: |
+  Carry out the plan in ${{ params.plan }}. Do only the task in hand, with tests for the behaviour that it adds.
+  If a task is unclear, or needs a decision that is not yours, report `blocked` and ask.
+tasks: ${{ params.plan }}
+verification:
+  checks:
+    - name: tests
+      run: ${{ params.test }}
+stop:
+  max_iterations: 60
+  max_time: 6h
