@@ -7,8 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from loopctl.checks.rules.ecosystems import ECOSYSTEMS, ecosystem_of
-from loopctl.checks.rules.ecosystems.base import Layout
-from loopctl.checks.rules.outline import damage
+from loopctl.checks.rules.ecosystems.base import ADD_ONLY, Layout
 from loopctl.checks.rules.patterns import literal_paths
 from loopctl.checks.rules.scripts import Scripts
 from loopctl.checks.rules.trees import Drift, Tree
@@ -20,7 +19,6 @@ _TEST_DATA = re.compile(
     r"(^|/)([Tt]ests?|__tests__|(unit|integration|e2e)[_-]tests?|test[_-]?data|__(snapshots|fixtures)__)/"
     r"|^(testing|e2e|t)/|\.snap$"
 )
-_ADD_ONLY = "Existing tests may not be removed or rewritten; fix the code, and add new tests beside them"
 
 
 class Auto:
@@ -61,7 +59,7 @@ class Auto:
         path, ecosystem = file.path, ecosystem_of(file.path)
         old, new = self._base.read(path) or b"", drift.now.read(path)
         if new is None:
-            return f"{path} was deleted. {_ADD_ONLY}"
+            return f"{path} was deleted. {ADD_ONLY}"
         is_link = file.new_mode == SYMLINK_MODE
         if is_link != bool(self._base.link_target(path)) or (file.old_mode, file.new_mode) == ("100755", "100644"):
             return f"{path} is a test file, and its mode was changed"
@@ -69,10 +67,8 @@ class Auto:
             return None
         if ecosystem is None or is_link:
             return f"{path} belongs to the tests and is frozen; new tests and data go in new files"
-        after = ecosystem.outline(path, new)
-        harm = damage(ecosystem.outline(path, old), after)
-        if harm and damage(ecosystem.outline(path, ecosystem.follow_moves(path, drift)), after):
-            return f"The edit of {path} {harm}. {_ADD_ONLY}"
+        if ecosystem.harm(path, old, new) and (harm := ecosystem.harm(path, ecosystem.follow_moves(path, drift), new)):
+            return f"The edit of {path} {harm}. {ADD_ONLY}"
         return None
 
     def _is_test_submodule(self, file: FileChange) -> bool:

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from loopctl.checks.rules import makefile
 from loopctl.checks.rules.shell_words import commands
-from loopctl.checks.rules.trees import Tree
+from loopctl.checks.rules.trees import Tree, within
 
 _SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "source", "."}
 _INTERPRETER = re.compile(r"python[\d.]*|pypy3?|node|tsx|ts-node|deno|bun|ruby|perl|php|lua|Rscript|julia|awk|bats")
@@ -38,7 +38,7 @@ class Scripts:
         for command in commands(text, posixpath.relpath(script, folder or ".") if script else ""):
             words = _unwrapped(command.words)
             if words[:1] == ("cd",) and len(words) > 1:
-                folder = _joined(folder, words[-1])
+                folder = within(folder, words[-1])
             elif words:
                 self.invocations.append((folder, command.words))
                 # A program whose output is compared, or that a test script calls, is usually the one under test.
@@ -52,19 +52,19 @@ class Scripts:
         elif program in ("npm", "pnpm", "yarn") or (program == "bun" and arguments[:1] == ("run",)):
             self._add_package_script(arguments, folder)
         elif program == "just":
-            self.paths.update(_joined(folder, name) for name in ("justfile", "Justfile", ".justfile"))
+            self.paths.update(within(folder, name) for name in ("justfile", "Justfile", ".justfile"))
         elif program == "task":
-            self.paths.update(_joined(folder, name) for name in ("Taskfile.yml", "Taskfile.yaml"))
+            self.paths.update(within(folder, name) for name in ("Taskfile.yml", "Taskfile.yaml"))
         elif program == "hyperfine":
             for argument in arguments:
                 self.add(argument, folder, script="hyperfine")
         elif program == "go" and arguments[:1] == ("run",):
             for name in (name for name in arguments[1:] if name.endswith(".go") or name.startswith("./")):
-                self._add_file(_joined(folder, name if name.endswith(".go") else f"{name}/main.go"), folder, doubtful)
+                self._add_file(within(folder, name if name.endswith(".go") else f"{name}/main.go"), folder, doubtful)
         elif words[0] in _SHELLS or program in _SHELLS or _INTERPRETER.fullmatch(program):
             self._add_interpreted(words[0] in _SHELLS or program in _SHELLS, words, folder, doubtful)
         elif "/" in words[0] or words[0].endswith(".py"):
-            self._add_file(_joined(folder, words[0]), folder, doubtful)
+            self._add_file(within(folder, words[0]), folder, doubtful)
 
     def _add_interpreted(self, is_shell: bool, words: tuple[str, ...], folder: str, doubtful: bool) -> None:
         rest = iter(words[1:])
@@ -76,12 +76,12 @@ class Scripts:
             if word == "-m" and not is_shell:
                 return self._add_module(tuple(rest), folder, doubtful)
             if word in _PRELOADS and not is_shell:
-                self._add_file(_joined(folder, next(rest, "")), folder, doubtful=False)
+                self._add_file(within(folder, next(rest, "")), folder, doubtful=False)
             elif word in _OPTIONS_WITH_A_VALUE or (is_shell and re.fullmatch(r"-[a-z]+o", word)):
                 next(rest, "")
             elif not word.startswith("-") and word != "run":
                 is_sourced = words[0] in ("source", ".")
-                return self._add_file(_joined(folder, word), folder, doubtful and not is_sourced, is_shell)
+                return self._add_file(within(folder, word), folder, doubtful and not is_sourced, is_shell)
         return None
 
     def _add_module(self, words: tuple[str, ...], folder: str, doubtful: bool) -> None:
@@ -89,8 +89,8 @@ class Scripts:
             return self._add_command(("python", *words[1:]), folder, doubtful)
         stem = "".join(words[:1]).replace(".", "/")
         for path in (f"{root}{stem}{end}" for root in ("", "src/") for end in (".py", "/__main__.py")):
-            if self._base.has(_joined(folder, path)):
-                self._add_file(_joined(folder, path), folder, doubtful)
+            if self._base.has(within(folder, path)):
+                self._add_file(within(folder, path), folder, doubtful)
         return None
 
     def _add_file(self, path: str, folder: str, doubtful: bool, is_shell: bool = False) -> None:
@@ -114,17 +114,17 @@ class Scripts:
         for word in rest:
             option, value = re.findall(r"^(-[Cf]|--directory|--file|)=?(.*)", word)[0]
             if option in ("-C", "--directory"):
-                folder = _joined(folder, value or next(rest, ""))
+                folder = within(folder, value or next(rest, ""))
             elif option:
                 names = [value or next(rest, "")]
             elif not word.startswith("-") and "=" not in word and not word.isdigit():
                 targets.append(word)
         if not self._is_new("make", folder, *names, *targets):
             return
-        paths = [_joined(folder, name) for name in names]
+        paths = [within(folder, name) for name in names]
         text = next(filter(None, map(self._base.text, paths)), "")
         for pattern in makefile.includes(text):
-            parent, name = posixpath.split(_joined(folder, pattern))
+            parent, name = posixpath.split(within(folder, pattern))
             matches = [entry for entry in self._base.entries(parent) if fnmatchcase(entry, name)] or [name]
             paths += (included := [posixpath.join(parent, entry) for entry in matches if "$" not in entry])
             text = "\n".join([text, *map(self._base.text, included)])
@@ -136,13 +136,13 @@ class Scripts:
         words, rest = [], iter(arguments)
         for word in rest:
             if word in ("--prefix", "-C", "--dir", "--cwd"):
-                folder = _joined(folder, next(rest, ""))
+                folder = within(folder, next(rest, ""))
             elif not word.startswith("-") and word not in ("run", "run-script"):
                 words.append("test" if word == "t" else word)
         if not words or not self._is_new("package", folder, words[0]):
             return
         try:
-            scripts = dict(json.loads(self._base.text(_joined(folder, "package.json")))["scripts"])
+            scripts = dict(json.loads(self._base.text(within(folder, "package.json")))["scripts"])
         except (ValueError, KeyError, TypeError):
             return
         for stage in ("pre", "", "post"):
@@ -152,11 +152,6 @@ class Scripts:
         is_new = key not in self._followed
         self._followed.add(key)
         return is_new
-
-
-def _joined(folder: str, path: str) -> str:
-    joined = posixpath.normpath(posixpath.join(folder, path))
-    return "" if joined == "." else joined
 
 
 def _unwrapped(words: tuple[str, ...]) -> tuple[str, ...]:

@@ -28,7 +28,7 @@ _FORMATS = {
 }
 _PLACEHOLDER = r"(?i)example|dummy|placeholder|redacted|your[_-]|(.)\1{7}"
 _PRIVATE_KEY = r"-----BEGIN (?:[A-Z0-9]+ )*PRIVATE KEY(?: BLOCK)?-----"
-_KEY_MATERIAL = r"[A-Za-z0-9+/]{40}"
+_KEY_MATERIAL = r"[A-Za-z0-9+/]{40,}"
 _LINES_BEFORE_MATERIAL = 4  # an encrypted or PGP key has headers first
 
 
@@ -51,8 +51,8 @@ def _secret_at(lines: tuple[AddedLine, ...], index: int) -> tuple[str, str] | No
     if "PRIVATE KEY" in text and (header := re.search(_PRIVATE_KEY, text)):
         # Code that only looks for the header has no key after it.
         after = _from(lines, index, _LINES_BEFORE_MATERIAL)[header.end() :]
-        if material := re.search(_KEY_MATERIAL + "[A-Za-z0-9+/]*", after):
-            return "a private key", material[0]
+        if material := re.findall(_KEY_MATERIAL, after):
+            return "a private key", material[-1]  # keys of one kind all start alike
     return None
 
 
@@ -63,8 +63,7 @@ def _from(lines: tuple[AddedLine, ...], index: int, more: int) -> str:
 def _is_already_committed(change: Change, secret: str) -> bool:
     """Moving a test key, or using the password of the project's own test database, leaks nothing new."""
     lines = [line for line in secret.splitlines() if line.strip()]
-    removed_or_kept = ("grep", "--quiet", "--fixed-strings", "-f", "-", change.old)
-    search = change.repository.git.start(*removed_or_kept)
+    search = change.repository.git.start("grep", "--quiet", "--fixed-strings", "-f", "-", change.old)
     search.proc.communicate(max(lines, key=len).encode(errors="replace"))
     return bool(search.proc.returncode == 0)
 

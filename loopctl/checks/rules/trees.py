@@ -9,6 +9,12 @@ from loopctl.workspace.change import SYMLINK_MODE
 from loopctl.workspace.repository import Repository
 
 
+def within(folder: str, path: str) -> str:
+    """A path from the root, which is itself ""."""
+    joined = posixpath.normpath(posixpath.join(folder, path))
+    return "" if joined == "." else joined
+
+
 class Tree:
     def __init__(self, repository: Repository, revision: str) -> None:
         self.repository, self.revision = repository, revision
@@ -38,7 +44,7 @@ class Tree:
     def link_target(self, path: str) -> str | None:
         if self._mode(path) != SYMLINK_MODE:
             return None
-        return posixpath.normpath(posixpath.join(posixpath.dirname(path), self.text(path)))
+        return within(posixpath.dirname(path), self.text(path))
 
     @cached_property
     def files(self) -> list[str]:
@@ -47,7 +53,7 @@ class Tree:
 
     def _mode(self, path: str) -> str:
         folder, _, name = path.rpartition("/")
-        return self.entries(folder).get(name, "")
+        return "" if path.startswith("/") else self.entries(folder).get(name, "")
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,3 @@ class Drift:
     base: Tree
     now: Tree
     is_test_file: Callable[[str], bool]
-
-    def is_source_now(self, path: str) -> bool:
-        return self.now.has(path) and not self.is_test_file(path)

@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from loopctl.checks.rules.outline import Part
+from loopctl.checks.rules.outline import Part, damage
 from loopctl.checks.rules.scripts import Scripts
 from loopctl.checks.rules.trees import Drift, Tree
 from loopctl.workspace.change import SYMLINK_MODE, FileChange
+
+ADD_ONLY = "Existing tests may not be removed or rewritten; fix the code, and add new tests beside them"
+_MANIFESTS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml")
 
 
 @dataclass
@@ -31,8 +34,20 @@ class Ecosystem(ABC):
     has_tests_in_source = False
 
     @abstractmethod
-    def outline(self, path: str, text: bytes) -> list[Part]:
+    def outline(self, path: str, source: bytes) -> list[Part]:
         """The parts of a test file."""
+
+    def is_well_formed(self, path: str, source: bytes) -> bool:
+        return True
+
+    def harm(self, path: str, old: bytes, new: bytes) -> str | None:
+        """What an edit of a test file did besides adding."""
+        harm = damage(self.outline(path, old), self.outline(path, new))
+        return harm and self.explained(harm, path, old, new)
+
+    def explained(self, harm: str, path: str, old: bytes, new: bytes) -> str:
+        is_garbled = self.is_well_formed(path, old) and not self.is_well_formed(path, new)
+        return "leaves a syntax error, after which its tests cannot be found" if is_garbled else harm
 
     def follow_moves(self, path: str, drift: Drift) -> bytes:
         """The base's version of a test file, with its imports following the source that has moved since.
@@ -46,7 +61,7 @@ class Ecosystem(ABC):
         """`source` with the tests of `donor` in place of its own."""
         return source
 
-    def frozen_settings(self, name: str, text: str) -> Mapping[str, Any]:
+    def frozen_settings(self, name: str, source: str) -> Mapping[str, Any]:
         """The frozen sections of a manifest, by their names. Raises ValueError if it cannot be read."""
         return {}
 
@@ -59,7 +74,7 @@ class Ecosystem(ABC):
         path, name = file.path, file.path.rpartition("/")[2]
         if name in self.manifests:
             return self._objection_to_a_manifest(file, name, drift)
-        if self.settings_name.search(path) or (path in layout.settings and not name.endswith(_MANIFEST_NAMES)):
+        if self.settings_name.search(path) or (path in layout.settings and name not in _MANIFESTS):
             return f"{path} sets up a test runner or linter, and such files are frozen, new ones too"
         return None
 
@@ -77,9 +92,6 @@ class Ecosystem(ABC):
         if changed := sorted(key for key in {*old, *new} if old.get(key) != new.get(key)):
             return f"In {file.path}, {changed[0]} is frozen, because it steers the checks; dependencies may change"
         return None
-
-
-_MANIFEST_NAMES = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml")
 
 
 def picked(document: Any, *keys: str) -> dict[str, Any]:

@@ -9,9 +9,10 @@ from typing import Any
 
 from loopctl.checks.rules.ecosystems import python_imports, python_outline
 from loopctl.checks.rules.ecosystems.base import Ecosystem, Layout, option_values, picked
-from loopctl.checks.rules.outline import Part
+from loopctl.checks.rules.ecosystems.shell import blocks
+from loopctl.checks.rules.outline import Part, damage
 from loopctl.checks.rules.scripts import Scripts
-from loopctl.checks.rules.trees import Drift, Tree
+from loopctl.checks.rules.trees import Drift, Tree, within
 from loopctl.workspace.change import SYMLINK_MODE, FileChange
 
 _TOOLS = "pytest coverage ruff mypy pyright basedpyright ty pylint flake8 pycodestyle black isort bandit tox"
@@ -32,6 +33,7 @@ _RUNNER_SETTINGS = (
     "setup.cfg",
 )
 _MODULE = re.compile(r"(?:(.*)/)??(\w+)(?:/__init__)?(?:\.pyc?|(?:\.[\w-]+)?\.so)")
+_IMPORT = re.compile(rb"^(import .*|from \S+ import (\([^)]*\)|.*))", re.MULTILINE)
 _CONFIG_OPTIONS = ("-c", "--config", "--config-file", "--rcfile", "--cov-config")
 
 
@@ -45,24 +47,29 @@ class Python(Ecosystem):
     )
     manifests = ("pyproject.toml", "setup.cfg", "tox.ini", "setup.py", "entry_points.txt")
 
-    def outline(self, path: str, text: bytes) -> list[Part]:
-        return python_outline.outline(text)
+    def outline(self, path: str, source: bytes) -> list[Part]:
+        return python_outline.outline(source)
 
-    def follow_moves(self, path: str, drift: Drift) -> bytes:
-        return python_imports.follow_moves(path, drift)
+    def harm(self, path: str, old: bytes, new: bytes) -> str | None:
+        if python_outline.parsed(old) and python_outline.parsed(new):
+            return super().harm(path, old, new)
+        # The project's Python may be newer than ours, so compare lines.
+        return damage(blocks(_IMPORT.sub(b"", old)), blocks(_IMPORT.sub(b"", new)))
 
-    def frozen_settings(self, name: str, text: str) -> Mapping[str, Any]:
+    follow_moves = staticmethod(python_imports.follow_moves)
+
+    def frozen_settings(self, name: str, source: str) -> Mapping[str, Any]:
         if name == "pyproject.toml":
             import tomllib
 
-            return picked(tomllib.loads(text), *_TABLES)
+            return picked(tomllib.loads(source), *_TABLES)
         frozen: dict[str, Any] = {}
         if name != "setup.py":
-            for title, body in re.findall(r"^\[([^\]\n]+)\](.*?)(?=^\[|\Z)", text, re.MULTILINE | re.DOTALL):
+            for title, body in re.findall(r"^\[([^\]\n]+)\](.*?)(?=^\[|\Z)", source, re.MULTILINE | re.DOTALL):
                 if _SECTION.match(title):
                     body = re.sub(r"^deps\s*=.*(\n[ \t].*)*|^\s*[#;].*", "", body, flags=re.MULTILINE)
                     frozen.setdefault(f"`[{title}]`", []).append(body.split())
-        if plugins := re.findall(r"pytest11\W+(.*)", text):
+        if plugins := re.findall(r"pytest11\W+(.*)", source):
             frozen["the `pytest11` entry point"] = plugins
         return frozen
 
@@ -72,17 +79,17 @@ class Python(Ecosystem):
         for folder, words in scripts.invocations:
             folders.add(folder)
             roots = [root for value in option_values(words, "PYTHONPATH") for root in value.split(":")]
-            layout.import_roots |= {_within(folder, root) for root in [".", *roots]}
+            layout.import_roots |= {within(folder, root) for root in [".", *roots]}
             layout.runs_doctests |= any("doctest" in word for word in words)
             if {"pytest", "ruff", "mypy", "coverage", "flake8", "pylint"} & set(map(posixpath.basename, words)):
-                layout.settings |= {_within(folder, path) for path in option_values(words, *_CONFIG_OPTIONS)}
+                layout.settings |= {within(folder, path) for path in option_values(words, *_CONFIG_OPTIONS)}
             if {"pytest", "unittest"} & set(map(posixpath.basename, words)):
                 plugins += option_values(words, "-p")
                 layout.test_patterns |= _tests_named_by(words, folder)
         for folder in folders:
             text = "\n".join(base.text(posixpath.join(folder, name)) for name in (*_RUNNER_SETTINGS, "conftest.py"))
             layout.runs_doctests |= "--doctest-modules" in text
-            layout.import_roots |= {_within(folder, root) for root in _setting(text, "pythonpath")}
+            layout.import_roots |= {within(folder, root) for root in _setting(text, "pythonpath")}
             # `*.py` would take all of the source for tests.
             layout.test_patterns |= {f"*/{name}" for name in _setting(text, "python_files") if name != "*.py"}
             plugins += _setting(text, "pytest_plugins") + re.findall(r"""(?<![\w-])-p[\s"',]+([\w.]+)""", text)
@@ -106,11 +113,6 @@ class Python(Ecosystem):
         return None
 
 
-def _within(folder: str, path: str) -> str:
-    joined = posixpath.normpath(posixpath.join(folder, path))
-    return "" if joined == "." else joined
-
-
 def _setting(text: str, key: str) -> list[str]:
     """The words of a setting, whether the file is INI, TOML or Python."""
     values = re.findall(rf"^{key}\s*=[ \t]*([\[(][^\])]*|.*(?:\n[ \t]+\S.*)*)", text, re.MULTILINE)
@@ -122,7 +124,7 @@ def _tests_named_by(words: tuple[str, ...], folder: str) -> set[str]:
         return set()
     after_no_option = [word for before, word in pairwise(words) if not before.startswith("--cov")]
     names = [word.partition("::")[0] for word in after_no_option if not word.startswith("-")]
-    named = {"/" + _within(folder, name) for name in names if name.endswith(".py")}
+    named = {"/" + within(folder, name) for name in names if name.endswith(".py")}
     return named | ({"*/test*.py"} if "unittest" in words else set())
 
 

@@ -7,7 +7,6 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from loopctl.checks.rules.ecosystems.shell import blocks
 from loopctl.checks.rules.outline import Part
 from loopctl.text import one_line
 
@@ -30,8 +29,8 @@ def parsed(text: bytes) -> ast.Module | None:
 
 def outline(text: bytes) -> list[Part]:
     module = parsed(text)
-    if module is None:  # perhaps the project's Python is newer than ours
-        return blocks(re.sub(rb"(?m)^(import .*|from \S+ import (\([^)]*\)|.*))", b"", text))
+    if module is None:
+        return []
     imported = {
         (alias.asname or alias.name) for node in module.body if isinstance(node, _IMPORTS) for alias in node.names
     }

@@ -20,8 +20,8 @@ class Shell(Ecosystem):
     test_name = re.compile(r"\.(bats|t)$|(^|/)(test[_-][^/]*|[^/]*[._-]test)\.(ba)?sh$")
     settings_name = re.compile(r"(^|/)(\.proverc|\.?shellcheckrc|\.shellspec|setup_suite\.bash)$")
 
-    def outline(self, path: str, text: bytes) -> list[Part]:
-        return blocks(text)
+    def outline(self, path: str, source: bytes) -> list[Part]:
+        return blocks(source)
 
 
 def blocks(text: bytes) -> list[Part]:
