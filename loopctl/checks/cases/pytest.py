@@ -33,11 +33,11 @@ def could_not_import_plugin(folder: Path, output: str) -> bool:
     return f"No module named '{folder.name}'" in output
 
 
-def environment_without_plugin(report: Path, env: Mapping[str, str]) -> dict[str, str]:
+def environment_without_plugin(report: Path | None, env: Mapping[str, str]) -> dict[str, str]:
     """For a Python that PYTHONPATH does not reach: pytest's own JUnit report is the next best thing."""
-    options = (
-        f"--maxfail=0 --continue-on-collection-errors -o junit_family=xunit1 --junitxml={shlex.quote(str(report))}"
-    )
+    options = "--maxfail=0 --continue-on-collection-errors"
+    if report:
+        options += f" -o junit_family=xunit1 --junitxml={shlex.quote(str(report))}"
     return {"PYTEST_ADDOPTS": joined(" ", env.get("PYTEST_ADDOPTS"), options), **_through_tox(env)}
 
 

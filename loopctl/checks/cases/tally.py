@@ -115,8 +115,8 @@ class Tally:
     def _failure(self, case: str, module: str, message: str, frames: Sequence[Frame]) -> Failure:
         """Point at the test's own line, and name the place of the fault too if that is elsewhere."""
         own = self.checkout.own(frames)
-        in_test = [frame for frame in own if frame[0] == module]
-        file, line = (in_test or own or [("", None)])[-1]
+        in_test = [frame for frame in own if frame[0] == module] or [frame for frame in own if frame[0] == own[0][0]]
+        file, line = in_test[-1] if in_test else ("", None)
         text = self.checkout.brief(message)
         if own and own[-1] != (file, line):
             text += f"\nraised at {own[-1][0]}:{own[-1][1]}"

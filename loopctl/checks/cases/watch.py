@@ -1,7 +1,9 @@
 """Run a check's command once, with probes on the runners that it may start, and gather what they saw."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 from loopctl.checks.base import Site
@@ -9,8 +11,12 @@ from loopctl.checks.cases import detect, junit, pytest
 from loopctl.checks.cases.count import ProblemCounter
 from loopctl.checks.cases.session import read_sessions
 from loopctl.checks.cases.tally import Checkout, Tally
+from loopctl.checks.cases.tap import TapReader
 from loopctl.process.shell import Outcome
 from loopctl.spec.model import Check
+
+# Each is a module here with `environment(folder, env)`, imported only for a command that may start it.
+_PROBED_ON_DEMAND = ("go", "cargo", "jest", "vitest", "node")
 
 
 @dataclass
@@ -23,20 +29,24 @@ class Watched:
 
 
 def watch(check: Check, site: Site) -> Watched:
-    folder = site.scratch / f"loopctl_{os.urandom(6).hex()}"
+    folder = site.scratch.absolute() / f"loopctl_{os.urandom(6).hex()}"
     folder.mkdir(parents=True)
     reports = junit.Reports(site.shell.cwd, check.junit) if check.junit else None
     commands = "" if check.cases == "none" else detect.commands_behind(check.command, site.shell.cwd)
-    runners = {"pytest", *detect.runners_in(commands)} if check.cases == "auto" else {check.cases}
-    env = dict(site.shell.env)
-    if "pytest" in runners:
-        env |= pytest.environment(folder, env, commands)
-    seen = _run(check, site, env, folder)
-    if pytest.could_not_import_plugin(folder, seen.outcome.output) and "pytest" not in seen.tally.runners:
-        report = folder / "pytest.xml"
-        seen = _run(check, site, pytest.environment_without_plugin(report, site.shell.env), folder)
-        if report.exists():
-            junit.read_report(report, seen.tally)
+    runners = _runners(check, commands)
+    env = {**site.shell.env, **({"LOOPCTL_KEEP_REPORTERS": "1"} if reports else {})}
+    for runner in _PROBED_ON_DEMAND:
+        if runner in runners:
+            env |= import_module(f"{__package__}.{runner}").environment(folder, env)
+    plugin = pytest.environment(folder, env, commands) if "pytest" in runners else {}
+    seen = _run(check, site, env | plugin, folder, "tap" in runners)
+    if pytest.could_not_import_plugin(folder, seen.outcome.output):
+        for record in folder.glob("*.jsonl"):
+            record.unlink()
+        own_report = None if reports else folder / "pytest.xml"
+        seen = _run(check, site, env | pytest.environment_without_plugin(own_report, env), folder, "tap" in runners)
+        if own_report:
+            _add_fallback_report(own_report, seen)
     if reports:
         _prefer_reports(reports, seen)
     if not seen.bad_report and not seen.tally.cases and not seen.tally.unfinished:
@@ -44,15 +54,41 @@ def watch(check: Check, site: Site) -> Watched:
     return seen
 
 
-def _run(check: Check, site: Site, env: dict[str, str], folder: Path) -> Watched:
+def _runners(check: Check, commands: str) -> set[str]:
+    if check.cases == "auto":
+        return {"pytest", *detect.runners_in(commands)}  # pytest's probe costs next to nothing
+    return {"tap", *(detect.runners_in(commands) & {"node"})} if check.cases == "tap" else {check.cases}
+
+
+def _run(check: Check, site: Site, env: Mapping[str, str], folder: Path, reads_tap: bool) -> Watched:
     tally = Tally(Checkout(site.shell.cwd))
     problems = ProblemCounter(check.count, tally.checkout) if check.count else None
-    feed = problems.feed if problems else None
+    tap = TapReader() if reads_tap else None
+    readers = [reader.feed for reader in (problems, tap) if reader]
+
+    def to_each_reader(line: str) -> None:
+        for feed in readers:
+            feed(line)
+
     outcome = site.shell.with_env(env).run(
-        check.command, timeout_seconds=check.timeout_seconds, log=site.log, on_stdout=feed, on_stderr=feed
+        check.command,
+        timeout_seconds=check.timeout_seconds,
+        log=site.log,
+        on_stdout=to_each_reader if len(readers) > 1 else next(iter(readers), None),
+        on_stderr=problems.feed if problems else None,
     )
     read_sessions(folder, tally, site.is_test_file)
+    if tap and "node" not in tally.runners:
+        tap.finish(tally, outcome.stderr)
     return Watched(outcome, tally, problems)
+
+
+def _add_fallback_report(path: Path, seen: Watched) -> None:
+    try:
+        junit.read_report(path, seen.tally)
+    except junit.BadReport:
+        seen.tally.unfinished = "pytest ended before it had run every test."
+        seen.tally.add_broken("", "pytest ended without a report.")
 
 
 def _prefer_reports(reports: junit.Reports, seen: Watched) -> None:
@@ -69,10 +105,12 @@ def _prefer_reports(reports: junit.Reports, seen: Watched) -> None:
 
 
 def _why_no_tests(check: Check, seen: Watched) -> str:
-    if "No module named pytest" in seen.outcome.output and not seen.outcome.ok:
-        return "pytest is not installed for this Python."
-    if seen.tally.runners:
-        return f"{seen.tally.runners[0]} found no test."
-    if check.cases not in ("auto", "none"):
+    if "pytest" in seen.tally.runners:
+        return "pytest found no test."
+    if not seen.outcome.ok:
+        return "pytest is not installed for this Python." if "No module named pytest" in seen.outcome.output else ""
+    if "junit" in seen.tally.runners:
+        return "The JUnit report holds no test."
+    if check.cases not in ("auto", "none") and not seen.tally.runners:
         return f"`cases` is {check.cases}, but the command gave no results of that kind."
     return ""

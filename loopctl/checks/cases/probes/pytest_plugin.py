@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import time
 import traceback
 from typing import Any, Generator
@@ -26,6 +27,7 @@ NO_EARLY_EXIT = {
 NOT_A_TEST_RUN = ("help", "version", "markers", "showfixtures", "cacheshow", "collectonly", "setuponly")
 MESSAGE_CHARS = 24000
 FRAMES = 60
+INTROSPECTION_NOISE = re.compile(r"\n \+ +(?:where|and) +<(?:function|module|class) .*|<function (\S+) at 0x\w+>")
 
 Wrapper = Generator[None, Any, None]
 
@@ -89,9 +91,10 @@ def describe(error: BaseException) -> dict[str, Any]:
         message = "".join(traceback.format_exception_only(type(error), error))
         for inner in getattr(error, "exceptions", ())[:5] if "ExceptionGroup" in type(error).__name__ else ():
             message += describe(inner).get("message", "")
+    message = INTROSPECTION_NOISE.sub(r"\1", message[:MESSAGE_CHARS])
     if message.strip() == "AssertionError":
         message = f"AssertionError: {traceback.extract_tb(error.__traceback__)[-1].line}"
-    return {"message": message[:MESSAGE_CHARS], "frames": frames[-FRAMES:]}
+    return {"message": message, "frames": frames[-FRAMES:]}
 
 
 class Recorder:
