@@ -7,3 +7,7 @@ apt_install ip iproute2
 ln -sf "$TOOLS/go/bin/go" "$TOOLS/go/bin/gofmt" "$TOOLS/bin/"
 npm install --silent --no-audit --no-fund --prefix "$TOOLS/node" vitest@3 jest@30
 export LOOPCTL_TEST_NODE_MODULES="$TOOLS/node/node_modules"
+# The agent CLIs. They stay off PATH, so that only the tests that give them a mock model can start them.
+npm install --silent --no-audit --no-fund --prefix "$TOOLS/agents" \
+    @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+export LOOPCTL_TEST_AGENTS="$TOOLS/agents/node_modules/.bin"
