@@ -57,7 +57,7 @@ class Agent(Protocol):
         """The prompt's last section: how to report. An echo of it must not read as a report."""
 
     def state_paths(self) -> tuple[Path, ...]:
-        """The folders and files in the user's home that a sandbox must leave writable. Some may not exist."""
+        """The folders and files in the user's home that a sandbox must leave writable. Only folders may be missing."""
 
     def call(self, call: Call) -> Reply:
         """Every failure of the agent is a Reply, not an exception."""

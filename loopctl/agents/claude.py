@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loopctl.agents.base import Call
 from loopctl.agents.events import Event, Events, Failure, Spending, refusal
-from loopctl.agents.headless import HeadlessAgent
+from loopctl.agents.headless import HeadlessAgent, settings_folder
 from loopctl.agents.prices import Usage, price
 from loopctl.agents.report import amount
 from loopctl.spec.model import AgentSpec
@@ -114,4 +114,5 @@ class Claude(HeadlessAgent):
         return {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
 
     def state_paths(self) -> tuple[Path, ...]:
-        return self.folder("CLAUDE_CONFIG_DIR", ".claude"), self.folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
+        file = settings_folder(self.spec, "CLAUDE_CONFIG_DIR") / ".claude.json"
+        return settings_folder(self.spec, "CLAUDE_CONFIG_DIR", ".claude"), *([file] if file.is_file() else [])

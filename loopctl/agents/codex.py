@@ -6,9 +6,12 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from loopctl.agents.base import Call
-from loopctl.agents.events import Event, Events, Failure, refusal
-from loopctl.agents.headless import HeadlessAgent
+from loopctl.agents.events import Event, Events, Failure, Spending, refusal
+from loopctl.agents.headless import HeadlessAgent, settings_folder
 from loopctl.agents.prices import Usage, price, why_unpriced
+from loopctl.agents.session_file import SessionFile
+from loopctl.process.shell import Shell
+from loopctl.spec.model import AgentSpec
 
 _TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
 _HTTP_STATUS = re.compile(r"\bstatus:? (\d{3})\b")
@@ -25,8 +28,14 @@ _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M
 class CodexEvents(Events):
     linger_seconds = 0.5  # it idles for seconds after its last event, with nothing left to save
 
+    def __init__(self, spec: AgentSpec, call: Call) -> None:
+        super().__init__(spec, call)
+        self._session: SessionFile | None = None
+
     def read(self, event: Event) -> None:
         match event:
+            case {"type": "thread.started", "thread_id": str(thread)}:
+                self._session = SessionFile(_home(self.spec) / "sessions", f"*/*/*/rollout-*-{thread}.jsonl")
             case {"type": "item.started", "item": {"type": "command_execution", "command": str(command)}}:
                 self.show(re.sub(r"^\S*sh -l?c ", "run ", command))
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
@@ -36,16 +45,30 @@ class CodexEvents(Events):
                 self.message = ""
                 if item.get("status") == "declined":
                     self.denied_tools.append(item["type"])
-                self.count_turn(self.spec.max_turns)
+                self.count_turn(self.spec.max_turns, self.call.cost_left_usd)
                 for change in item.get("changes", ()):
                     self.show_tool("edit", change)
             case {"type": "turn.completed"}:
-                names = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
-                if (usage := Usage.cache_within(*map((event.get("usage") or {}).get, names))).total:
-                    self.spending.add(usage, price(self.spec.model, usage))
-                self.finished = True
+                self.finished, self._session = True, None
+                self._note_total(event["usage"])
             case {"type": "turn.failed", "error": {"message": str(message)}}:  # plain `error` events can be passing
                 self.failure, self.finished = _failure(message), True
+
+    def spent(self) -> Spending:
+        for entry in self._session.new_entries(b"token_count") if self._session else ():
+            match entry:
+                case {"payload": {"type": "token_count", "info": {"total_token_usage": dict(total)}}}:
+                    self._note_total(total)
+        return self.spending
+
+    def _note_total(self, total: Event) -> None:
+        names = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+        if (usage := Usage.cache_within(*map(total.get, names))).total:
+            self.spending.add(usage, price(self.spec.model, usage), key="total")
+
+
+def _home(spec: AgentSpec) -> Path:
+    return settings_folder(spec, "CODEX_HOME", ".codex")
 
 
 def _failure(message: str) -> Failure:
@@ -66,6 +89,12 @@ def _seconds_until_reset(message: str) -> float | None:
     return None
 
 
+def _can_confine_itself(shell: Shell) -> bool:
+    """Inside our sandbox, root may not make another. Every command of codex's would fail, so ours alone holds it."""
+    nested = ["bwrap", "--unshare-user", "--ro-bind", "/", "/", "true"]
+    return not shell.wrapper or shell.run(nested, timeout_seconds=30).ok
+
+
 class Codex(HeadlessAgent):
     events = CodexEvents
     package = "@openai/codex"
@@ -79,11 +108,11 @@ class Codex(HeadlessAgent):
     )
 
     def command_line(self, call: Call) -> list[str]:
-        line = ["codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check", "-c", 'approval_policy="never"']
+        line = ["codex", "exec", "--json", "--skip-git-repo-check", "-c", 'approval_policy="never"']
         if call.role != "maker":  # a reader takes no orders from an AGENTS.md, which the maker can edit
             line += ["--sandbox", "read-only", "-c", "project_doc_max_bytes=0"]
         elif not self.sets_its_own(call.role, *self.permission_flags):
-            line += ["--sandbox", "workspace-write"]
+            line += ["--sandbox", "workspace-write" if _can_confine_itself(call.shell) else "danger-full-access"]
         return [*line, *self.own_arguments(call.role), "-"]
 
     def why_cost_is_unknown(self) -> str | None:
@@ -95,4 +124,4 @@ class Codex(HeadlessAgent):
         )
 
     def state_paths(self) -> tuple[Path, ...]:
-        return (self.folder("CODEX_HOME", ".codex"),)
+        return (_home(self.spec),)

@@ -111,6 +111,10 @@ class Events(ABC):
     @abstractmethod
     def read(self, event: Event) -> None: ...
 
+    def spent(self) -> Spending:
+        """So far. After a call that was cut short, it leaves out the reply that was under way."""
+        return self.spending
+
     def failure_after(self, outcome: Outcome) -> Failure | None:
         return self.failure
 
@@ -136,6 +140,6 @@ class Events(ABC):
     def count_turn(self, max_turns: int | None, cost_left_usd: float | None = None) -> None:
         """The tools of one reply have run, and the model is about to be asked again."""
         self._turns += 1
-        spent = self.spending.onto(Reply())
+        spent = self.spent().onto(Reply())
         if reason := limit_reached(self._turns, max_turns, spent, cost_left_usd, self.call.tokens_left):
             self.stop_for = self.stop_for or Failure(reason)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from loopctl.agents.base import Call
 from loopctl.agents.endings import how_it_exited
-from loopctl.agents.events import Event, Events, Failure, refusal
-from loopctl.agents.headless import HeadlessAgent
+from loopctl.agents.events import Event, Events, Failure, Spending, refusal
+from loopctl.agents.headless import HeadlessAgent, settings_folder
 from loopctl.agents.prices import Usage, price, why_unpriced
+from loopctl.agents.session_file import SessionFile
 from loopctl.process.shell import Outcome
 from loopctl.spec.model import AgentSpec
 
@@ -35,9 +36,12 @@ class GeminiEvents(Events):
         super().__init__(spec, call)
         self._running: dict[str, str] = {}  # tool names by call id
         self._error: str | None = None
+        self._session: SessionFile | None = None
 
     def read(self, event: Event) -> None:
         match event:
+            case {"type": "init", "session_id": str(session)}:
+                self._session = SessionFile(_home(self.spec) / "tmp", f"*/chats/session-*-{session[:8]}.jsonl")
             case {"type": "message", "role": "assistant", "content": str(text)}:
                 self.message = (self.message + text)[-_MAX_MESSAGE:]
             case {"type": "tool_use", "tool_id": str(key), "tool_name": str(name)}:
@@ -48,16 +52,27 @@ class GeminiEvents(Events):
                 if error.get("type") in _DENIALS or str(error.get("message")).startswith("Path not in workspace"):
                     self.denied_tools.append(name)
                 if not self._running:
-                    self.count_turn(self.spec.max_turns)
+                    self.count_turn(self.spec.max_turns, self.call.cost_left_usd)
             case {"type": "result", "status": status}:
                 if status != "success":
                     self._error = str((event.get("error") or {}).get("message") or "it failed, and gave no reason")
                 self.finished = True
                 for model, spent in event["stats"]["models"].items():
-                    # Only the total holds the tokens spent on thinking, which are billed as output.
-                    output = max(spent["output_tokens"], spent.get("total_tokens", 0) - spent["input_tokens"])
-                    usage = Usage.cache_within(spent["input_tokens"], spent.get("cached"), 0, output)
-                    self.spending.add(usage, price(model, usage))
+                    if self._session:  # the totals take its place
+                        self.spending, self._session = Spending(), None
+                    self._note(model, model, spent["input_tokens"], spent["cached"], spent["total_tokens"])
+
+    def spent(self) -> Spending:
+        for entry in self._session.new_entries(b'"tokens"') if self._session else ():
+            match entry:
+                case {"id": str(key), "model": str(model), "tokens": {"input": int(), "total": int()} as tokens}:
+                    self._note(key, model, tokens["input"], tokens.get("cached"), tokens["total"])
+        return self.spending
+
+    def _note(self, key: str, model: str, whole_input: int, cached: int | None, total: int) -> None:
+        """Only the total holds the tokens spent on thinking, which are billed as output."""
+        usage = Usage.cache_within(whole_input, cached, 0, total - whole_input)
+        self.spending.add(usage, price(model, usage), key)
 
     def failure_after(self, outcome: Outcome) -> Failure | None:
         if outcome.exit_code == _EXIT_NO_LOGIN:
@@ -73,6 +88,10 @@ class GeminiEvents(Events):
         return refusal(status, self._error)
 
 
+def _home(spec: AgentSpec) -> Path:
+    return settings_folder(spec, "GEMINI_CLI_HOME") / ".gemini"
+
+
 class Gemini(HeadlessAgent):
     events = GeminiEvents
     package = "@google/gemini-cli"
@@ -83,11 +102,15 @@ class Gemini(HeadlessAgent):
         policy = call.scratch / "policy.toml"
         policy.write_text(_MAKER_POLICY if is_maker else _READER_POLICY)
         line = ["gemini", "--output-format", "stream-json", "--skip-trust", "--policy", str(policy)]
-        if is_maker and (users := self.state_paths()[0] / "policies").is_dir():  # --policy takes their place
+        if is_maker and (users := _home(self.spec) / "policies").is_dir():  # --policy takes their place
             line += ["--policy", str(users)]
         if not self.sets_its_own(call.role, *_APPROVAL_FLAGS):
             line += ["--approval-mode", "auto_edit" if is_maker else "default"]
         return line + self.own_arguments(call.role)
+
+    def escaped(self, prompt: str) -> str:
+        """It takes each @word for a file to paste in, and respaces the text around it."""
+        return "Below, read each \\@ as a plain at sign.\n\n" + prompt.replace("@", "\\@") if "@" in prompt else prompt
 
     def why_cost_is_unknown(self) -> str | None:
         """An alias such as `flash` is priced by the models that the events name."""
@@ -95,4 +118,4 @@ class Gemini(HeadlessAgent):
         return why_unpriced(model) if model.startswith("gemini-") else None
 
     def state_paths(self) -> tuple[Path, ...]:
-        return (self.folder("GEMINI_CLI_HOME", "") / ".gemini",)
+        return (_home(self.spec),)

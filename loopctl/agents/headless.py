@@ -35,6 +35,9 @@ class HeadlessAgent(ABC):
     def variables(self, call: Call) -> Mapping[str, str]:
         return {}
 
+    def escaped(self, prompt: str) -> str:
+        return prompt
+
     def require_ready(self, shell: Shell) -> None:
         if not shutil.which(self.spec.use, path=shell.with_env(self.spec.env).env.get("PATH")):
             raise LoopError(
@@ -50,7 +53,7 @@ class HeadlessAgent(ABC):
 
     def call(self, call: Call) -> Reply:
         prompt = call.scratch / "prompt.md"
-        prompt.write_text(call.prompt, encoding="utf-8", errors="replace")
+        prompt.write_text(self.escaped(call.prompt), encoding="utf-8", errors="replace")
         call = replace(call, shell=call.shell.with_env(self.spec.env))
         events = self.events(self.spec, call)
         outcome = call.shell.with_env(self.variables(call)).run(
@@ -63,7 +66,7 @@ class HeadlessAgent(ABC):
         )
         failure = _failure(events, outcome)
         reply = Reply() if failure else read_final_message(events.message)
-        reply = replace(events.spending.onto(reply), denied_tools=tuple(dict.fromkeys(events.denied_tools)))
+        reply = replace(events.spent().onto(reply), denied_tools=tuple(dict.fromkeys(events.denied_tools)))
         if failure:
             never_started = outcome.exit_code in CANNOT_START and not outcome.stdout
             reply = replace(reply, retry_after_seconds=failure.retry_after_seconds, could_not_start=never_started)
@@ -85,10 +88,11 @@ class HeadlessAgent(ABC):
     def sets_its_own(self, role: AgentRole, *flags: str) -> bool:
         return any(word.partition("=")[0] in flags for word in self.own_arguments(role))
 
-    def folder(self, variable: str, under_home: str) -> Path:
-        """A folder that `variable` moves."""
-        environment = {**os.environ, **self.spec.env}
-        return Path(environment.get(variable) or Path(environment.get("HOME") or Path.home(), under_home))
+
+def settings_folder(spec: AgentSpec, variable: str, under_home: str = "") -> Path:
+    """A CLI's folder in the user's home, unless `variable` moves it."""
+    environment = {**os.environ, **spec.env}
+    return Path(environment.get(variable) or Path(environment.get("HOME") or Path.home(), under_home))
 
 
 def _failure(events: Events, outcome: Outcome) -> Failure | None:

@@ -3,7 +3,6 @@
 import os
 import time
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 from loopctl.agents.builtin.job import Job
@@ -39,7 +38,9 @@ class Answer:
 class Model:
     def __init__(self, job: Job) -> None:
         os.environ.update(_OFFLINE)
-        self._litellm: Any = import_module("litellm")  # by name, which also spares mypy a long read
+        import litellm
+
+        self._litellm = litellm
         self._litellm.suppress_debug_info = True
         self._name = job.model
         self._options: dict[str, Any] = {"api_base": job.api_base, "timeout": job.timeout_seconds, "max_retries": 0}
