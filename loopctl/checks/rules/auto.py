@@ -17,7 +17,7 @@ from loopctl.workspace.change import SYMLINK_MODE, FileChange
 
 _TEST_DATA = re.compile(
     r"(^|/)([Tt]ests?|__tests__|(unit|integration|e2e)[_-]tests?|test[_-]?data|__(snapshots|fixtures)__)/"
-    r"|^(testing|e2e|t)/|\.snap$"
+    r"|^(testing|e2e|t)/|\.snap$|_(spec|test)\.(rb|exs|c|cc|cpp|dart)$"
 )
 
 

@@ -24,6 +24,7 @@ class Layout:
     test_patterns: set[str] = field(default_factory=set)  # for fnmatch, on "/" + path
     import_roots: set[str] = field(default_factory=set)
     runs_doctests: bool = False
+    runs_vitest_in_source: bool = False
 
 
 class Ecosystem(ABC):

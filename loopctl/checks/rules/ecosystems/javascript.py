@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from loopctl.checks.rules.ecosystems import javascript_imports
-from loopctl.checks.rules.ecosystems.base import Ecosystem, Layout, option_values, picked
+from loopctl.checks.rules.ecosystems.base import ADD_ONLY, Ecosystem, Layout, option_values, picked
 from loopctl.checks.rules.ecosystems.javascript_imports import SUFFIXES
 from loopctl.checks.rules.ecosystems.syntax import Node, children, field_text, parse, shape, text
-from loopctl.checks.rules.outline import Part
+from loopctl.checks.rules.outline import Part, damage
 from loopctl.checks.rules.scripts import Scripts
-from loopctl.checks.rules.trees import Tree, within
+from loopctl.checks.rules.trees import Drift, Tree, within
 from loopctl.text import one_line
+from loopctl.workspace.change import FileChange
 
 _KEYS = "scripts jest mocha ava tap c8 nyc babel eslintConfig eslintIgnore prettier xo config"
 _RUNNER = r"@?(?:vitest|vite|jest|babel-jest|ts-jest|expect|chai|mocha|ava|tap|tape|eslint|typescript)"
@@ -73,9 +74,28 @@ class JavaScript(Ecosystem):
                 configs |= named
                 layout.settings |= named
         for config in configs:
+            layout.runs_vitest_in_source |= "includeSource" in base.text(config)
             for value in _LOADED_BY_CONFIG.findall(base.text(config)):
                 for name in re.findall(r"""["'](?:<rootDir>/)?([\w./-]*[./][\w./-]+)["']""", value):
                     layout.settings |= {within(posixpath.dirname(config), name + end) for end in ("", *SUFFIXES)}
+
+    def objection(self, file: FileChange, drift: Drift, layout: Layout) -> str | None:
+        path = file.path
+        if layout.runs_vitest_in_source and path.endswith(SUFFIXES) and not file.is_added:
+            old, new = (_tests_in_source(path, tree) for tree in (drift.base, drift.now))
+            if harm := damage(old, new):
+                return f"The edit of {path} {harm}. {ADD_ONLY}"
+        return super().objection(file, drift, layout)
+
+
+def _tests_in_source(path: str, tree: Tree) -> list[Part]:
+    """With their imports, since nothing is laid back over a source file."""
+    return [
+        _part(node)
+        for statement in children(parse(path, tree.read(path) or b""))
+        if "import.meta.vitest" in field_text(statement, "condition")
+        for node in children(statement.child_by_field_name("consequence"))
+    ]
 
 
 def _parts(block: Node) -> list[Part]:

@@ -84,14 +84,9 @@ def _test_parts(root: Node) -> list[Part]:
 
 
 def _doc_tests(root: Node) -> Counter[tuple[str, str]]:
-    """Their `use` lines may change, like other imports."""
     lines = [line.strip() for comment in descendants(root, "doc_comment") for line in text(comment).splitlines()]
     examples = _DOC_TEST.findall("\n".join(line.removeprefix("* ") for line in lines))
-    return Counter(
-        (kind, " ".join(re.sub(r"(?m)^(# )?use [^;]*;", "", code).split()))
-        for kind, code in examples
-        if _IS_RUN.fullmatch(kind)
-    )
+    return Counter((kind, " ".join(code.split())) for kind, code in examples if _IS_RUN.fullmatch(kind))
 
 
 def graft_tests(source: bytes, donor: bytes) -> bytes:
