@@ -221,6 +221,10 @@ class Spec:
         return (*self.verification.checks, *(check for task in self.tasks.inline for check in task.checks))
 
     @property
+    def memory_remote(self) -> str | None:
+        return self.memory.remote or (self.deliver.remote if self.deliver.to != "branch" else None)
+
+    @property
     def level(self) -> int:
         """The highest rung among the goal and final checks."""
         return max((check.level for check in self.all_checks if check.is_goal), default=1)
