@@ -1,4 +1,4 @@
-description: Build what --input describes, in steps that each bring a test.
+description: Build what --input describes, in tested steps.
 params:
   test:
     default: pytest -q

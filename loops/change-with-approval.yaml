@@ -1,4 +1,4 @@
-description: Make a change that no check can vouch for, such as a data migration, and wait for a person's approval.
+description: Do what --input asks, then wait for your approval.
 params:
   question:
     default: Is this change safe to ship as it stands?

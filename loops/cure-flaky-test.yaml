@@ -1,4 +1,4 @@
-description: Make a test that fails now and then pass every time, without sleeps or retries.
+description: Cure a flaky test, without sleeps or retries.
 params:
   flaky:
     description: A command that runs only the flaky test

@@ -5,7 +5,6 @@ params:
   new:
     description: The new way, in words
   path:
-    default: src
     description: The folder to migrate
   test:
     default: pytest -q

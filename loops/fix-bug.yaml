@@ -1,4 +1,4 @@
-description: Fix a reported bug, with a test that fails without the fix. Give the report with --input.
+description: Fix the bug that --input reports, test first.
 params:
   test:
     default: pytest -q

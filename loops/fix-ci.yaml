@@ -17,7 +17,7 @@ verification:
       run: ${{ params.test }}
       timeout: 20m
   rules:
-    protect: [auto, .github/, .gitlab-ci.yml]
+    protect: [auto, .github/, .gitlab-ci.yml]  # loopctl: ignore[unmatched-pattern]
     max_changed_lines: 200
 stop:
   max_iterations: 5

@@ -1,4 +1,4 @@
-description: Fix an error from production test-first, and succeed only once production agrees.
+description: Fix a live error, and wait until production agrees.
 params:
   errors:
     description: A command that prints the worst open error and exits 0, or exits 1 if there is none

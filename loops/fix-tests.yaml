@@ -1,4 +1,4 @@
-description: Make the failing tests pass, without touching the tests.
+description: Make the failing tests pass, without editing them.
 params:
   test:
     default: pytest -q

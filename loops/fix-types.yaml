@@ -1,4 +1,4 @@
-description: Burn down type errors, without casts to Any or ignore comments.
+description: Burn down type errors, without ignoring any.
 params:
   types:
     default: mypy .
@@ -6,6 +6,9 @@ params:
   finding:
     default: '[:-] error: |error TS\d+'
     description: A regular expression that matches once for each error
+  exit_code:
+    default: 1
+    description: How the checker exits when it finds errors (2 for tsc). Any other failure is not a reading
   test:
     default: pytest -q
     description: The command that runs the tests
@@ -18,8 +21,7 @@ verification:
       run: ${{ params.types }}
       level: 2
       count: ${{ params.finding }}
-      # tsc exits 2 for type errors. mypy does when it gives up early, which the tests then show.
-      exit_codes: [0, 1, 2]
+      exit_codes: [0, 1, "${{ params.exit_code }}"]
     - name: tests
       run: ${{ params.test }}
       role: guard

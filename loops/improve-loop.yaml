@@ -1,4 +1,4 @@
-description: Improve the skill file of another loop, keeping only what helps on held-out cases.
+description: Improve another loop's skill, on held-out cases.
 params:
   skill:
     description: The file of instructions that the other loop names in `skills`

@@ -1,11 +1,10 @@
-description: Run training experiments, and keep those that lower the validation loss.
+description: Run experiments that lower a validation loss.
 params:
   validate:
     description: A command that trains for a fixed time, and whose last line is the validation loss
   final:
     description: The same for test data, which is read only at the start and the end
   path:
-    default: model.py
     description: The folder or file that may change. Keep the data and the scoring outside it
   runs:
     default: 3

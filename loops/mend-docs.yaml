@@ -1,11 +1,11 @@
-description: Each week, correct what the docs say against what the code does.
+description: Each week, correct the docs against the code.
 params:
   docs:
     default: "*.md"
     description: A gitignore pattern for the docs
-  check:
-    default: git diff --check HEAD
-    description: A command that builds the docs, or checks their links and examples
+  test:
+    default: pytest -q
+    description: A command that builds the docs or runs their examples, or else the tests
   deliver:
     default: branch
     description: Where the result goes (branch, push or pull_request). In CI, choose pull_request
@@ -16,10 +16,8 @@ goal: |
   no longer true, and run the examples where you can. The code is right. Leave alone what is already true.
 verification:
   checks:
-    - name: docs build
-      run: ${{ params.check }}
-      level: 2
-      cases: none
+    - name: tests
+      run: ${{ params.test }}
     - name: true to the code
       role: final
       judge:

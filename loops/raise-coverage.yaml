@@ -28,7 +28,7 @@ verification:
       role: guard
   rules:
     only: ["${{ params.tests }}"]
-    protect: [auto, .coveragerc, .nycrc*, .c8rc*]
+    protect: [auto, .coveragerc, .nycrc*, .c8rc*]  # loopctl: ignore[unmatched-pattern]
     forbid: ['pragma: no cover', '(istanbul|c8|v8) ignore']
 stop:
   max_iterations: 20

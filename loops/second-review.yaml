@@ -1,4 +1,4 @@
-description: Do what --input asks, until a second model finds nothing to object to.
+description: Do what --input asks, until a second model agrees.
 params:
   reviewer:
     default: codex

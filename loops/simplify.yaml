@@ -1,7 +1,6 @@
-description: Remove dead and duplicated code, while the tests and a reviewer stand guard.
+description: Remove dead and duplicated code, under guards.
 params:
   path:
-    default: src
     description: The folder to simplify
   test:
     default: pytest -q

@@ -1,9 +1,8 @@
-description: Make a benchmark faster, keeping only gains that stand out from the noise.
+description: Make a benchmark faster, beyond its noise.
 params:
   benchmark:
     description: A command whose last line is the time that it measured
   path:
-    default: src
     description: The folder or file that may change
   test:
     default: pytest -q

@@ -1,4 +1,4 @@
-description: Each night, add the commits that users would notice to the changelog.
+description: Each night, add new commits to the changelog.
 params:
   changelog:
     default: CHANGELOG.md

@@ -1,4 +1,4 @@
-description: Each week, bring outdated dependencies up to date, one at a time.
+description: Each week, upgrade dependencies one at a time.
 params:
   outdated:
     default: npm outdated --parseable

@@ -1,8 +1,7 @@
-description: Work through a Markdown checklist, one box at a time.
+description: Work through a Markdown checklist, box by box.
 params:
   plan:
-    default: PLAN.md
-    description: The checklist
+    description: The checklist, such as PLAN.md
   test:
     default: pytest -q
     description: The command that runs the tests

@@ -1,5 +1,51 @@
 """Commands for a newcomer: demo, init, library and doctor."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from loopctl.cli.options import Directory, Json, Params, repository
+
 commands = typer.Typer()
+
+
+@commands.command()
+def init(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Where to write it. Default: .loops/NAME.yaml.")
+    ] = None,
+    bundled: Annotated[str | None, typer.Option("--from", metavar="NAME", help="Start from a bundled loop.")] = None,
+    params: Params = None,
+    goal: Annotated[str | None, typer.Option(metavar="TEXT", help="Default: make the failing tests pass.")] = None,
+    checks: Annotated[
+        list[str] | None, typer.Option("--check", metavar="CMD", help="A check, in place of the tests that are found.")
+    ] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the first one installed.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing, even at a terminal.")] = False,
+    directory: Directory = None,
+) -> None:
+    """Write a spec that fits this repository."""
+    import sys
+
+    from loopctl.commands.init import Wishes, init
+    from loopctl.views.safety import inert
+
+    def ask(question: str, default: str | None) -> str:
+        return str(typer.prompt(question, default=default, prompt_suffix=" ")).strip()
+
+    asks = not yes and sys.stdin.isatty() and sys.stdout.isatty()
+    wishes = Wishes(file, bundled, params or (), goal, checks or (), agent)
+    print(inert("\n".join(init(repository(directory), wishes, ask if asks else None))))
+
+
+@commands.command()
+def library(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Print this loop's spec.")] = None,
+    as_json: Json = False,
+    skill: Annotated[bool, typer.Option("--skill", help="Print a SKILL.md with which an agent writes specs.")] = False,
+) -> None:
+    """List the bundled loops, or show one."""
+    from loopctl.commands.library import library
+
+    print(library(name, as_json=as_json, skill=skill))

@@ -1,0 +1,151 @@
+"""Write a first spec that fits this repository."""
+
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import yaml
+
+from loopctl.agents import registry
+from loopctl.bundled import bundled_dir
+from loopctl.commands import drafting
+from loopctl.commands.library import bundled_file, bundled_loop
+from loopctl.commands.survey.repository import survey
+from loopctl.commands.survey.toolchain import Toolchain
+from loopctl.errors import UsageError
+from loopctl.lint.checkout import Checkout
+from loopctl.lint.linter import findings_in
+from loopctl.lint.subject import Subject
+from loopctl.spec.build import branch_safe
+from loopctl.spec.params import declared_params, parse_assignments, require_params
+from loopctl.text import one_line
+from loopctl.views.findings import as_line, as_text, tally
+from loopctl.workspace.repository import Repository
+
+SCHEMA_COPY = ".spec.schema"  # not .json, or globs and `lint` would take it for a spec
+Ask = Callable[[str, str | None], str]  # a question and its default, to the answer
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the flags say. At a terminal, the rest is asked."""
+
+    file: Path | None = None
+    bundled: str | None = None
+    params: Sequence[str] = ()
+    goal: str | None = None
+    checks: Sequence[str] = ()
+    agent: str | None = None
+
+
+def init(repository: Repository, wishes: Wishes, ask: Ask | None) -> list[str]:
+    """Write the spec, and return the lines to show."""
+    _require_consistent(wishes)
+    if wishes.file:
+        _require_free(wishes.file)
+    toolchains = survey(repository)
+    if wishes.bundled:
+        text, name = _from_bundled(wishes.bundled, wishes, toolchains, ask), wishes.bundled
+    else:
+        wishes = _completed(wishes, toolchains, ask) if ask else wishes
+        if not toolchains and not wishes.checks:
+            cause = f"No test, lint or type command was found in {repository.root}."
+            raise UsageError(cause, "Name the command that tells good from bad: loopctl init --check 'CMD'")
+        text = drafting.own_spec(wishes.goal, wishes.checks, toolchains, _agent(wishes, ask))
+        name = branch_safe("-".join(wishes.goal.lower().split()[:4])) if wishes.goal else "fix-tests"
+    path = wishes.file or repository.root / ".loops" / f"{name}.yaml"
+    _require_free(path)
+    text = f"# yaml-language-server: $schema=./{SCHEMA_COPY}\n{text}"
+    warnings = _lint(text, path.name, repository)
+    unset = [param for param, entry in declared_params(yaml.safe_load(text)).items() if "default" not in entry]
+    _write(path, text)
+    return [*_findings(toolchains), *warnings, *_next_steps(path, unset, repository)]
+
+
+def _require_consistent(wishes: Wishes) -> None:
+    if wishes.bundled and (wishes.goal or wishes.checks):
+        raise UsageError("A bundled loop brings its own goal and checks.", "With --from, set its params: -p K=V.")
+    if wishes.params and not wishes.bundled:
+        raise UsageError("-p sets a param of a bundled loop.", "Name the loop with --from NAME.")
+    if wishes.file and wishes.file.suffix not in (".yaml", ".yml"):
+        cause = f"{wishes.file} is not the name of a YAML file."
+        raise UsageError(cause, "End it in .yaml. To start from a bundled loop, use --from NAME.")
+
+
+def _require_free(path: Path) -> None:
+    if os.path.lexists(path):
+        fix = "Edit that file, or name another: loopctl init .loops/NAME.yaml"
+        raise UsageError(f"{os.path.relpath(path)} already exists, and init never overwrites.", fix)
+
+
+def _completed(wishes: Wishes, toolchains: Sequence[Toolchain], ask: Ask) -> Wishes:
+    if not wishes.goal:
+        goal = ask("What should the loop achieve?", drafting.DEFAULT_GOAL)
+        wishes = replace(wishes, goal=None if goal == drafting.DEFAULT_GOAL else goal)
+    found = [toolchain.test.run for toolchain in toolchains if toolchain.test]
+    if not wishes.checks and len(found) < 2:
+        check = ask("Which command runs the tests?", found[0] if found else None)
+        wishes = replace(wishes, checks=[] if check in found else [check])
+    return wishes
+
+
+def _agent(wishes: Wishes, ask: Ask | None) -> str | None:
+    installed = registry.installed()
+    agent = wishes.agent or next(iter(installed), None)
+    if ask and not wishes.agent and len(installed) > 1:
+        agent = ask(f"Which agent ({', '.join(installed)})?", agent)
+    if agent and agent not in registry.PROGRAMS:
+        fix = f"Choose {', '.join(registry.PROGRAMS)}. For a model or a command of your own, edit `agent` in the spec."
+        raise UsageError(f"There is no agent CLI named `{one_line(agent)}`.", fix)
+    return agent
+
+
+def _from_bundled(name: str, wishes: Wishes, toolchains: Sequence[Toolchain], ask: Ask | None) -> str:
+    loop, given = bundled_loop(name), parse_assignments(wishes.params)
+    require_params({"params": loop.params}, dict.fromkeys(loop.required, "") | given)
+    for param in loop.required:
+        if ask and param not in given:
+            given[param] = ask(f"{loop.params[param]['description']}:", None)
+    defaults = drafting.fitted_params(loop.params, toolchains) | given
+    text = bundled_file(name).read_text(encoding="utf-8")
+    return drafting.from_bundled(text, defaults, toolchains, _agent(wishes, ask))
+
+
+def _lint(text: str, file_name: str, repository: Repository) -> list[str]:
+    """Returns the warnings. What the user gave may be unsound, and then nothing is written."""
+    findings = findings_in(Subject(text.encode(errors="replace"), Checkout(repository.root), {}), file_name)
+    if errors := [finding for finding in findings if finding.severity == "error"]:
+        raise UsageError(f"The spec would have {tally(errors)}, so nothing was written.\n\n{as_text(errors)}")
+    return [as_line(finding) for finding in findings]
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("x", encoding="utf-8") as file:
+        file.write(text)
+    if not os.path.lexists(schema := path.parent / SCHEMA_COPY):
+        schema.write_bytes((bundled_dir("schemas") / "spec.schema.json").read_bytes())
+
+
+def _findings(toolchains: Sequence[Toolchain]) -> list[str]:
+    lines = []
+    for toolchain in toolchains:
+        commands = [command.run for command in (toolchain.test, toolchain.lint, toolchain.types) if command]
+        lines.append(f"Found {toolchain.name}: {'; '.join(commands)}")
+        if toolchain.missing:
+            lines.append(f"  {toolchain.missing} is not on PATH. Install it before you run the loop.")
+    agents = ", ".join(registry.installed())
+    return [
+        *lines,
+        f"Found agents: {agents}" if agents else "Found no agent CLI. `loopctl doctor` says how to get one.",
+    ]
+
+
+def _next_steps(path: Path, unset: Sequence[str], repository: Repository) -> list[str]:
+    shown = shlex.quote(os.path.relpath(path))
+    is_inside = Path.cwd().is_relative_to(repository.root)
+    run = f"loopctl run {shown}" + ("" if is_inside else f" -C {shlex.quote(os.path.relpath(repository.root))}")
+    run += "".join(f" -p {param}=VALUE" for param in unset)
+    return [f"Wrote {shown}. Next:", f"  {run} --dry-run    # the baseline and the prompt, with no agent", f"  {run}"]

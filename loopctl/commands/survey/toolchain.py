@@ -1,0 +1,45 @@
+"""What the survey finds, and the readers that every language needs."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Command:
+    run: str
+    count: str | None = None  # matches once for each problem
+    exit_codes: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    name: str
+    test: Command | None = None
+    lint: Command | None = None
+    types: Command | None = None
+    setup: str | None = None  # only where the checkout's own dependencies will not do
+    missing: str | None = None  # a program that the commands need, and that is not on PATH
+    installed: tuple[str, ...] = ()  # folders of the checkout that the commands need
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return ""
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError:
+        return {}
+
+
+def table(document: object, *keys: str) -> dict[str, Any]:
+    """The mapping at that path. Whatever else stands there counts as an empty one."""
+    for key in keys:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document if isinstance(document, dict) else {}
