@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from loopctl.cli.options import Directory, Json, Params, repository
+from loopctl.cli.options import Directory, Json, Params, folder, repository
 
 commands = typer.Typer()
 
@@ -49,3 +49,19 @@ def library(
     from loopctl.commands.library import library
 
     print(library(name, as_json=as_json, skill=skill))
+
+
+@commands.command()
+def doctor(as_json: Json = False, directory: Directory = None) -> None:
+    """Check git, the agents, the sandbox and this repository."""
+    import json
+    from dataclasses import asdict
+
+    from loopctl.commands.doctor import as_text, examine
+    from loopctl.views.safety import inert
+
+    findings = examine(folder(directory))
+    fit = all(finding.status != "error" for finding in findings)
+    report = {"ok": fit, "checks": [asdict(finding) for finding in findings]}
+    print(json.dumps(report, indent=2) if as_json else inert(as_text(findings)))
+    raise typer.Exit(0 if fit else 1)

@@ -1,0 +1,113 @@
+"""Say whether git, the agents, the sandbox and this repository are fit for a run. It calls no model."""
+
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Literal
+
+from loopctl.agents.endings import how_it_exited, timed_out
+from loopctl.agents.registry import PROGRAMS, first_installed
+from loopctl.errors import LoopError
+from loopctl.process.sandbox import require_sandbox
+from loopctl.process.shell import Shell
+from loopctl.spec.model import Workspace
+from loopctl.text import one_line
+from loopctl.workspace.provision import require_checkout_possible
+from loopctl.workspace.repository import Repository
+
+OLDEST_GIT = "2.31"
+_VERSION = re.compile(r"\d+(?:\.\d+)+")
+_VERSION_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    status: Literal["ok", "absent", "warning", "error"]  # only an error keeps every run from starting
+    detail: str
+    fix: str = ""
+    version: str | None = None
+
+
+def examine(folder: Path) -> list[Finding]:
+    with ThreadPoolExecutor() as pool:
+        git, *agents = pool.map(_program, ("git", *PROGRAMS))
+    git = _judged_as_git(git)
+    repository = [] if git.status == "error" else [_repository(folder)]
+    return [git, *repository, *agents, _builtin(), _default_agent(), _sandbox()]
+
+
+def as_text(findings: list[Finding]) -> str:
+    width = max(len(finding.name) for finding in findings)
+    lines = []
+    for finding in findings:
+        lines.append(f"{finding.status:<7}  {finding.name:<{width}}  {finding.detail}")
+        if finding.fix:
+            lines.append(f"{'':<7}  {'':<{width}}  fix: {finding.fix}")
+    return "\n".join(lines)
+
+
+def _program(name: str) -> Finding:
+    if not (path := shutil.which(name)):
+        return Finding(name, "absent", "not on PATH")
+    outcome = Shell(Path("/")).run([str(Path(path).absolute()), "--version"], timeout_seconds=_VERSION_SECONDS)
+    if not outcome.ok:
+        ending = timed_out(_VERSION_SECONDS) if outcome.timed_out else one_line(how_it_exited(outcome))
+        return Finding(name, "warning", f"`{path} --version` failed: {ending}", "Install it again.")
+    number = found[0] if (found := _VERSION.search(outcome.stdout)) else None
+    return Finding(name, "ok", f"{number or 'an unknown version'}, at {path}", version=number)
+
+
+def _judged_as_git(git: Finding) -> Finding:
+    if git.status == "ok" and _numbers(git.version or OLDEST_GIT) >= _numbers(OLDEST_GIT):
+        return git
+    return Finding("git", "error", git.detail, f"Install git {OLDEST_GIT} or later.", git.version)
+
+
+def _numbers(dotted: str) -> list[int]:
+    return [int(part) for part in dotted.split(".")]
+
+
+def _repository(folder: Path) -> Finding:
+    try:
+        repository = Repository.around(folder)
+    except LoopError as error:
+        return Finding("repository", "warning", one_line(error.cause, 400), error.fix)
+    if not (head := repository.commit_of("HEAD")):
+        return Finding("repository", "error", f"{repository.root} has no commit yet.", "Commit its files.")
+    try:
+        require_checkout_possible(repository, head, Workspace())
+        changed = repository.git("--no-optional-locks", "status", "--porcelain")
+    except LoopError as error:
+        return Finding("repository", "error", one_line(error.cause, 400), error.fix)
+    place = f"{repository.root}, on {repository.current_branch() or 'a detached commit'}"
+    if changed:
+        fix = "Commit them, or give `run` --include-uncommitted."
+        return Finding("repository", "warning", f"{place}, has uncommitted changes, which a run leaves out.", fix)
+    return Finding("repository", "ok", place)
+
+
+def _builtin() -> Finding:
+    try:
+        number = version("litellm")
+    except PackageNotFoundError:
+        return Finding("builtin", "warning", "litellm is not installed.", "Install loopctl again.")
+    return Finding("builtin", "ok", f"litellm {number}; it needs a `model`", version=number)
+
+
+def _default_agent() -> Finding:
+    if name := first_installed():
+        return Finding("default agent", "ok", name)
+    fix = "Install one, or give the spec an `agent`: `builtin` with a `model`, or a `command`."
+    return Finding("default agent", "warning", "none, since no agent CLI is on PATH.", fix)
+
+
+def _sandbox() -> Finding:
+    try:
+        require_sandbox()
+    except LoopError as error:
+        return Finding("sandbox", "absent", error.cause, error.fix)
+    return Finding("sandbox", "ok", "bubblewrap works")
