@@ -38,6 +38,8 @@ class Answer:
 class Model:
     def __init__(self, job: Job) -> None:
         os.environ.update(_OFFLINE)
+        for name in [name for name, value in os.environ.items() if "KEY" in name and not value]:
+            del os.environ[name]  # CI sets a secret that does not exist to nothing, which litellm takes for a key
         import litellm
 
         self._litellm = litellm
