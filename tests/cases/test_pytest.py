@@ -88,11 +88,12 @@ def test_pytest_is_seen_behind_a_wrapper(project, read, command):
 
 
 def test_a_python_that_ignores_its_environment_still_gives_cases(project, read):
-    project.write(ONE_OF_EACH)
+    project.write({**ONE_OF_EACH, "test_b.py": "import absent", "test_c.py": "class TestC:\n def test_c(self): pass"})
     reading = read(f"{sys.executable} -E -m pytest -x")
     assert reading.outcome == "fail"
     assert reading.cases["test_a::test_bad"] == "fail"
-    assert "assert 1 == 2" in reading.failures[0].message
+    assert (reading.cases["test_b"], reading.cases["test_c::TestC::test_c"]) == ("broken", "pass")
+    assert "assert 1 == 2" in reading.failures[1].message
 
 
 def test_each_session_of_a_command_counts_but_none_that_a_test_starts(project, read):
@@ -142,8 +143,9 @@ def test_a_conftest_that_cannot_be_imported_is_a_broken_suite_that_an_agent_may_
     assert told(reading)["(build)"] == "conftest.py:1 ZeroDivisionError: division by zero\nraised at lib.py:3"
 
 
-def test_finding_no_test_cannot_start(read):
-    reading = read("pytest")
+@pytest.mark.parametrize("command", ["pytest -W error", "pytest --no-such-option"])
+def test_finding_no_test_cannot_start(read, command):
+    reading = read(command)
     assert (reading.outcome, reading.cannot_start) == ("unmeasured", True)
     assert "pytest found no test" in reading.detail
 

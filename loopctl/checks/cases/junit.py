@@ -110,10 +110,13 @@ class _Reader:
     def _add(self, case: dict[str, str]) -> None:
         name, suite = case.get("name", ""), self._suites[-1]
         module = case.get("classname") or suite.get("name") or "junit"
+        if suite.get("name") == "pytest":  # its classname is the module's, then the class's
+            module, *classes = re.split(r"\.(?=[A-Z]\w*(?:\.[A-Z]\w*)*$)", module)
+            name = "::".join([*classes, name])
         if self._status != "fail":
             self._tally.add(module, name, self._status)
-        elif self._message == "collection failure":  # pytest's word; its cases' classnames will extend this name
-            self._tally.add_broken("", self._words(), self._frames(case))
+        elif self._message == "collection failure":  # pytest's word
+            self._tally.add_broken(name, self._words(), self._frames(case))
         else:
             self._tally.add(module, name, "fail", self._words(), self._frames(case))
 

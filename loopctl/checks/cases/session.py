@@ -64,7 +64,7 @@ def _read_session(path: Path, runner: str, tally: Tally, is_test_file: Callable[
         message = "" if number else f"{runner} ended in or just before this test, so it has no result."
         tally.add(module, name, "fail", message, [(module, None)])
     if end is None and len(tally.cases) == cases_before:
-        tally.add_broken("", f"{runner} ended before it had run any test: a bad option, or an exit on import.")
+        tally.add_broken("", f"{runner} ended before it had run any test. Does something exit on import?")
 
 
 def _records(path: Path) -> Iterator[Record]:

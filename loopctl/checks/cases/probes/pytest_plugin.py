@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import sys
 import time
 import traceback
 from typing import Any, Generator
@@ -24,7 +25,7 @@ NO_EARLY_EXIT = {
     "stepwise_skip": False,
     "stepwise_reset": False,
 }
-NOT_A_TEST_RUN = ("help", "version", "markers", "showfixtures", "cacheshow", "collectonly", "setuponly")
+NOT_A_TEST_RUN = ("help", "markers", "showfixtures", "cacheshow", "collectonly", "setuponly")
 MESSAGE_CHARS = 24000
 FRAMES = 60
 INTROSPECTION_NOISE = re.compile(r"\n \+ +(?:where|and) +<(?:function|module|class) .*|<function (\S+) at 0x\w+>")
@@ -35,7 +36,11 @@ Wrapper = Generator[None, Any, None]
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: Any) -> Wrapper:
     """The record is opened before any of the project's code is loaded, which may exit."""
+    if getattr(early_config.known_args_namespace, "version", 0):
+        yield
+        return
     recorder = Recorder(early_config)
+    early_config.add_cleanup(recorder.end_on_bad_usage)
     early_config.pluginmanager.register(recorder)
     outcome = yield
     if outcome.excinfo:
@@ -116,6 +121,11 @@ class Recorder:
         if self.descriptor is not None:
             os.close(self.descriptor)
             self.descriptor = None
+
+    def end_on_bad_usage(self) -> None:
+        """An unknown option leaves a session that found no test, not one that was cut short."""
+        if isinstance(sys.exc_info()[1], pytest.UsageError):
+            self.end("finished")
 
     def split(self, nodeid: str) -> list[str]:
         module, _, name = nodeid.partition("::")
