@@ -11,3 +11,9 @@ export LOOPCTL_TEST_NODE_MODULES="$TOOLS/node/node_modules"
 npm install --silent --no-audit --no-fund --prefix "$TOOLS/agents" \
     @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 export LOOPCTL_TEST_AGENTS="$TOOLS/agents/node_modules/.bin"
+# The forges' tools, and the linters of the workflows that `loopctl ci` writes.
+[ -x "$TOOLS/forges/bin/glab" ] || micromamba create -q -y -p "$TOOLS/forges" -c conda-forge actionlint shellcheck gh glab
+[ -x "$TOOLS/zizmor/bin/zizmor" ] || { python3 -m venv "$TOOLS/zizmor" && "$TOOLS/zizmor/bin/pip" install -q zizmor==1.33.1; }
+ln -sf "$TOOLS/forges/bin/actionlint" "$TOOLS/forges/bin/shellcheck" "$TOOLS/forges/bin/gh" "$TOOLS/forges/bin/glab" \
+    "$TOOLS/zizmor/bin/zizmor" "$TOOLS/bin/"
+apt_install openssl openssl
