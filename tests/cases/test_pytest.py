@@ -32,6 +32,7 @@ TESTS = """
     def test_teardown(leaky): pass
     class Old(unittest.TestCase):
         def test_source_skips(self): lib.skip_as_unittest()
+    def test_long(): assert {"a": [*range(30)]} == {"a": [*range(29), 7]}
 """
 ONE_OF_EACH = {"test_a.py": "def test_bad(): assert 1 == 2\ndef test_good(): pass\n"}
 BOTH = {"test_a.py::test_bad": "fail", "test_a.py::test_good": "pass"}
@@ -60,6 +61,7 @@ def test_every_case_is_read_and_each_failure_has_its_place_and_values(project, r
         "test_marked": "skip",
         "test_path[tests/test_a.py]": "pass",
         "test_teardown": "fail",
+        "test_long": "fail",
         "Old::test_source_skips": "fail",
     }
     failures = told(reading)
@@ -71,6 +73,7 @@ def test_every_case_is_read_and_each_failure_has_its_place_and_values(project, r
     assert (
         failures["tests/test_a.py::test_explodes"] == "tests/test_a.py:5 ValueError: no such unit\nraised at lib.py:3"
     )
+    assert "First difference at ['a'][29]: 29 != 7" in failures["tests/test_a.py::test_long"]
     assert "lib.py, which is no test file" in failures["tests/test_a.py::test_source_skips"]
 
 
@@ -89,7 +92,7 @@ def test_pytest_is_seen_behind_a_wrapper(project, read, command):
 
 def test_a_python_that_ignores_its_environment_still_gives_cases(project, read):
     project.write({**ONE_OF_EACH, "test_b.py": "import absent", "test_c.py": "class TestC:\n def test_c(self): pass"})
-    reading = read(f"{sys.executable} -E -m pytest -x")
+    reading = read(f"{sys.executable} -E -m pytest")
     assert reading.outcome == "fail"
     assert reading.cases["test_a::test_bad"] == "fail"
     assert (reading.cases["test_b"], reading.cases["test_c::TestC::test_c"]) == ("broken", "pass")

@@ -89,6 +89,8 @@ def _add_fallback_report(path: Path, seen: Watched) -> None:
     except junit.BadReport:
         seen.tally.unfinished = "pytest ended before it had run every test."
         seen.tally.add_broken("", "pytest ended without a report.")
+    if "stopping after" in seen.outcome.output:  # the command's own -x outranks PYTEST_ADDOPTS
+        seen.tally.add_broken("", "pytest stopped at a failure, and did not run the remaining tests.")
 
 
 def _prefer_reports(reports: junit.Reports, seen: Watched) -> None:

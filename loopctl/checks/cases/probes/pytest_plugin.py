@@ -6,13 +6,14 @@ that it writes to; session.py gives the format.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
 import sys
 import time
 import traceback
-from typing import Any, Generator
+from typing import Any, Generator, Iterable
 
 import pytest
 
@@ -31,6 +32,7 @@ FRAMES = 60
 INTROSPECTION_NOISE = re.compile(r"\n \+ +(?:where|and) +<(?:function|module|class) .*|<function (\S+) at 0x\w+>")
 
 Wrapper = Generator[None, Any, None]
+last_difference: list[str] = []
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -77,6 +79,27 @@ def pytest_make_collect_report() -> Wrapper:
         report.loopctl = describe((type(error).__name__ == "CollectError" and error.__cause__) or error)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_assertrepr_compare(op: str, left: object, right: object) -> None:
+    """pytest abbreviates long values, often to two that look the same. Note where they first differ."""
+    last_difference.clear()
+    with contextlib.suppress(Exception):
+        if op == "==":
+            last_difference.append(first_difference(left, right))
+
+
+def first_difference(left: Any, right: Any, path: str = "") -> str:
+    keys: Iterable[Any] = ()
+    if type(left) is type(right) is dict:
+        keys = (key for key in left if key in right)
+    elif type(left) is type(right) and type(left) in (list, tuple):
+        keys = range(min(len(left), len(right)))
+    for key in keys:
+        if left[key] != right[key]:
+            return first_difference(left[key], right[key], f"{path}[{key!r}]")
+    return f"First difference at {path}: {left!r:.100} != {right!r:.100}" if path else ""
+
+
 def describe(error: BaseException) -> dict[str, Any]:
     if isinstance(error, pytest.skip.Exception) and type(error.__context__).__name__ == "SkipTest":
         error = error.__context__ or error
@@ -97,6 +120,10 @@ def describe(error: BaseException) -> dict[str, Any]:
         for inner in getattr(error, "exceptions", ())[:5] if "ExceptionGroup" in type(error).__name__ else ():
             message += describe(inner).get("message", "")
     message = INTROSPECTION_NOISE.sub(r"\1", message[:MESSAGE_CHARS])
+    if isinstance(error, AssertionError) and last_difference and "..." in message:
+        headline, _, rest = message.partition("\n")
+        message = f"{headline}\n{last_difference[0]}\n{rest}"
+    last_difference.clear()
     if message.strip() == "AssertionError":
         message = f"AssertionError: {traceback.extract_tb(error.__traceback__)[-1].line}"
     return {"message": message, "frames": frames[-FRAMES:]}
