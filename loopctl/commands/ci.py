@@ -1,0 +1,167 @@
+"""`loopctl ci github` and `ci gitlab`: write the workflow that fires some specs, or check that it is current."""
+
+import difflib
+import json
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from loopctl.agents.registry import first_installed
+from loopctl.commands.load import load_spec
+from loopctl.commands.loop_names import loop_named
+from loopctl.errors import LoopError, UsageError
+from loopctl.redaction import redact
+from loopctl.spec.build import build_spec
+from loopctl.spec.overrides import with_overrides
+from loopctl.text import printable
+from loopctl.triggers.workflows import github, gitlab, manifest, source
+from loopctl.triggers.workflows.document import as_yaml
+from loopctl.triggers.workflows.jobs import Loop, Options, agents_of, jobs_for, secret_of
+from loopctl.views.safety import inert
+from loopctl.workspace.address import Service
+from loopctl.workspace.repository import Repository
+
+_MARK = "# Written by `loopctl ci"
+_RECORD = "# options: "
+
+
+def write_workflow(
+    repository: Repository, service: Service, references: Sequence[str], given: Options, output: str | None, check: bool
+) -> None:
+    writer = github if service == "github" else gitlab
+    path = Path(output) if output else _default_path(repository, writer.FOLDER, references)
+    old = path.read_text(encoding="utf-8", errors="replace") if output != "-" and path.is_file() else None
+    options = _settled(given, _recorded(old or ""), repository)
+    loops = [_loop(repository, reference, options) for reference in references]
+    if any(loop.spec.agent is None for loop in loops):
+        options = replace(options, agent=first_installed() or "claude")
+        loops = [_loop(repository, reference, options) for reference in references]
+    _require_plain(options, loops)
+    jobs = jobs_for(loops, options)
+    text = _header(service, options) + as_yaml(writer.workflow(jobs, options))
+    packages = sorted({package for job in jobs for package in job.packages})
+    agents = repository.root / writer.AGENTS / "package.json"
+    pins = manifest.with_packages(agents, packages)
+    if check:
+        _require_current(path, old, text, service)
+        if pins:
+            raise LoopError(f"{agents} lacks an agent that the workflow needs.", "Run this without --check.")
+        _say(f"{path} is current.")
+        return
+    if output == "-":
+        print(text, end="")
+    elif old is not None and not old.startswith(_MARK):
+        raise UsageError(f"{path} exists, and loopctl did not write it.", "Name another file with -o.")
+    else:
+        _write(path, text)
+        if pins:
+            _write(agents, pins)
+    inside = path.resolve().is_relative_to(repository.root) and output != "-"
+    shown = str(path.resolve().relative_to(repository.root)) if inside else f"{writer.FOLDER}/FILE.yml"
+    for step in (*writer.to_do(jobs, options, shown), *_warnings(loops, options)):
+        _say(f"- {step}")
+    if packages and not agents.with_name("package-lock.json").exists():
+        unlisted = packages if output == "-" and pins else []
+        _say(
+            " ".join(
+                ["- Lock the agent's packages: npm install --package-lock-only --prefix", writer.AGENTS, *unlisted]
+            )
+        )
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    _say(f"Wrote {path}.")
+
+
+def _say(text: str) -> None:
+    print(inert(text), file=sys.stderr)
+
+
+def _default_path(repository: Repository, folder: str, references: Sequence[str]) -> Path:
+    stem = f"loop-{loop_named(repository, references[0]).name}" if len(references) == 1 else "loops"
+    path = repository.root / folder / f"{stem}.yml"
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _header(service: Service, options: Options) -> str:
+    chosen = {name: value for name, value in asdict(options).items() if value != getattr(Options(), name)}
+    warning = f"{_MARK} {service}`. Change the spec and run that again; edits here are lost."
+    return f"{warning}\n{_RECORD}{json.dumps(chosen)}\n\n"
+
+
+def _recorded(text: str) -> Options:
+    found = re.search(f"^{_RECORD}(.*)$", text, re.MULTILINE)
+    try:
+        stored = json.loads(found[1]) if found else {}
+        return Options(**{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()})
+    except (ValueError, TypeError, AttributeError):
+        return Options()
+
+
+def _settled(given: Options, recorded: Options, repository: Repository) -> Options:
+    """With no flag, the last ones hold, so that --check says the same on every machine."""
+    options = recorded if given == Options() else given
+    install = options.install or recorded.install
+    if install:
+        source.require_not_from_an_index(install)
+    elif recorded == Options():
+        install = source.installed_from(repository.root)
+    return replace(options, install=install)
+
+
+def _loop(repository: Repository, reference: str, options: Options) -> Loop:
+    loaded = load_spec(reference, options.params, repository.root)
+    if Path(reference).is_file():
+        path = Path(reference).resolve()
+        if not path.is_relative_to(repository.root):
+            cause = f"{reference} is outside the repository, where CI will not find it."
+            raise UsageError(cause, "Move it into the repository, for example to loops/.")
+        reference = str(path.relative_to(repository.root))
+        reference = f"./{reference}" if reference.startswith("-") else reference
+    return Loop(reference, build_spec(with_overrides(loaded.document, agent=options.agent), loaded.params, loaded.name))
+
+
+def _require_plain(options: Options, loops: Sequence[Loop]) -> None:
+    """What goes into the workflow must be neither an expression to the service nor a secret."""
+    names = [loop.spec.name for loop in loops]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise UsageError(f"Two of the specs are named {twice}.", "Give each a `name` of its own.")
+    if bad := next((name for name in options.secrets if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)), None):
+        raise UsageError(f"--secret takes a variable's name, and `{bad}` is none.", "Write it like NPM_TOKEN.")
+    texts = [*options.params, options.install, options.setup, options.runner, options.items]
+    for loop in loops:
+        spec = loop.spec
+        texts += [loop.reference, spec.workspace.base, spec.deliver.branch, *spec.trigger.paths]
+    for text in filter(None, texts):
+        if "${{" in text or "$[[" in text or printable(text) != text or "\n" in text:
+            cause = f"{text!r} cannot go into a workflow: it has an expression, a line break or a control character."
+            raise UsageError(cause, "Move it into a script in the repository.")
+        if redact(text) != text:
+            raise UsageError(f"`{text}` holds a secret, and a workflow is committed.", "Pass it with --secret NAME.")
+
+
+def _require_current(path: Path, old: str | None, text: str, service: Service) -> None:
+    fix = f"Run `loopctl ci {service}` on the same specs, without --check, and commit the file."
+    if old is None:
+        raise LoopError(f"{path} does not exist.", fix)
+    if old != text:
+        lines = difflib.unified_diff(old.splitlines(), text.splitlines(), str(path), "as it should be", lineterm="")
+        _say("\n".join(lines))
+        raise LoopError(f"{path} is stale.", fix)
+
+
+def _warnings(loops: Sequence[Loop], options: Options) -> list[str]:
+    found = []
+    for spec in (loop.spec for loop in loops):
+        if spec.deliver.to == "branch":
+            found.append(
+                f"Set `deliver.to` of {spec.name} to push or pull_request. As it is, its work leaves the runner only "
+                "as a bundle in the artifact, and `max_open` cannot hold."
+            )
+        if not options.secrets and any(it.use != "command" and not secret_of(it) for it in agents_of(spec)):
+            found.append(f"Name the key of {spec.name}'s model with --secret NAME: its provider is not known.")
+    return found

@@ -1,0 +1,156 @@
+"""`loopctl watch`: start runs on this machine when their triggers fire."""
+
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from loopctl.commands.load import load_spec
+from loopctl.errors import LoopError, UsageError
+from loopctl.journal.memory import Shelf, ref_word
+from loopctl.journal.runs import run_dir
+from loopctl.process import interrupts
+from loopctl.process.locks import LockHeld, locked
+from loopctl.spec.overrides import with_overrides
+from loopctl.triggers.child import Child
+from loopctl.triggers.lookout import LOCAL_EVENTS, Lookout
+from loopctl.triggers.schedule import local_time, next_firing
+from loopctl.views.safety import inert
+from loopctl.workspace.remote import Remote
+from loopctl.workspace.repository import Repository
+
+_LOOK_SECONDS = 1.0
+_SLOW_LOOK_SECONDS = 60  # for the remote's branch, and for parked runs
+_RETRY_SECONDS = 600  # for a parked run that a resume left as it was
+
+
+def watch(repository: Repository, specs: Sequence[str], params: Sequence[str], agent: str | None, once: bool) -> int:
+    loops = [_Watched(repository, reference, params, agent) for reference in specs]
+    with ExitStack() as stack:
+        stack.enter_context(interrupts.interrupts_deferred())
+        for loop in loops:
+            loop.take_post(stack)
+        try:
+            _keep_watch(loops, once)
+        except interrupts.Interrupted as interrupt:
+            return interrupt.exit_code
+        finally:
+            running = [loop.child for loop in loops if loop.child]
+            for child in running:
+                child.interrupt()
+            for child in running:
+                child.wait()
+    return int(any(loop.has_failed for loop in loops))
+
+
+def _keep_watch(loops: "list[_Watched]", once: bool) -> None:
+    while True:
+        started = time.monotonic()
+        for loop in loops:
+            loop.step(may_look=not (once and loop.has_looked))
+        if once and all(loop.has_looked and not loop.child for loop in loops):
+            return
+        # In a huge repository a look is slow, and must not take up a core.
+        interrupts.sleep(0.05 if once else max(_LOOK_SECONDS, min(10 * (time.monotonic() - started), 30)))
+
+
+class _Watched:
+    """One loop. It has at most one child, and looks again only when that has ended."""
+
+    def __init__(self, repository: Repository, reference: str, params: Sequence[str], agent: str | None) -> None:
+        loaded = load_spec(reference, params, repository.root)
+        with_overrides(loaded.document, agent=agent)
+        self._repository, self._spec = repository, loaded.spec
+        self._flags = [*(f"--param={param}" for param in params), *([f"--agent={agent}"] if agent else [])]
+        self._path = str(loaded.path)
+        self._store: Path = repository.state_dir / "watch" / f"{ref_word(self._spec.name)}.json"
+        # Uncommitted files become the run's first commit, so they are only for a loop that pushes nothing.
+        self._is_private = not self._spec.memory_remote and self._spec.workspace.base == "HEAD"
+        self._lookout = Lookout(repository, self._spec, self._store, sees_uncommitted=self._is_private)
+        self._due: dict[str, float] = {}
+        self._next_slow_look = 0.0
+        self._last_trouble = ""
+        self.child: Child | None = None
+        self.has_looked = self.has_failed = False
+        trigger = self._spec.trigger
+        parks = any(check.kind == "field" for check in self._spec.all_checks)
+        if not (trigger.schedule or set(trigger.events) & set(LOCAL_EVENTS) or parks):
+            fix = "Give it `trigger.schedule`, or the event push or files_changed. The other events need `loopctl ci`."
+            raise UsageError(f"{reference} has no trigger that this machine can see.", fix)
+
+    def take_post(self, stack: ExitStack) -> None:
+        try:
+            stack.enter_context(locked(self._store.with_suffix(".lock")))
+        except LockHeld as error:
+            cause = f"A loop named {self._spec.name} is being watched already."
+            raise UsageError(cause, "End that watcher, or give this spec another `name`.") from error
+        trigger = self._spec.trigger
+        watched = [event for event in trigger.events if event in LOCAL_EVENTS]
+        if moment := next_firing(trigger, time.time()):
+            watched.insert(0, f"`{trigger.schedule}`, next at {local_time(trigger, moment)}")
+        self._say(f"watching for {'; '.join(watched) or 'parked runs'}")
+        if unseen := [event for event in trigger.events if event not in LOCAL_EVENTS]:
+            self._say(f"only CI sees {', '.join(unseen)}; see `loopctl ci`")
+        if "files_changed" in trigger.events and not self._is_private:
+            self._say("only committed changes count, since this loop has a remote or a base of its own")
+
+    def step(self, may_look: bool) -> None:
+        if self.child:
+            if (code := self.child.exit_code()) is None:
+                return
+            self._say(f"the run ended with exit code {code}")
+            self.child, self._next_slow_look = None, 0
+            self.has_failed |= code not in (0, 6)
+        if not may_look:
+            return
+        try:
+            self._look(time.time())
+        except (LoopError, OSError) as error:
+            self.has_looked = True
+            self._complain(error)
+
+    def _look(self, now: float) -> None:
+        if now >= self._next_slow_look:
+            self._next_slow_look = now + _SLOW_LOOK_SECONDS
+            self._find_parked_runs()
+            self._fetch_base()
+        if run := next((run for run, due in sorted(self._due.items()) if due <= now), None):
+            self._due[run] = now + _RETRY_SECONDS
+            self._start(f"run {run} is due", "resume", run)
+            return
+        firing = self._lookout.look(now)
+        self.has_looked = not self._lookout.is_settling
+        if firing.reasons:
+            uncommitted = ["--include-uncommitted"] if firing.has_uncommitted else []
+            self._start("; ".join(firing.reasons), "run", self._path, *self._flags, *uncommitted)
+
+    def _find_parked_runs(self) -> None:
+        """Only those of this clone: a journal holds commands, and nobody has asked to run another machine's."""
+        ledger = Shelf.of_loop(self._repository, self._spec.name).read().runs
+        self._due = {
+            run: max(entry.due, self._due.get(run, 0))
+            for run, entry in ledger.items()
+            if entry.state == "waiting" and entry.due and run_dir(self._repository, run).journal.exists()
+        }
+
+    def _fetch_base(self) -> None:
+        name, slash, branch = self._spec.workspace.base.partition("/")
+        if slash and (remote := Remote(self._repository, name)).url:
+            try:
+                remote.update_tracking_branch(branch)
+            except LoopError as error:
+                self._complain(error)
+
+    def _start(self, why: str, *arguments: str) -> None:
+        self._say(why)
+        self.child = Child(["-C", str(self._repository.root), *arguments, "--triggered"], self._say)
+
+    def _complain(self, error: Exception) -> None:
+        self.has_failed = True
+        if str(error) != self._last_trouble:
+            self._last_trouble = str(error)
+            self._say(f"warning: {error}")
+
+    def _say(self, text: str) -> None:
+        sys.stderr.write(inert(f"{time.strftime('%H:%M:%S')} {self._spec.name}: {text}") + "\n")

@@ -1,0 +1,99 @@
+"""Which of a loop's deliveries still wait for a person, and what its reviewers have said."""
+
+from dataclasses import replace
+
+from loopctl.delivery.forge import NotFound, PullRequest
+from loopctl.delivery.reviews import Reviews
+from loopctl.delivery.route import Route
+from loopctl.journal.book import Book, Delivery
+from loopctl.journal.memory import Shelf
+from loopctl.workspace.repository import Repository
+
+_DEEPEN_COMMITS = 200
+
+
+def open_deliveries(route: Route, shelf: Shelf, target: str) -> dict[str, Delivery]:
+    """By run. Along the way, memory notes those that were merged or closed, and learns from their reviews."""
+    book = shelf.read()
+    if not route.pushes:
+        return _unmerged_branches(route, book)
+    prefix = f"loop/{route.spec.name}/"
+    # A branch that memory does not know still counts: the push of that memory may have failed.
+    found = {
+        branch.removeprefix(prefix): Delivery(branch, target)
+        for branch in route.remote_branches
+        if branch.startswith(prefix)
+    }
+    unsettled = {run: delivery for run, delivery in (found | book.deliveries).items() if not delivery.settled}
+    pulls = {run: pull for run, delivery in unsettled.items() if (pull := _pull_request(route, delivery))}
+    still_open = {run for run, pull in pulls.items() if pull.is_open}
+    still_open |= _unmerged_pushes(route, {run: it for run, it in unsettled.items() if run not in pulls})
+    reviews = Reviews(route.forge) if route.forge and route.spec.memory.lessons else None
+    advice = {run: reviews.unread(pull, unsettled[run].comments_read) for run, pull in pulls.items() if reviews}
+
+    with shelf.editing() as book:
+        for run, delivery in unsettled.items():
+            read = tuple(comment.id for comment in advice.get(run, ()))
+            for comment in advice.get(run, ()):
+                book.learn(comment.text, "review", comment.url)
+            if read or run not in still_open:
+                comments_read = (*delivery.comments_read, *read)
+                book.deliveries[run] = replace(delivery, settled=run not in still_open, comments_read=comments_read)
+        book.deliveries = {run: it for run, it in book.deliveries.items() if not it.settled or run in found}
+    return {run: delivery for run, delivery in unsettled.items() if run in still_open}
+
+
+def _pull_request(route: Route, delivery: Delivery) -> PullRequest | None:
+    if not route.forge:
+        return None
+    try:
+        if delivery.number:
+            return route.forge.pull_request(delivery.number)
+        return route.forge.latest_from(delivery.branch)
+    except NotFound:
+        return None
+
+
+def _unmerged_pushes(route: Route, deliveries: dict[str, Delivery]) -> set[str]:
+    repository, remote, tips = route.repository, route.remote, route.remote_branches
+    standing = {run: it for run, it in deliveries.items() if it.branch in tips and it.branch != it.target}
+    if not standing:
+        return set()
+    names = {name for it in standing.values() for name in (it.branch, it.target) if name in tips}
+    is_shallow = repository.git("rev-parse", "--is-shallow-repository") == "true"
+    remote.fetch(*(f"refs/heads/{name}" for name in sorted(names)), deepen=_DEEPEN_COMMITS if is_shallow else 0)
+    copy = {name: remote.copy_of(f"refs/heads/{name}") for name in names}
+    try:
+        return {
+            run
+            for run, it in standing.items()
+            if it.target not in copy or not _is_merged(repository, run, copy[it.branch], copy[it.target])
+        }
+    finally:
+        repository.set_refs(dict.fromkeys(copy.values()))
+
+
+def _unmerged_branches(route: Route, book: Book) -> dict[str, Delivery]:
+    repository, prefix = route.repository, f"refs/heads/loop/{route.spec.name}/"
+    found = {}
+    for ref in repository.refs(prefix):
+        run = ref.removeprefix(prefix)
+        if (entry := book.runs.get(run)) and entry.state in route.spec.deliver.states:
+            target = repository.commit_of(entry.target) or "HEAD"
+            if not _is_merged(repository, run, ref, target):
+                found[run] = Delivery(ref.removeprefix("refs/heads/"), entry.target, entry.item)
+    return found
+
+
+def _is_merged(repository: Repository, run: str, branch: str, target: str) -> bool:
+    """By a merge, by a rebase or squash that kept the trailers, or by a squash that left the same files."""
+    fork = repository.git.maybe("merge-base", branch, target)
+    if not fork:
+        return False
+    if repository.git("rev-list", "-1", "--fixed-strings", f"--grep=Loop-Run: {run}", f"{fork}..{target}"):
+        return True
+    return not _differing_paths(repository, fork, branch) & _differing_paths(repository, branch, target)
+
+
+def _differing_paths(repository: Repository, one: str, other: str) -> set[str]:
+    return set(repository.git.records("diff-tree", "-r", "-z", "--name-only", one, other))

@@ -1,0 +1,86 @@
+"""A run in Markdown, for its pull request and for CI's summary. Foreign text stands only in code."""
+
+import re
+
+from loopctl.engine.evidence import describe
+from loopctl.engine.state import Ending, State
+from loopctl.redaction import redact
+from loopctl.spec.model import RUNGS, Check
+from loopctl.text import clip, dollars, duration, fenced, one_line, plural, printable
+
+_MOST_ROWS = 50
+# GitLab closes an issue that a description names after such a word, even inside code.
+_CLOSING_WORD = re.compile(r"\b(clos|fix|resolv|implement)(\w*:?\s+(?:issues?\s+)?)(?=\S*#\d|https?://)", re.IGNORECASE)
+
+
+def title_of(state: State) -> str:
+    kept = [attempt.summary for attempt in state.attempts if attempt.outcome == "kept"]
+    subject = kept[0] if len(kept) == 1 and kept[0] else state.spec.goal.strip().partition("\n")[0]
+    return redact(one_line(state.spec.deliver.title or _closing_nothing(f"{state.spec.name}: {subject}"), 200))
+
+
+def description_of(state: State, ending: Ending) -> str:
+    spec, cost = state.spec, state.spend.usd
+    kind = "autonomous" if spec.level <= 2 else "objective" if spec.level == 3 else "assisted"
+    each = f", {dollars(cost / state.kept)} for each kept change" if cost is not None and state.kept else ""
+    parts = [
+        f"**{ending.state}**: {_code(_without_hidden(ending.reason, state), 500)}",
+        "### Goal",
+        _block(spec.goal),
+        *(["### Work item", _block(state.work_item)] if state.work_item else []),
+        "### Checks",
+        f"Rung: level {spec.level}, {RUNGS[spec.level]} ({kind}).",
+        "\n".join(["| check | role | level | before | after |", "|---|---|---|---|---|", *_check_rows(state)]),
+        *(["### Kept changes", "\n".join(_changes(state))] if state.kept else []),
+        "### Cost",
+        f"{dollars(cost)} for {plural(state.spend.calls, 'agent call')} in {duration(state.elapsed_seconds)}{each}. "
+        f"{plural(state.iteration, 'iteration')}: {state.kept} kept, {state.reverted} reverted.",
+        f"loopctl run {_code(state.run)} of {_code(spec.name)}, from {state.base[:12]} to {state.head.commit[:12]}.",
+    ]
+    return redact(_closing_nothing("\n\n".join(parts))) + "\n"
+
+
+def _check_rows(state: State) -> list[str]:
+    checks = state.spec.all_checks
+    rows = [
+        f"| {'a hidden check' if check.hidden else _code(check.name).replace('|', chr(92) + '|')} "
+        f"| {check.role} | {check.level} | {' | '.join(_before_and_after(state, check))} |"
+        for check in checks[:_MOST_ROWS]
+    ]
+    return rows + ([f"| and {len(checks) - _MOST_ROWS} more | | | | |"] if len(checks) > _MOST_ROWS else [])
+
+
+def _before_and_after(state: State, check: Check) -> list[str]:
+    if check.is_deferred:
+        answer = "approved" if check.kind == "human" else "confirmed"
+        return ["", answer if check.name in state.head.answered else "not known yet"]
+    at_head = (state.head.sealed or {}) if check.role == "sealed" else state.head.readings
+    return [
+        "not read" if not reading else reading.outcome if check.hidden else describe(reading)
+        for reading in (state.baseline.get(check.name), at_head.get(check.name))
+    ]
+
+
+def _changes(state: State) -> list[str]:
+    kept = [attempt for attempt in state.attempts if attempt.outcome == "kept"]
+    lines = [f"- {(it.commit or '')[:12]} {_code(it.summary or f'Iteration {it.iteration}')}" for it in kept]
+    return lines[:_MOST_ROWS] + ([f"- and {len(lines) - _MOST_ROWS} more"] if len(lines) > _MOST_ROWS else [])
+
+
+def _without_hidden(text: str, state: State) -> str:
+    is_named = any(check.hidden and check.name in text for check in state.spec.all_checks)
+    return "the reason names a hidden check; see `loopctl show`" if is_named else text
+
+
+def _closing_nothing(text: str) -> str:
+    return _CLOSING_WORD.sub("\\1\u200b\\2", text)
+
+
+def _block(text: str) -> str:
+    return fenced(clip(printable(text).strip(), 4000))
+
+
+def _code(text: str, limit: int = 200) -> str:
+    text = one_line(text, limit)
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"

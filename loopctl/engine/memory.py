@@ -1,0 +1,83 @@
+"""What a run teaches later runs, and what a new run is told. Lessons are advice: no verdict ever reads them."""
+
+import time
+from dataclasses import replace
+
+from loopctl.engine.state import State
+from loopctl.journal.book import Book, DeadEnd, LedgerEntry, best, fingerprint
+from loopctl.text import one_line
+
+_DEAD_ENDS_TOLD = 10
+_NEW_FROM_ONE_RUN = 20  # so that one talkative agent cannot push out all that is older
+_SOURCES = {
+    "person": "from a maintainer",
+    "rejection": "a person rejected earlier work for this",
+    "review": "from a maintainer's review",
+    "kept": "from work that was kept",
+}
+
+
+def lessons_for_prompt(book: Book, most: int) -> list[str]:
+    return [
+        f"{one_line(lesson.text, 400)} ({_SOURCES.get(lesson.source, 'unverified')})"
+        for lesson in best(book.lessons, most).values()
+    ]
+
+
+def dead_ends_for_prompt(book: Book, item: str) -> list[str]:
+    """An idea that failed for one work item may be right for another."""
+    fitting = {key: end for key, end in book.trimmed().dead_ends.items() if end.item == item}
+    return [one_line(f"{end.idea}: {end.why}", 420) for end in best(fitting, _DEAD_ENDS_TOLD).values()]
+
+
+def remember(book: Book, state: State, item: str, target: str) -> None:
+    """Enter the run in the ledger, with its lessons and dead ends. Doing it again after a resume adds what is new."""
+    entry = book.runs.get(state.run, LedgerEntry())
+    taught = _teach(book, state, item, set(entry.taught)) if state.spec.memory.lessons else []
+    ending = state.ending
+    has_spent_more = state.spend.calls > entry.agent_calls or state.spend.known_usd > entry.cost_usd
+    book.runs[state.run] = replace(
+        entry,
+        at=time.time(),
+        state=ending.state if ending else "interrupted",
+        item=item,
+        target=target,
+        agent_calls=state.spend.calls,
+        kept=state.kept,
+        cost_usd=round(state.spend.known_usd, 6),
+        spent_at=state.last_event_at if has_spent_more else entry.spent_at,
+        reserved_usd=0.0,
+        due=(ending and ending.due) or 0.0,
+        taught=(*entry.taught, *taught),
+    )
+
+
+def _teach(book: Book, state: State, item: str, before: set[str]) -> list[str]:
+    taught = []
+
+    def is_new(kind: str, text: str) -> bool:
+        mark = fingerprint(f"{kind} {text}")
+        if not text.strip() or mark in before or mark in taught:
+            return False
+        taught.append(mark)
+        return True
+
+    notes = sorted(dict.fromkeys(state.lessons), key=lambda note: note[1])[-_NEW_FROM_ONE_RUN:]
+    sourced = [(text, "kept" if was_kept else "note") for text, was_kept in notes]
+    for text, source in (*sourced, *((reason, "rejection") for reason in state.rejections)):
+        if is_new(source, text):
+            book.learn(text, source, state.run)
+
+    failed = [it for it in state.attempts if it.outcome == "reverted" and it.verdict and not it.verdict.keep]
+    for attempt in [it for it in failed if it.status != "error"][-_NEW_FROM_ONE_RUN:]:
+        if is_new("dead end", attempt.summary):
+            end = DeadEnd(one_line(attempt.summary), one_line(attempt.reason_for_agent), state.run, item)
+            book.dead_ends[_idea(attempt.summary, item)] = end
+    for attempt in state.attempts:
+        if attempt.outcome == "kept":
+            book.dead_ends.pop(_idea(attempt.summary, item), None)
+    return taught
+
+
+def _idea(summary: str, item: str) -> str:
+    return fingerprint(f"tried {item} {summary}")

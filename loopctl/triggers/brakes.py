@@ -1,0 +1,34 @@
+"""What stops a loop that nobody is watching. Pure functions of its memory."""
+
+from collections.abc import Mapping
+
+from loopctl.journal.book import DAY_SECONDS, EVERY_LOOP, Book, LedgerEntry, Pause, best
+
+FRUITLESS_RUNS = 3
+
+
+def pause_of(pauses: Mapping[str, Pause], loop: str) -> str | None:
+    """Why the loop may not run, if it is paused."""
+    for key, subject, argument in ((EVERY_LOOP, "Every loop", ""), (loop, "This loop", f" {loop}")):
+        if (pause := pauses.get(key)) and pause.paused:
+            reason = f": {pause.reason.rstrip('.')}" if pause.reason else ""
+            return f"{subject} is paused{reason}. `loopctl unpause{argument}` lifts that."
+    return None
+
+
+def is_fruitless(book: Book, pauses: Mapping[str, Pause], loop: str) -> bool:
+    """Whether the last three runs that called an agent all kept nothing. An unpause starts the count again."""
+    since = pauses[loop].at if loop in pauses else 0
+    spenders = {
+        run: entry
+        for run, entry in book.runs.items()
+        if entry.at > since and entry.agent_calls and (entry.kept or entry.state not in ("running", "interrupted"))
+    }
+    last = best(spenders, FRUITLESS_RUNS).values()
+    return len(last) == FRUITLESS_RUNS and not any(entry.kept for entry in last)
+
+
+def spent_in_a_day(runs: Mapping[str, LedgerEntry], now: float) -> float:
+    """A run's whole cost counts for a day after it last spent."""
+    spent = sum(entry.cost_usd for entry in runs.values() if now - entry.spent_at < DAY_SECONDS)
+    return spent + sum(entry.reserved_usd for entry in runs.values() if now - entry.at < DAY_SECONDS)

@@ -1,0 +1,48 @@
+"""What people changed in a repository, as opposed to what loops did."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from pathspec import GitIgnoreSpec
+
+from loopctl.workspace.repository import Repository
+
+Stamp = list[int] | None  # a file's time and size; None where there is no file
+
+_LOOP_COMMIT = re.compile(r"^\W*Loop-Run: \S|^Merge .*\bloop/[^/\s]+/\d{8}-", re.MULTILINE)
+_MOST_COMMITS = 1000
+
+
+def is_a_loops_commit(message: str) -> bool:
+    """Any loop's, so that two loops cannot keep each other going."""
+    return bool(_LOOP_COMMIT.search(message))
+
+
+def matching(paths: Iterable[str], patterns: Sequence[str]) -> list[str]:
+    return sorted(GitIgnoreSpec.from_lines(patterns).match_files(paths) if patterns else paths)
+
+
+def committed_paths(repository: Repository, old: str, new: str) -> set[str] | None:
+    """What the people's commits in old..new touch. None if there is no such commit."""
+    git = repository.git
+    span = (f"--max-count={_MOST_COMMITS}", "--no-merges", "--ignore-missing", new, f"^{old}", "--")
+    records = git.records("log", "-z", "--no-show-signature", "--format=%H%n%B", *span)
+    commits = [record.partition("\n")[0] for record in records if not is_a_loops_commit(record)]
+    if not commits:
+        return None
+    listing = ("diff-tree", "--stdin", "--root", "-r", "-z", "--name-only", "--no-commit-id")
+    return set(git.records(*listing, stdin="".join(f"{commit}\n" for commit in commits).encode()))
+
+
+def uncommitted_paths(repository: Repository) -> set[str]:
+    # Without the optional lock, the user's own git commands never collide with a look.
+    status = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    return {record[3:] for record in repository.git.records(*status)}
+
+
+def stamp(repository: Repository, path: str) -> Stamp:
+    try:
+        found = (repository.root / path).lstat()
+    except OSError:
+        return None
+    return [found.st_mtime_ns, found.st_size]

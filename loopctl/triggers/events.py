@@ -1,0 +1,152 @@
+"""Read why CI started this job. The event's text is read here, from its file, and passes through no shell."""
+
+import json
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from loopctl.errors import UsageError
+from loopctl.spec.model import Spec
+from loopctl.triggers.changes import is_a_loops_commit
+
+ACTIONS = ("run", "resume", "approve", "reject")
+EVERY_LOOP_CHOICE = "(all)"
+# GitHub obeys what is written to these files, so no agent or check may learn where they are.
+RUNNER_FILES = ("GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: str  # manual, schedule, or one of the spec's events
+    text: str = ""  # the work item, or the reason for a rejection
+    action: str = "run"
+    run: str = ""
+    loop: str = ""  # the one loop that it is meant for
+    cron: str = ""
+    labels: tuple[str, ...] = ()  # that were added just now
+    sender: str = ""
+    from_fork: bool = False
+    from_loop: bool = False
+
+
+def in_ci() -> bool:
+    return any(os.environ.get(name, "").lower() in ("true", "1") for name in ("CI", "GITHUB_ACTIONS", "GITLAB_CI"))
+
+
+def issue_label(spec: Spec) -> str:
+    return f"loop:{spec.name}"
+
+
+def current_event() -> Event | None:
+    """None outside GitHub Actions and GitLab CI."""
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        event = _github_event(_Payload.from_file("GITHUB_EVENT_PATH"))
+    elif os.environ.get("GITLAB_CI"):
+        event = _gitlab_event()
+    else:
+        return None
+    if os.environ.get("LOOPCTL_EVENT") == "ci_failed":
+        return Event("ci_failed", from_fork=event.from_fork, from_loop=event.from_loop)
+    return event
+
+
+def why_ignored(event: Event, spec: Spec) -> str | None:
+    """The workflow filters events too. This holds also where someone has written or edited one."""
+    events = {"push" if name == "files_changed" else name for name in spec.trigger.events}
+    if event.from_fork:
+        return "The code is a fork's, and this job has secrets."
+    if event.loop not in ("", EVERY_LOOP_CHOICE, spec.name):
+        return "The job was started for another loop."
+    if event.kind in ("manual", "schedule"):
+        return None
+    if event.kind not in events:
+        return f"The spec has no `{event.kind}` trigger."
+    if event.from_loop:
+        return "The commits are a loop's own."
+    if event.kind == "issue" and issue_label(spec) not in event.labels:
+        return f"The issue was not given the label {issue_label(spec)} just now."
+    return None
+
+
+@dataclass(frozen=True)
+class _Payload:
+    content: Any
+
+    @classmethod
+    def from_file(cls, variable: str) -> "_Payload":
+        if not (path := os.environ.get(variable)):
+            return cls({})
+        try:
+            return cls(json.loads(Path(path).read_bytes()))
+        except (OSError, ValueError) as error:
+            raise UsageError(f"The event in ${variable} cannot be read: {error}", "Leave it as CI set it.") from error
+
+    def __getitem__(self, key: str) -> "_Payload":
+        return _Payload(self.content.get(key) if isinstance(self.content, dict) else None)
+
+    def __bool__(self) -> bool:
+        return bool(self.content)
+
+    @property
+    def text(self) -> str:
+        return str(self.content) if isinstance(self.content, str | int) else ""
+
+    @property
+    def items(self) -> "list[_Payload]":
+        return [_Payload(item) for item in self.content] if isinstance(self.content, list) else []
+
+
+def _work_item(url: str, title: str, body: str) -> str:
+    return f"{url}\n{title}\n\n{body}".strip()
+
+
+def _github_event(payload: _Payload) -> Event:
+    name, home = os.environ.get("GITHUB_EVENT_NAME", ""), payload["repository"]["full_name"].text
+    pull, upstream, issue, inputs = (payload[key] for key in ("pull_request", "workflow_run", "issue", "inputs"))
+    source = pull["head"]["repo"] if pull else upstream["head_repository"]
+    branch = pull["head"]["ref"].text or payload["ref"].text.removeprefix("refs/heads/")
+    messages = [commit["message"].text for commit in payload["commits"].items]
+    event = Event(
+        {"issues": "issue", "workflow_dispatch": "manual"}.get(name, name),
+        cron=payload["schedule"].text,
+        sender=payload["sender"]["login"].text,
+        from_fork=bool(pull or upstream) and (not source or source["full_name"].text != home),
+        from_loop=branch.startswith("loop/") or (bool(messages) and all(map(is_a_loops_commit, messages))),
+    )
+    if about := issue or pull:
+        labels = (payload["label"]["name"].text,) if payload["action"].text == "labeled" else ()
+        text = _work_item(about["html_url"].text, about["title"].text, about["body"].text)
+        return replace(event, text=text, labels=labels)
+    action, run, loop, text = (inputs[key].text for key in ("action", "run", "loop", "text"))
+    return replace(event, action=action or "run", run=run.strip(), loop=loop, text=text)
+
+
+def _gitlab_event() -> Event:
+    def variable(name: str) -> str:
+        return os.environ.get(name, "")
+
+    source = variable("CI_PIPELINE_SOURCE")
+    from_loop = variable("CI_COMMIT_REF_NAME").startswith("loop/") or is_a_loops_commit(variable("CI_COMMIT_MESSAGE"))
+    if source == "merge_request_event":
+        url = f"{variable('CI_MERGE_REQUEST_PROJECT_URL')}/-/merge_requests/{variable('CI_MERGE_REQUEST_IID')}"
+        text = _work_item(url, variable("CI_MERGE_REQUEST_TITLE"), variable("CI_MERGE_REQUEST_DESCRIPTION"))
+        from_fork = variable("CI_MERGE_REQUEST_SOURCE_PROJECT_ID") != variable("CI_MERGE_REQUEST_PROJECT_ID")
+        return Event("pull_request", text, from_fork=from_fork, from_loop=from_loop)
+    if source == "trigger":
+        return _gitlab_issue(_Payload.from_file("TRIGGER_PAYLOAD"))
+    if source in ("schedule", "web", "api"):
+        action, run, loop, text = (variable(f"LOOPCTL_{name}") for name in ("ACTION", "RUN", "LOOP", "TEXT"))
+        kind = "schedule" if source == "schedule" else "manual"
+        return Event(kind, text, action or "run", run.strip(), loop, sender=variable("GITLAB_USER_ID"))
+    return Event(source, from_loop=from_loop)
+
+
+def _gitlab_issue(payload: _Payload) -> Event:
+    """From a webhook for issue events that points at a pipeline trigger."""
+    if payload["object_kind"].text != "issue":
+        return Event("trigger")
+    issue, change = payload["object_attributes"], payload["changes"]["labels"]
+    before, after = ({label["title"].text for label in change[when].items} for when in ("previous", "current"))
+    text = _work_item(issue["url"].text, issue["title"].text, issue["description"].text)
+    return Event("issue", text, labels=tuple(sorted(after - before)), sender=payload["user"]["id"].text)

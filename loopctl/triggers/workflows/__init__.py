@@ -1,0 +1,1 @@
+"""Write the CI workflow that fires a spec."""

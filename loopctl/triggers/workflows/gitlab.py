@@ -1,0 +1,111 @@
+"""The jobs for GitLab CI, in a file for .gitlab-ci.yml to include."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from loopctl.triggers.events import issue_label
+from loopctl.triggers.workflows import source
+from loopctl.triggers.workflows.document import without_empty
+from loopctl.triggers.workflows.globs import as_globs
+from loopctl.triggers.workflows.jobs import Job, Options, run_flags
+
+FOLDER = ".gitlab"
+AGENTS = ".gitlab/loopctl"
+_IMAGE = "node:22-trixie"  # Debian 13 has glab and a Python that is new enough
+_ARTIFACTS = "loopctl-journal"
+_NOT_A_FORK = "$CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID"
+_NOT_A_LOOPS = r"$CI_COMMIT_REF_NAME !~ /^loop\//"
+
+
+def workflow(jobs: Sequence[Job], options: Options) -> dict[str, Any]:
+    document = {}
+    for job in jobs:
+        name = f"loop-{job.names[0]}" + ("-and-others" if len(job.loops) > 1 else "")
+        document[name] = {"stage": "test", "needs": [], "rules": _rules(job), **_body(job, options)}
+        if "ci_failed" in job.events:
+            causes = '($CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH) || ' + _merge_request()
+            rule = {"if": f"({causes}) && {_NOT_A_LOOPS}", "when": "on_failure"}
+            body = _body(job, options, {"LOOPCTL_EVENT": "ci_failed"})
+            document[f"{name}-on-failure"] = {"stage": ".post", "dependencies": [], "rules": [rule], **body}
+    return document
+
+
+def to_do(jobs: Sequence[Job], options: Options, path: str) -> list[str]:
+    """What only the user can set up."""
+    steps = [f"Add to .gitlab-ci.yml: include: [{{local: {path}}}]"]
+    steps += [f"Add the masked variable {name}." for name in sorted({name for job in jobs for name in job.secrets})]
+    if any(job.pushes or "issue" in job.events for job in jobs):
+        steps.append("Add the masked variable GITLAB_TOKEN: a project token with the api and write_repository scopes.")
+    if not options.install:
+        steps.append(f"Say where loopctl comes from, in the variable {source.VARIABLE}: git+https://HOST/PATH@COMMIT")
+    for job in jobs:
+        for loop in job.loops:
+            chosen = f"LOOPCTL_LOOP={loop.spec.name}"
+            if job.schedule:
+                steps.append(f"Add a pipeline schedule `{job.schedule}` in {job.timezone}, with the variable {chosen}.")
+            if job.asks_the_field:
+                steps.append(f"Add an hourly pipeline schedule with the variables {chosen} and LOOPCTL_ACTION=resume.")
+            if "issue" in job.events:
+                label = issue_label(loop.spec)
+                steps.append(f"Make the label {label}, and point a webhook for issue events at a pipeline trigger.")
+    return steps
+
+
+def _merge_request() -> str:
+    return f'($CI_PIPELINE_SOURCE == "merge_request_event" && {_NOT_A_FORK})'
+
+
+def _rules(job: Job) -> list[dict[str, Any]]:
+    chosen = " || ".join(f"$LOOPCTL_LOOP == {json.dumps(name, ensure_ascii=False)}" for name in job.names)
+    rules: list[dict[str, Any]] = [{"if": f"$CI_PIPELINE_SOURCE =~ /^(schedule|web|api)$/ && ({chosen})"}]
+    # `changes` has no negation, so a pattern with ! is left out and the job starts more often.
+    changes = without_empty({"changes": [glob for glob in as_globs(job.paths) if not glob.startswith("!")]})
+    if "push" in job.events:
+        branch = json.dumps(job.base, ensure_ascii=False) if job.base else "$CI_DEFAULT_BRANCH"
+        rules.append({"if": f'$CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == {branch}', **changes})
+    if "pull_request" in job.events:
+        rules.append({"if": f"{_merge_request()} && {_NOT_A_LOOPS}", **changes})
+    if "issue" in job.events:
+        rules.append({"if": '$CI_PIPELINE_SOURCE == "trigger"'})
+    return rules
+
+
+def _body(job: Job, options: Options, variables: dict[str, str] | None = None) -> dict[str, Any]:
+    rows = [
+        {"LOOPCTL_NAME": loop.spec.name, "LOOPCTL_SPEC": loop.reference.replace("$", "$$")}
+        | ({"LOOPCTL_SLOT": [str(slot) for slot in range(1, options.slots + 1)]} if options.items else {})
+        for loop in job.loops
+    ]
+    flags = run_flags(options) + (' --slot "$LOOPCTL_SLOT"' if options.items else "")
+    body = {
+        "image": options.runner or _IMAGE,
+        "timeout": f"{job.minutes} minutes",
+        "resource_group": "loopctl-$LOOPCTL_NAME" + ("-$LOOPCTL_SLOT" if options.items else ""),
+        "parallel": {"matrix": rows},
+        "variables": variables,
+        "before_script": _installs(job, options),
+        "script": [f'/tmp/loopctl/bin/loopctl ci run "$LOOPCTL_SPEC" --artifacts {_ARTIFACTS}{flags}'],
+        "artifacts": {"when": "always", "access": "developer", "paths": [f"{_ARTIFACTS}/"]},
+    }
+    return without_empty(body) | {"interruptible": False}
+
+
+def _installs(job: Job, options: Options) -> list[str]:
+    needs_glab = job.opens_pull_requests or "issue" in job.events
+    debs = ["git", "python3-venv", *(["glab"] if needs_glab else []), *(["bubblewrap"] if job.sandboxed else [])]
+    origin = shlex.quote(options.install) if options.install else f'"${{{source.VARIABLE}:?is not set}}"'
+    lines = [
+        f"apt-get update -qq && apt-get install -qq --yes {' '.join(debs)}",
+        f"python3 -m venv /tmp/loopctl && /tmp/loopctl/bin/pip install --quiet {origin}",
+    ]
+    if job.packages:
+        lines.append(f"cp -rT {AGENTS} /tmp/agents && (cd /tmp/agents && npm install)")
+        lines.append('export PATH="/tmp/agents/node_modules/.bin:$PATH"')
+    if job.base:  # the runner fetches the pipeline's commit alone
+        here, there = (shlex.quote(ref) for ref in (job.base, f"+refs/heads/{job.base}:refs/remotes/origin/{job.base}"))
+        lines.append(f"git fetch origin {there} && git checkout -B {here} FETCH_HEAD")
+    elif job.events & {"pull_request", "ci_failed"}:  # the branch itself, not GitLab's trial merge of it
+        lines.append('git checkout --detach "${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}"')
+    return [*lines, *([options.setup] if options.setup else [])]
