@@ -69,6 +69,6 @@ def _listing(loops: list[BundledLoop]) -> str:
     hints = (
         "loopctl library NAME        show one, with its params",
         "loopctl run NAME -p K=V     run it as it stands",
-        "loopctl init --from NAME    copy it into this repository, with the repository's own commands",
+        "loopctl init --from NAME    copy it here, with this repository's commands",
     )
     return "\n".join([*lines, "", *hints])

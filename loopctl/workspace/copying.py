@@ -10,6 +10,7 @@ from loopctl.errors import LoopError
 from loopctl.process.shell import Shell
 from loopctl.text import one_line
 from loopctl.workspace.dependencies import CACHES, is_venv
+from loopctl.workspace.files import remove
 from loopctl.workspace.python_env import layer_over, python_of_venv, rehome_venv
 from loopctl.workspace.relocation import Relocation
 
@@ -17,15 +18,7 @@ _COPY_SECONDS = 3600
 _COPY_ON_WRITE = ("-c",) if sys.platform == "darwin" else ("--reflink=auto",)
 
 
-def remove(path: Path) -> None:
-    """Never follows a link."""
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
-def make_room(checkout: Path, path: str) -> Path:
+def _cleared(checkout: Path, path: str) -> Path:
     place = checkout / path
     if not place.parent.resolve().is_relative_to(checkout.resolve()):
         cause = f"{path} cannot be put into the worktree: a folder above it is a link that leads outside."
@@ -36,7 +29,7 @@ def make_room(checkout: Path, path: str) -> Path:
 
 
 def copy(path: str, move: Relocation, shell: Shell) -> None:
-    original, place = (move.source / path).resolve(), make_room(move.target, path)
+    original, place = (move.source / path).resolve(), _cleared(move.target, path)
     for options in (_COPY_ON_WRITE, ()):  # not every cp has the option
         copied = shell.run(["cp", "-RPp", *options, str(original), str(place)], timeout_seconds=_COPY_SECONDS)
         if copied.ok:
@@ -59,7 +52,7 @@ def copy(path: str, move: Relocation, shell: Shell) -> None:
 
 
 def link(path: str, move: Relocation, shell: Shell) -> None:
-    original, place = (move.source / path).resolve(), make_room(move.target, path)
+    original, place = (move.source / path).resolve(), _cleared(move.target, path)
     if is_venv(original) and (python := python_of_venv(original)):
         layer_over(python, place, move, shell)
     elif place.name == "node_modules":

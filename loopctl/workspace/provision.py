@@ -11,13 +11,22 @@ from loopctl.spec.model import Workspace
 from loopctl.text import duration, one_line, tail
 from loopctl.workspace import copying, dependencies
 from loopctl.workspace.dependencies import dependencies_touched, is_manifest
+from loopctl.workspace.files import remove
 from loopctl.workspace.preconditions import AUTO, overlap, require_checkout_possible
 from loopctl.workspace.python_env import installer_variables, python_variables
 from loopctl.workspace.relocation import Relocation
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.submodules import check_out_submodules
 
-__all__ = ["Provisions", "SetupFailed", "dependencies_touched", "is_manifest", "provision", "require_checkout_possible"]
+__all__ = [
+    "Provisions",
+    "SetupFailed",
+    "dependencies_touched",
+    "is_manifest",
+    "provision",
+    "require_checkout_possible",
+    "set_up",
+]
 
 _SETUP_SECONDS = 3600
 _SHOWN_CHARACTERS = 2000
@@ -41,8 +50,8 @@ def provision(repository: Repository, workspace: Workspace, shell: Shell, side_d
     # An installer trusts what it finds, so it would not undo an edit inside a package.
     for path in dependencies.touched(checkout):
         if path.parent.resolve().is_relative_to(checkout.resolve()):
-            copying.remove(path)
-    copying.remove(layer)
+            remove(path)
+    remove(layer)
 
     check_out_submodules(checkout, repository.root, repository.common_dir, unconfined)
     projects = dependencies.project_files(checkout)
@@ -57,7 +66,7 @@ def provision(repository: Repository, workspace: Workspace, shell: Shell, side_d
     is_python = any(file.name in dependencies.PYTHON_PROJECT_FILES for file in projects)
     env |= python_variables(move, layer, unconfined.with_env(env), has_setup=bool(workspace.setup), is_python=is_python)
     if workspace.setup:
-        _set_up(workspace.setup, shell.with_env(env), log)
+        set_up(workspace.setup, shell.with_env(env), log)
 
     installed = dependencies.untracked(checkout, dependencies.installed(checkout, projects))
     dependencies.watch(checkout, [path for path in (*(checkout / name for name in installed), layer) if path.exists()])
@@ -78,7 +87,7 @@ def _outermost(paths: Sequence[str]) -> list[str]:
     return sorted(name for name in names if not names.intersection(map(str, PurePosixPath(name).parents)))
 
 
-def _set_up(command: str, shell: Shell, log: Path) -> None:
+def set_up(command: str, shell: Shell, log: Path) -> None:
     outcome = shell.run(command, timeout_seconds=_SETUP_SECONDS, log=log)
     if not outcome.ok:
         how = f"did not end in {duration(_SETUP_SECONDS)}" if outcome.timed_out else f"exited {outcome.exit_code}"
