@@ -8,11 +8,11 @@ from loopctl.spec.values import spelling
 from loopctl.text import one_line
 
 
-def nearest(word: str, known: Iterable[str]) -> str | None:
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     from difflib import get_close_matches
 
     by_lower = {candidate.lower(): candidate for candidate in known}
-    close = get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=0.7)
+    close = get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=cutoff)
     return by_lower[close[0]] if close else None
 
 

@@ -1,0 +1,85 @@
+"""`loopctl lint`: check specs without running anything from them."""
+
+import os
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from loopctl.errors import UsageError
+from loopctl.lint.checkout import Checkout, root_around
+from loopctl.lint.files import read_spec_file, specs_in, specs_of
+from loopctl.lint.linter import findings_in
+from loopctl.lint.registry import RULES
+from loopctl.lint.subject import Subject
+from loopctl.spec.findings import Finding
+from loopctl.spec.words import did_you_mean, shown
+from loopctl.text import plural
+from loopctl.views.findings import as_text, tally
+
+
+def lint(paths: Sequence[Path], folder: Path, output_format: str, *, strict: bool) -> bool:
+    """Print the findings, and say whether the specs pass."""
+    if not folder.is_dir():
+        raise UsageError(f"There is no folder {folder}.", "Give -C the path of a repository.")
+    root = root_around(folder)
+    files = _files(paths, folder, root)
+    checkout = cache(Checkout)
+    findings = [
+        finding
+        for file in files
+        for finding in findings_in(
+            Subject(read_spec_file(file), checkout(root or root_around(file.parent) or folder), {}), str(file)
+        )
+    ]
+    if output := _rendered(findings, output_format):
+        print(output)
+    if output_format == "text":
+        print("\n" * bool(findings) + f"Checked {plural(len(files), 'spec')}: {tally(findings)}.")
+    return not any(strict or finding.severity == "error" for finding in findings)
+
+
+def explain(rule_id: str) -> None:
+    from loopctl.lint.examples import example_output
+
+    if rule_id not in RULES:
+        fix = did_you_mean(rule_id, RULES) or f"The rules are {', '.join(RULES)}."
+        raise UsageError(f"There is no rule {shown(rule_id)}.", fix)
+    rule = RULES[rule_id]
+    silencing = f"Silence it with `# loopctl: ignore[{rule.id}]`." if rule.can_be_ignored else "It cannot be silenced."
+    example = "".join(f"    {line}\n" for line in rule.example.splitlines())
+    print(f"{rule.id} ({rule.severity})\n\n{rule.summary}\n{rule.why}\n\nFor example:\n\n{example}")
+    print(f"{example_output(rule)}\n\n{silencing}")
+
+
+def _files(paths: Sequence[Path], folder: Path, root: Path | None) -> list[Path]:
+    if not paths:
+        found = specs_of(folder) or (specs_of(Path(os.path.relpath(root))) if root else [])
+        if not found:
+            raise UsageError("There is no spec in loops/ or .loops/.", "Name a file, or write one with `loopctl init`.")
+        return found
+    files = []
+    for given in paths:
+        path = given if given.exists() else folder / given
+        inside = specs_in(path) if path.is_dir() else [path]
+        if not inside:
+            raise UsageError(f"There is no spec in {path}.", "A spec's name ends in .yaml, .yml or .json.")
+        files += inside
+    return list(dict.fromkeys(files))
+
+
+def _rendered(findings: list[Finding], output_format: str) -> str:
+    if output_format == "text":
+        wants_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        return as_text(findings, colour=wants_colour)
+
+    from loopctl.views import findings_formats
+
+    if output_format == "json":
+        return findings_formats.as_json(findings)
+    if output_format == "github":
+        return findings_formats.as_annotations(findings)
+
+    from importlib.metadata import version
+
+    return findings_formats.as_sarif(findings, {rule.id: rule.summary for rule in RULES.values()}, version("loopctl"))

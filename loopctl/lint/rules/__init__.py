@@ -1,0 +1,1 @@
+"""One file for each rule: its example, its check, and its entry."""

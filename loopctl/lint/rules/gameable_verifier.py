@@ -1,0 +1,94 @@
+import re
+from collections.abc import Iterator
+
+from loopctl.lint.checkout import matches_any
+from loopctl.lint.rule import Rule
+from loopctl.lint.shell_lines import words
+from loopctl.lint.subject import Subject
+from loopctl.spec.findings import Problem
+from loopctl.spec.model import Check
+
+EXAMPLE = """\
+goal: Make the tests pass.
+verification:
+  checks:
+    - run: pytest -q
+  rules:
+    protect: []
+"""
+
+_RULES = ("verification", "rules")
+_TEST_RUNNER = re.compile(r"\b(pytest|unittest|tox|nox|vitest|jest|mocha|rspec|nextest|\w+ (run )?test)\b")
+_ABOUT_TESTS = re.compile(r"test|spec|^[*/]+$", re.IGNORECASE)
+_SCRIPT = re.compile(r"[\w./-]+\.(sh|bash|py|js|mjs|cjs|ts|rb|pl)|\./[\w./-]+")
+_INTERPRETER = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|deno|tsx|ruby|perl|run")
+
+
+def check(subject: Subject) -> Iterator[Problem]:
+    rules = subject.spec.verification.rules
+    checks = [each for each in subject.spec.all_checks if each.kind in ("run", "metric") and each.role != "sealed"]
+    if not checks or not subject.knows(*_RULES, "protect") or not subject.knows(*_RULES, "only"):
+        return
+    if "auto" not in rules.protect and not (rules.protect or rules.only):
+        yield _unprotected("Nothing is protected, so the agent may edit the checks' own files.")
+    elif script := next((script for each in checks for script in _scripts(each) if _is_free(script, subject)), None):
+        yield _unprotected(f"The agent may edit `{script}`, which a check runs.")
+    elif _tests_are_free(subject) and any(map(_runs_tests, checks)) and not _has_second_opinion(subject):
+        yield _unprotected("The agent may rewrite the tests that the checks run.")
+    if not rules.keep_cases and any(each.kind == "run" for each in checks) and not _counts_cases_otherwise(subject):
+        fix = "Remove this line, or add a guard metric on coverage or the number of tests, a hold-out, or a reviewer."
+        yield Problem((*_RULES, "keep_cases"), "A failing case may be deleted or skipped, and nothing notices.", fix)
+
+
+def _unprotected(message: str) -> Problem:
+    fix = 'Keep `auto` in `protect`, and free only the files that must change, with "!PATH".'
+    return Problem((*_RULES, "protect"), message, fix, on_key=True)
+
+
+def _runs_tests(each: Check) -> bool:
+    return bool(each.junit or each.cases not in ("auto", "none") or _TEST_RUNNER.search(each.command))
+
+
+def _scripts(each: Check) -> Iterator[str]:
+    given = words(each.command)
+    for before, word in zip(["sh", *given], given, strict=False):
+        if _SCRIPT.fullmatch(word) and _INTERPRETER.fullmatch(before) and not word.startswith("/"):
+            yield word.removeprefix("./")
+
+
+def _is_free(path: str, subject: Subject) -> bool:
+    rules = subject.spec.verification.rules
+    if rules.protect == ("auto",) or (rules.only and not matches_any(rules.only, [path])):
+        return False
+    return not matches_any(tuple(f"/{path}" if each == "auto" else each for each in rules.protect), [path])
+
+
+def _tests_are_free(subject: Subject) -> bool:
+    """Wholesale, that is. Freeing one named file is how a loop says that this test must change."""
+    rules = subject.spec.verification.rules
+    if rules.only and not any(map(_ABOUT_TESTS.search, rules.only)):
+        return False
+    freed = [pattern[1:] for pattern in rules.protect if pattern.startswith("!")]
+    if any(_ABOUT_TESTS.search(pattern) and ("*" in pattern or "." not in pattern) for pattern in freed):
+        return True
+    return not any(pattern == "auto" or "${{" in pattern or _ABOUT_TESTS.search(pattern) for pattern in rules.protect)
+
+
+def _has_second_opinion(subject: Subject) -> bool:
+    return any(each.overlay or each.level >= 3 for each in subject.spec.all_checks if each.role != "sealed")
+
+
+def _counts_cases_otherwise(subject: Subject) -> bool:
+    return _has_second_opinion(subject) or any(
+        each.kind == "metric" and each.direction == "max" and each.role != "sealed" for each in subject.spec.all_checks
+    )
+
+
+RULE = Rule(
+    id="gameable-verifier",
+    severity="warning",
+    summary="The checks' own files are not protected, or `keep_cases` is off with nothing in its place.",
+    why="The cheapest way to pass a check is to change the check.",
+    example=EXAMPLE,
+    check=check,
+)

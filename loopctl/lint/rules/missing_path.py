@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+
+from loopctl.lint.rule import Rule
+from loopctl.lint.subject import Subject
+from loopctl.spec.findings import Problem
+from loopctl.spec.words import shown
+
+EXAMPLE = """\
+goal: Make the tests pass.
+skills: [docs/testing.md]
+verification:
+  checks:
+    - run: pytest -q
+"""
+
+_FIX = "Create it, or mend the path. Paths are relative to the repository's root, not to the spec."
+
+
+def check(subject: Subject) -> Iterator[Problem]:
+    checkout = subject.checkout
+    for path, skill in subject.texts("skills"):
+        if checkout.has_folder(skill) and not checkout.has_file(f"{skill}/SKILL.md"):
+            yield Problem(path, f"The folder {shown(skill)} has no SKILL.md.", "Add one, or name a file in the folder.")
+        elif not checkout.has_folder(skill) and not checkout.has_file(skill):
+            yield Problem(path, f"The skill {shown(skill)} does not exist.", _FIX)
+    for each in subject.spec.all_checks:
+        for path, overlay in subject.texts(*each.origin, "overlay") if each.overlay else ():
+            if not checkout.has_folder(overlay):
+                yield Problem(path, f"The overlay {shown(overlay)} is not a folder that exists.", _FIX)
+    for path, checklist in subject.texts("tasks") if subject.spec.tasks.checklist else ():
+        if not checkout.has_file(checklist):
+            yield Problem(path, f"The checklist {shown(checklist)} does not exist.", _FIX)
+
+
+RULE = Rule(
+    id="missing-path",
+    severity="error",
+    summary="A skill, an overlay or a checklist is not there.",
+    why="The run would go without it, or stop.",
+    example=EXAMPLE,
+    check=check,
+)

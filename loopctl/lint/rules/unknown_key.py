@@ -1,0 +1,29 @@
+from collections.abc import Iterator
+
+from loopctl.lint.rule import Rule
+from loopctl.lint.subject import Subject
+from loopctl.spec.findings import Problem
+
+EXAMPLE = """\
+goal: Make the tests pass.
+verification:
+  checks:
+    - run: pytest -q
+stop:
+  max_iteration: 3
+"""
+
+
+def check(subject: Subject) -> Iterator[Problem]:
+    yield from (mismatch.problem for mismatch in subject.mismatches if mismatch.kind == "unknown")
+
+
+RULE = Rule(
+    id="unknown-key",
+    severity="error",
+    summary="A key is misspelt, or stands under the wrong parent.",
+    why="A setting that is not understood would not be in force.",
+    example=EXAMPLE,
+    check=check,
+    can_be_ignored=False,
+)
