@@ -1,5 +1,234 @@
 """Commands that start a run or act on one."""
 
+import json
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
 import typer
 
+from loopctl.cli.options import Directory, Json, Params, RunName, repository
+from loopctl.errors import UsageError
+
+if TYPE_CHECKING:
+    from loopctl.engine.state import State
+    from loopctl.views.progress import Progress
+
 commands = typer.Typer()
+
+Agent = Annotated[str | None, typer.Option(metavar="NAME", help="claude, codex, gemini, opencode or builtin.")]
+Model = Annotated[str | None, typer.Option(metavar="NAME", help="The agent's model.")]
+MaxIterations = Annotated[int | None, typer.Option(metavar="N", help="The most iterations, in all.")]
+MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The most US dollars, in all.")]
+MaxTime = Annotated[str | None, typer.Option(metavar="TIME", help="The most time, in all: 90s, 15m, 1h30m.")]
+Input = Annotated[
+    str | None, typer.Option("--input", metavar="TEXT|@FILE", help="The work item, such as a bug report.")
+]
+ExitZeroOn = Annotated[str, typer.Option(metavar="STATE,...", help="Exit 0 in these states too.", show_default=False)]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only how the run ended.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Also print what the agent is doing.")]
+
+
+@commands.command()
+def run(
+    spec: Annotated[str | None, typer.Argument(help="A spec file, or a bundled loop's name.")] = None,
+    goal: Annotated[str | None, typer.Option(metavar="TEXT", help="The goal, with no spec.")] = None,
+    check: Annotated[list[str] | None, typer.Option(metavar="CMD", help="A check, with no spec.")] = None,
+    params: Params = None,
+    work_item: Input = None,
+    agent: Agent = None,
+    model: Model = None,
+    max_iterations: MaxIterations = None,
+    max_cost: MaxCost = None,
+    max_time: MaxTime = None,
+    in_place: Annotated[bool, typer.Option("--in-place", help="Work on the current branch and checkout.")] = False,
+    include_uncommitted: Annotated[
+        bool, typer.Option("--include-uncommitted", help="Take uncommitted changes as a first commit.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Measure the baseline and print the first prompt.")
+    ] = False,
+    exit_zero_on: ExitZeroOn = "",
+    as_json: Json = False,
+    quiet: Quiet = False,
+    verbose: Verbose = False,
+    directory: Directory = None,
+) -> None:
+    """Run a loop."""
+    from loopctl.commands.run import RunRequest, run_loop
+    from loopctl.views.progress import Progress
+
+    forgiven, progress = _states(exit_zero_on), Progress(quiet=quiet, verbose=verbose)
+    overrides = _given(agent=agent, model=model, max_iterations=max_iterations, max_cost=max_cost, max_time=max_time)
+    request = RunRequest(spec, goal, check or (), params or (), work_item, overrides, in_place, include_uncommitted)
+    if not dry_run:
+        _finish(run_loop(repository(directory), request, progress), progress, as_json, forgiven)
+
+    from loopctl.commands.dry_run import dry_run as rehearse
+    from loopctl.views.safety import inert
+
+    rehearsed = rehearse(repository(directory), request, progress)
+    if rehearsed.prompt and not as_json:
+        print(inert(rehearsed.prompt))
+    _finish(rehearsed.state, progress, as_json, forgiven, {"prompt": inert(rehearsed.prompt)})
+
+
+@commands.command()
+def resume(
+    run: RunName = None,
+    agent: Agent = None,
+    model: Model = None,
+    max_iterations: MaxIterations = None,
+    max_cost: MaxCost = None,
+    max_time: MaxTime = None,
+    exit_zero_on: ExitZeroOn = "",
+    as_json: Json = False,
+    quiet: Quiet = False,
+    verbose: Verbose = False,
+    directory: Directory = None,
+) -> None:
+    """Go on with a run, perhaps with new budgets."""
+    from loopctl.commands.resume import resume_loop
+    from loopctl.journal.runs import find_run
+    from loopctl.views.progress import Progress
+
+    forgiven, progress, here = _states(exit_zero_on), Progress(quiet=quiet, verbose=verbose), repository(directory)
+    overrides = _given(agent=agent, model=model, max_iterations=max_iterations, max_cost=max_cost, max_time=max_time)
+    _finish(resume_loop(here, find_run(here, run), overrides, progress), progress, as_json, forgiven)
+
+
+@commands.command()
+def stop(run: RunName = None, directory: Directory = None) -> None:
+    """Stop a run so that it can be resumed."""
+    from loopctl.commands.control import stop_run
+
+    print(stop_run(repository(directory), run))
+
+
+@commands.command()
+def steer(
+    words: Annotated[list[str], typer.Argument(metavar="[RUN] NOTE", help="The note, in quotes.")],
+    directory: Directory = None,
+) -> None:
+    """Send a note to a run's next prompt."""
+    from loopctl.commands.control import steer_run
+
+    if len(words) > 2:
+        raise UsageError("The note must be one argument.", 'Put it in quotes: loopctl steer "Leave the parser alone"')
+    print(steer_run(repository(directory), words[0] if len(words) == 2 else None, words[-1]))
+
+
+Tree = Annotated[str | None, typer.Option(metavar="SHA", help="Refuse unless the run waits on this tree or commit.")]
+
+
+@commands.command()
+def approve(run: RunName = None, tree: Tree = None, as_json: Json = False, directory: Directory = None) -> None:
+    """Approve the tree that a run waits on, and go on."""
+    _answer(directory, run, as_json, approved=True, tree=tree)
+
+
+@commands.command()
+def reject(
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="What is wrong. The agent reads it.")],
+    run: RunName = None,
+    tree: Tree = None,
+    as_json: Json = False,
+    directory: Directory = None,
+) -> None:
+    """Reject that tree, and send the agent back to work."""
+    _answer(directory, run, as_json, approved=False, reason=reason, tree=tree)
+
+
+@commands.command()
+def verify(
+    run: RunName = None,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Also run the checks again, in a fresh checkout.")] = False,
+    as_json: Json = False,
+    directory: Directory = None,
+) -> None:
+    """Hold a run's evidence against git."""
+    from loopctl.commands.verify import verify_run
+    from loopctl.journal.runs import find_run
+    from loopctl.views.safety import inert
+
+    here = repository(directory)
+    folder = find_run(here, run)
+    points = verify_run(here, folder, rerun=rerun)
+    holds = all(point.holds for point in points)
+    if as_json:
+        print(
+            json.dumps(
+                {"run": folder.id, "ok": holds, "points": [{"ok": p.holds, "text": inert(p.text)} for p in points]}
+            )
+        )
+    else:
+        print("\n".join(inert(f"{'ok    ' if point.holds else 'FAILED'} {point.text}") for point in points))
+    raise typer.Exit(0 if holds else 1)
+
+
+@commands.command()
+def compare(
+    a: Annotated[str, typer.Argument(help="The spec as it is.")],
+    b: Annotated[str, typer.Argument(help="The spec with your change.")],
+    repeat: Annotated[int, typer.Option(min=1, metavar="N", help="Runs of each spec.")] = 5,
+    params: Params = None,
+    work_item: Input = None,
+    agent: Agent = None,
+    model: Model = None,
+    as_json: Json = False,
+    directory: Directory = None,
+) -> None:
+    """Run two specs from one commit and report the difference."""
+    from loopctl.commands import compare as command
+    from loopctl.views.comparison import comparison_table
+    from loopctl.views.safety import inert
+
+    overrides = _given(agent=agent, model=model)
+    result = command.compare(repository(directory), (a, b), repeat, params or (), work_item or "", overrides)
+    print(json.dumps(result, indent=2) if as_json else inert(comparison_table(result)))
+
+
+@commands.command()
+def clean(
+    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Delete this run's journal and attempts.")] = None,
+    older_than: Annotated[str | None, typer.Option(metavar="TIME", help="Delete the runs that ended before.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Delete every run that is not going or waiting.")] = False,
+    directory: Directory = None,
+) -> None:
+    """Clear up after killed runs; delete old ones on request."""
+    from loopctl.commands import clean as command
+
+    print("\n".join(command.clean(repository(directory), run, older_than, everything)) or "Nothing to clean.")
+
+
+def _answer(directory: Directory, run: str | None, as_json: bool, **answer: Any) -> NoReturn:
+    from loopctl.commands.resume import decision_on, resume_loop
+    from loopctl.journal.runs import find_run
+    from loopctl.views.progress import Progress
+
+    here, progress = repository(directory), Progress()
+    folder = find_run(here, run)
+    _finish(resume_loop(here, folder, {}, progress, decision_on(folder, **answer)), progress, as_json, set())
+
+
+def _given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def _states(listing: str) -> set[str]:
+    from loopctl.views.result import EXIT_CODES
+
+    states = {state.strip() for state in listing.split(",") if state.strip()}
+    if unknown := states - EXIT_CODES.keys():
+        raise UsageError(f"--exit-zero-on names no state in `{min(unknown)}`.", f"Use {', '.join(EXIT_CODES)}.")
+    return states
+
+
+def _finish(
+    state: "State", progress: "Progress", as_json: bool, forgiven: set[str], more: dict[str, Any] | None = None
+) -> NoReturn:
+    from loopctl.views.result import ending_of, exit_code, result_of
+
+    ending = ending_of(state)
+    progress.finish(state)
+    if as_json:
+        print(json.dumps(result_of(state) | (more or {}), indent=2))
+    raise typer.Exit(0 if ending.state in forgiven else exit_code(ending))

@@ -15,6 +15,8 @@ from loopctl.redaction import redact_json
 FORMAT = 1
 
 Event = dict[str, Any]
+# Ours, and so no secrets, even where a variable such as CACHE_KEY holds the same text.
+_IDENTIFIERS = frozenset(("run", "base", "base_tree", "base_branch", "branch", "tree", "commit", "commits", "work_dir"))
 _HASH_FIELD = b',"hash":"'
 
 
@@ -89,7 +91,8 @@ class Journal:
     def append(self, kind: str, elapsed_seconds: float, data: Mapping[str, Any]) -> Event:
         """Returns the event as a reader will see it, so that a live run and a resumed one fold the same."""
         head = {"type": kind, "at": round(time.time(), 3), "elapsed": round(elapsed_seconds, 3)}
-        body = json.dumps({**head, **redact_json(data), "prev": self._previous}, separators=(",", ":")).encode()[:-1]
+        fields = {key: value if key in _IDENTIFIERS else redact_json(value) for key, value in data.items()}
+        body = json.dumps({**head, **fields, "prev": self._previous}, separators=(",", ":")).encode()[:-1]
         checksum = hashlib.sha256(body).hexdigest()
         line = body + _HASH_FIELD + checksum.encode() + b'"}\n'
         # Drops a torn line, and anything that another process added.

@@ -70,6 +70,16 @@ def end_leftovers(owner: str) -> int:
     return _end_all(find)
 
 
+def is_open_somewhere(path: os.PathLike[str]) -> bool:
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if any(file.path == os.fspath(path) for file in process.open_files()):
+                return True
+    return False
+
+
 def _has_children() -> bool:
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)

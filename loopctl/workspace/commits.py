@@ -8,7 +8,7 @@ from loopctl.errors import LoopError
 from loopctl.process.shell import Shell
 from loopctl.text import one_line
 from loopctl.workspace.git import PINNED_ARGUMENTS, PINNED_VARIABLES
-from loopctl.workspace.litter import EXCLUDE_LITTER
+from loopctl.workspace.litter import EXCLUDE_LITTER, is_litter
 from loopctl.workspace.repository import Repository
 
 SIGNING_SECONDS = 15
@@ -36,9 +36,10 @@ def commit_for_branch(repository: Repository, tree: str, parent: str, message: s
     return outcome.stdout.strip()
 
 
-def has_uncommitted_changes(repository: Repository) -> bool:
+def has_uncommitted_changes(repository: Repository, besides: str | None) -> bool:
     git = repository.git.with_env(GIT_OPTIONAL_LOCKS="0")
-    return bool(git.raw("status", "-z", "--porcelain", "--no-renames", "-unormal"))
+    paths = [line[3:] for line in git.records("status", "-z", "--porcelain", "--no-renames", "-uall")]
+    return any(path != besides and not any(map(is_litter, path.split("/"))) for path in paths)
 
 
 def tree_with_uncommitted(repository: Repository) -> str:
@@ -53,4 +54,15 @@ def tree_with_uncommitted(repository: Repository) -> str:
         new = git.records("ls-files", "-z", "-o", "--exclude-standard", *EXCLUDE_LITTER)
         listing = b"".join(os.fsencode(path) + b"\0" for path in new if not path.endswith("/"))
         git("update-index", "--add", "-z", "--stdin", stdin=listing)
+        return git("write-tree")
+
+
+def tree_with_file(repository: Repository, tree: str, path: str, content: bytes) -> str:
+    """`tree`, with new content in one of its files."""
+    with tempfile.TemporaryDirectory(prefix="loopctl-") as scratch:
+        git = repository.git.with_env(GIT_INDEX_FILE=f"{scratch}/index")
+        mode = git("ls-tree", tree, "--", path).partition(" ")[0]
+        blob = git("hash-object", "-w", "--stdin", stdin=content)
+        git("read-tree", tree)
+        git("update-index", "--cacheinfo", mode, blob, os.path.normpath(path))
         return git("write-tree")

@@ -1,13 +1,15 @@
 """The user's own checkout as the place of work. Their untracked files are set aside and come back unharmed."""
 
+import filecmp
 import json
 import shutil
 from pathlib import Path
 
 from loopctl.errors import UsageError
+from loopctl.process.family import is_open_somewhere
 from loopctl.text import listed
 from loopctl.workspace.checkout import Checkout
-from loopctl.workspace.files import is_folder, make_room, remove
+from loopctl.workspace.files import is_folder, make_room, remove, signature
 from loopctl.workspace.litter import is_litter
 from loopctl.workspace.repository import Repository
 
@@ -58,14 +60,23 @@ class InPlace(Checkout):
         except (FileNotFoundError, ValueError):
             return False
         self._read(tree)
-        self.provide(provided)
+        self._provided = dict.fromkeys(provided, (-1, -1, -1))  # each may have been disturbed
         return True
 
-    def put_back_untracked(self, *, only_missing: bool = False) -> list[str]:
-        lost = [path for path, was in self._provided.items() if was is None]
+    def put_back_untracked(self, attic: Path) -> list[str]:
+        """The version that is replaced goes to `attic`, in case it was the user who wrote it."""
         restored = []
-        for path in lost if only_missing else self.disturbed_provisions():
-            if (copy := self._shelf / path).is_symlink() or copy.is_file():
+        for path in self.disturbed_provisions():
+            target, copy = self.root / path, self._shelf / path
+            # A file that is still open is the user's, such as this run's own log.
+            if (
+                signature(copy)
+                and not is_folder(copy)
+                and not _are_same(copy, target)
+                and not is_open_somewhere(target)
+            ):
+                if signature(target):
+                    shutil.move(target, make_room(attic.parent, f"{attic.name}/{path}"))
                 shutil.copy2(copy, make_room(self.root, path), follow_symlinks=False)
                 restored.append(path)
         self.provide(self.provided)
@@ -85,3 +96,9 @@ class InPlace(Checkout):
         self.git("read-tree", tree)
         self.git.maybe("update-index", "-q", "--refresh")
         self.tree = tree
+
+
+def _are_same(one: Path, other: Path) -> bool:
+    if one.is_symlink() or other.is_symlink():
+        return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
+    return other.is_file() and one.stat().st_mode == other.stat().st_mode and filecmp.cmp(one, other, shallow=False)

@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-_NAMES = frozenset(
-    "__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .coverage .eslintcache node_modules "
-    ".nyc_output .DS_Store".split()
-)
+_PYTHON = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".coverage")
+_NAMES = frozenset((*_PYTHON, "node_modules", ".eslintcache", ".nyc_output", ".DS_Store"))
 _ENDINGS = (".pyc", ".pyo", ".egg-info", ".tsbuildinfo")
 
 EXCLUDE_LITTER = tuple(f"--exclude={pattern}" for pattern in (*sorted(_NAMES), *(f"*{end}" for end in _ENDINGS)))

@@ -58,6 +58,7 @@ class Surroundings:
             review.changes_content = any(key.startswith(_CONTENT_SETTINGS) for key in keys)
         if hooks := sorted({Path(path).name for path, _ in before.hooks.items() ^ after.hooks.items()}):
             review.notices.append(f"Git hooks changed during the agent's call: {listed(hooks)}. Look at them.")
+        self.note()  # of what we put back
         return review
 
     def _review_refs(self, before: dict[str, str], after: dict[str, str]) -> list[str]:

@@ -1,0 +1,87 @@
+"""`loopctl compare`: run two specs from one commit, in turn. Nothing is delivered, and no memory is read or written."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from loopctl.commands.load import load_spec
+from loopctl.commands.opening import Opening, opening_for, overridden
+from loopctl.commands.preflight import require_workspace
+from loopctl.commands.run import read_input, start
+from loopctl.engine import intervals
+from loopctl.engine.intervals import Estimate
+from loopctl.engine.run import Ports
+from loopctl.engine.state import State
+from loopctl.errors import LoopError, UsageError
+from loopctl.journal.runs import run_dir
+from loopctl.views.safety import inert
+from loopctl.workspace.repository import Repository
+
+_MEASURES = ("success_rate", "iterations", "cost_per_accepted_change")
+
+
+def compare(
+    repository: Repository,
+    references: tuple[str, str],
+    repeat: int,
+    params: Sequence[str],
+    work_item: str,
+    overrides: dict[str, Any],
+) -> dict[str, Any]:
+    work_item = read_input(work_item)
+    a, b = (replace(_opening(repository, name, params, overrides), work_item=work_item) for name in references)
+    if a.base != b.base:
+        raise UsageError("The two specs start from different commits.", "Give them the same `workspace.base`.")
+    states: dict[str, list[State]] = {"a": [], "b": []}
+    for turn in range(repeat):
+        for side, opening in (("a", a), ("b", b))[:: -1 if turn % 2 else 1]:
+            states[side].append(_run_once(repository, opening, f"{side.upper()} {turn + 1}/{repeat}"))
+    estimates = {side: _estimates(runs) for side, runs in states.items()}
+    gaps = {name: intervals.difference(estimates["a"][name], estimates["b"][name]) for name in _MEASURES}
+    sides = {
+        side: {"spec": reference, "runs": [state.run for state in states[side]], **_rounded(estimates[side])}
+        for side, reference in zip("ab", references, strict=True)
+    }
+    gap = _rounded(gaps)
+    return {"base": a.base, "repeat": repeat, **sides, "difference": gap, "metric": gap["success_rate"]["value"]}
+
+
+def _opening(repository: Repository, reference: str, params: Sequence[str], overrides: dict[str, Any]) -> Opening:
+    loaded = overridden(load_spec(reference, params, repository.root), overrides)
+    if any(check.is_deferred for check in loaded.spec.all_checks):
+        cause = f"{reference} has a `human` or `field` check, so its runs would park instead of end."
+        raise UsageError(cause, "Compare a copy without that check.")
+    opening = opening_for(repository, loaded)
+    require_workspace(repository, loaded.spec, opening.base)
+    return replace(opening, extra={"compared": True})
+
+
+def _run_once(repository: Repository, opening: Opening, label: str) -> State:
+    state = start(repository, opening, Ports())
+    ending = state.ending
+    assert ending
+    if state.commits:  # the work stays within reach, without a branch for each run
+        kept_at = run_dir(repository, state.run).ref("head")
+        repository.set_refs({kept_at: state.head.commit, f"refs/heads/{state.branch}": None})
+    print(inert(f"{label}  {state.run}  {ending.state}: {ending.reason}"), file=sys.stderr)
+    if ending.state == "interrupted":
+        raise SystemExit(ending.exit_code)
+    if not state.spend.calls:
+        raise LoopError(f"No agent was called, so there is nothing to compare: {ending.reason}.", "Give the loop work.")
+    return state
+
+
+def _estimates(states: list[State]) -> dict[str, Estimate]:
+    successes = sum(bool(state.ending and state.ending.state in ("success", "improved")) for state in states)
+    costs = [state.spend.usd for state in states if state.spend.usd is not None]
+    cost = intervals.ratio(costs, [state.kept for state in states]) if len(costs) == len(states) else Estimate(None)
+    iterations = intervals.ratio([state.iteration for state in states], [1] * len(states))
+    return dict(zip(_MEASURES, (intervals.rate(successes, len(states)), iterations, cost), strict=True))
+
+
+def _rounded(estimates: dict[str, Estimate]) -> dict[str, dict[str, float | None]]:
+    return {
+        name: {key: value if value is None else round(value, 6) for key, value in asdict(estimate).items()}
+        for name, estimate in estimates.items()
+    }

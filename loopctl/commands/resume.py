@@ -1,0 +1,97 @@
+"""`loopctl resume`, `approve` and `reject`: take a stored run up again."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from loopctl.commands.asking import terminal_question
+from loopctl.commands.opening import settle_agent
+from loopctl.commands.preflight import obstacle, require_workspace
+from loopctl.commands.session import stored_session
+from loopctl.engine import closing, plan
+from loopctl.engine.driver import drive
+from loopctl.engine.run import Decision, Ports
+from loopctl.engine.state import State
+from loopctl.errors import UsageError
+from loopctl.journal.runs import RunDir
+from loopctl.spec.overrides import with_overrides
+from loopctl.views.progress import Progress
+from loopctl.workspace.in_place import require_clean_branch
+from loopctl.workspace.repository import Repository
+from loopctl.workspace.worktree import work_dir_for
+
+
+def resume_loop(
+    repository: Repository,
+    folder: RunDir,
+    overrides: dict[str, Any],
+    progress: Progress,
+    decision: Decision | None = None,
+) -> State:
+    """A run that has nothing left to do is returned as it is."""
+    ports = Ports(progress.observe, progress.activity, terminal_question(progress))
+    if decision:
+        answers = iter([decision])
+        ports = replace(ports, ask_human=lambda check, state: next(answers, None))
+    with progress, stored_session(repository, folder, ports) as run:
+        state = run.state
+        if state.ending and state.ending.state in ("success", "no_op"):
+            return state
+        # A parked run may well end without another call, as on a machine that only approves.
+        is_closing = (
+            decision.approved if decision else bool(state.conclusion and state.head.confirmed and not overrides)
+        )
+        _require_resumable(repository, state, may_commit=not is_closing)
+        overrides = settle_agent({"agent": state.spec.agent}, overrides)
+        with_overrides({"agent": "builtin"}, **overrides)  # a bad value must not reach the journal
+        closing.recover(run)
+        if state.started["in_place"]:
+            require_clean_branch(repository)
+        work_dir = str(work_dir_for(repository, state.run))
+        run.record("resumed", overrides=overrides, spent_today_usd=0, work_dir=work_dir)
+        if not is_closing and (ending := obstacle(repository, state.spec, state.base)):
+            closing.end(run, ending)
+        else:
+            drive(run)
+        return state
+
+
+def decision_on(folder: RunDir, *, approved: bool, reason: str = "", tree: str | None = None) -> Decision:
+    if os.environ.get("LOOP_RUN") and (folder.path.parent / os.environ["LOOP_RUN"]).is_dir():
+        raise UsageError("An agent or a check inside a run cannot answer for a person.", "Use your own terminal.")
+    if not approved and not reason.strip():
+        raise UsageError("A rejection needs a reason.", 'Add --reason "what is wrong"; the agent will read it.')
+    state = State.read(folder.journal)
+    head = state.head
+    asked = [
+        check for check in plan.deferred_checks(state) if check.kind == "human" and check.name not in head.answered
+    ]
+    if not asked or not head.confirmed or head.is_refused or folder.is_active:
+        raise UsageError(f"The run {state.run} is not waiting for an approval.", "`loopctl runs` shows which are.")
+    if tree and (len(tree) < 7 or not (head.tree.startswith(tree) or head.commit.startswith(tree))):
+        cause = f"The run waits on the tree {head.tree[:12]}, not on {tree}."
+        raise UsageError(cause, f"See what it holds now with `loopctl diff {state.run}`.")
+    return Decision(head.tree, approved, reason.strip())
+
+
+def _require_resumable(repository: Repository, state: State, *, may_commit: bool) -> None:
+    if state.started.get("trigger_failed"):
+        raise UsageError("This run never began, because its trigger failed.", "Start a new one with `loopctl run`.")
+    if not repository.commit_of(state.head.commit):
+        raise UsageError(f"The run's last commit, {state.head.commit[:12]}, is gone.", "Fetch it, or start a new run.")
+    require_workspace(repository, state.spec, state.base)
+    branch, in_place = state.branch, state.started["in_place"]
+    tip = repository.commit_of(f"refs/heads/{branch}")
+    # A kill can leave the branch one commit behind the journal.
+    expected = {None, state.head.commit, *([] if state.ending else [state.base, *state.commits])}
+    if tip not in expected and (in_place or state.ending or not state.slots_at_work):
+        raise UsageError(
+            f"The branch {branch} has changed since the run left it at {state.head.commit[:12]}, "
+            "so the run's evidence and approvals no longer hold for it.",
+            "Start a new run from it, or save your commits on another branch and put this one back.",
+        )
+    is_checked_out = repository.current_branch() == branch
+    if in_place and not is_checked_out:
+        raise UsageError(f"This run works in place, on {branch}.", f"Switch to it: git switch {branch}")
+    if may_commit and is_checked_out and not in_place:
+        raise UsageError(f"You have {branch} checked out, and the run would move it.", "Switch to another branch.")

@@ -1,0 +1,84 @@
+"""`loopctl verify`: hold a run's journal against git, and on request against the checks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from loopctl.commands.preflight import require_workspace
+from loopctl.commands.rehearsal import rehearsal
+from loopctl.engine.confirmation import examine_head
+from loopctl.engine.run import Ports
+from loopctl.engine.state import State
+from loopctl.journal.log import DamagedJournal, Event, digest, read_events
+from loopctl.journal.runs import RunDir
+from loopctl.text import plural
+from loopctl.workspace.change import Change
+from loopctl.workspace.repository import Repository
+
+
+@dataclass(frozen=True)
+class Point:
+    holds: bool
+    text: str
+
+
+def verify_run(repository: Repository, folder: RunDir, *, rerun: bool) -> list[Point]:
+    try:
+        events = list(read_events(folder.journal))
+    except DamagedJournal as damage:
+        return [Point(False, damage.cause)]
+    state = State.fold(events)
+    with folder.journal.open("rb") as file:
+        file.seek(-1, 2)
+        is_whole = file.read() == b"\n" and events[-1]["type"] == "ended"
+    whole = f"the journal is whole and unedited ({plural(len(events), 'event')})"
+    points = [
+        Point(
+            is_whole, whole if is_whole else "the journal has no end: the run is going, was killed, or was cut short"
+        ),
+        _all(_commit_faults(repository, state, events), f"{plural(len(state.commits), 'commit')} match their evidence"),
+        _head(repository, state, events),
+    ]
+    if rerun and repository.commit_of(state.head.commit):
+        require_workspace(repository, state.spec, state.base)
+        with rehearsal(repository, state, Ports()) as run:
+            faults = (finding.text for finding in examine_head(run, 1).faults)
+            points.append(_all(faults, "the checks pass again in a fresh checkout (judges and people are not asked)"))
+    return points
+
+
+def _all(faults: Iterator[str], otherwise: str) -> Point:
+    found = list(faults)
+    return Point(not found, "; ".join(found) or otherwise)
+
+
+def _commit_faults(repository: Repository, state: State, events: list[Event]) -> Iterator[str]:
+    judged = {event["attempt"]: event for event in events if event["type"] == "judged"}
+    kept = {e["commits"][e["kept"]]: judged[e["kept"]] for e in events if e["type"] == "settled" and e["kept"]}
+    for parent, commit in zip([state.base, *state.commits], state.commits, strict=False):
+        if not repository.commit_of(commit):
+            yield f"{commit[:12]} is not in the repository"
+            continue
+        header, _, message = repository.git("cat-file", "commit", commit).partition("\n\n")
+        lines = header.splitlines()
+        if [line for line in lines if line.startswith("parent ")] != [f"parent {parent}"]:
+            yield f"{commit[:12]} does not follow {parent[:12]}"
+        elif commit not in kept:
+            if Change(repository, parent, commit).paths != [state.spec.tasks.checklist]:
+                yield f"{commit[:12]} does more than tick the checklist"
+        elif f"tree {(evidence := kept[commit]['evidence'])['tree']}" not in lines or not kept[commit]["keep"]:
+            yield f"{commit[:12]} is not the tree that was verified"
+        elif f"Loop-Evidence: {digest(evidence)}" not in message.splitlines() or evidence["spec"] != state.spec_digest:
+            yield f"{commit[:12]} names other evidence than the journal holds"
+
+
+def _head(repository: Repository, state: State, events: list[Event]) -> Point:
+    if not state.commits:
+        is_no_op = bool(state.ending and state.ending.state == "no_op")
+        return Point(is_no_op, "the run had nothing to do" if is_no_op else "nothing was kept, so nothing is confirmed")
+    head, tip = state.head.commit, repository.commit_of(f"refs/heads/{state.branch}")
+    last = next((event for event in reversed(events) if event["type"] == "confirmed"), None)
+    if tip != head:
+        return Point(False, f"{state.branch} is {f'at {tip[:12]}' if tip else 'gone'}; the run left it at {head[:12]}")
+    if not last or not last["ok"] or (last["commit"], last["evidence"]["tree"]) != (head, repository.tree_of(head)):
+        return Point(False, f"the head, {head[:12]}, was never confirmed in a fresh checkout")
+    return Point(True, f"the head of {state.branch} is the confirmed commit, {head[:12]}")

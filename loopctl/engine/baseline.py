@@ -1,0 +1,50 @@
+"""Read checks on the head itself, before an agent works and after the last one has."""
+
+from loopctl.checks.reading import Reading
+from loopctl.engine import plan, steps
+from loopctl.engine.evidence import red_cases
+from loopctl.engine.examiner import Examiner
+from loopctl.engine.run import Run
+from loopctl.errors import LoopError
+from loopctl.spec.model import Check
+from loopctl.text import one_line
+
+
+def read_head(run: Run, step: steps.ReadHead) -> None:
+    state, readings = run.state, {}
+    station = run.bench.slot(1, state.head.tree, run.deadline)
+    with Examiner(
+        run, station, f"baseline-{state.iteration}" if state.iteration else "baseline", run.deadline
+    ) as examiner:
+        for check in step.checks:
+            reading = readings[check.name] = examiner.read(check)
+            # A task's check may well run a program that the task is yet to write.
+            if reading.cannot_start and not state.iteration and check in state.spec.verification.checks:
+                raise LoopError(
+                    f"The check `{check.name}` cannot be measured at the baseline: {one_line(reading.detail, 600)}",
+                    "It must work from the root of a fresh checkout: correct the command, commit what it needs, "
+                    "or install that with `workspace.setup`.",
+                )
+    run.record("measured", evidence=run.evidence(state.head.tree, readings))
+    for check in step.checks:
+        if not state.task and (warning := _warning(check, readings[check.name])):
+            run.notice(warning)
+
+
+def _warning(check: Check, reading: Reading) -> str | None:
+    if reading.outcome == "unmeasured":
+        return f"`{check.name}` is unmeasured at the baseline: {one_line(reading.detail)}"
+    is_all_or_nothing = check.kind == "run" and not reading.passed and not red_cases(reading) and reading.count is None
+    if is_all_or_nothing and check.role == "goal":
+        return (
+            f"`{check.name}` fails and has no failing cases, so it cannot show partial progress. "
+            "Give it `cases`, `junit` or `count`, or set `verification.keep: not_worse`."
+        )
+    return None
+
+
+def unseal(run: Run, _: steps.Unseal) -> None:
+    state, head = run.state, run.state.head
+    with run.bench.fresh(head.commit, head.tree, None) as station, Examiner(run, station, "sealed", None) as examiner:
+        readings = {check.name: examiner.read(check) for check in plan.sealed_checks(state)}
+    run.record("unsealed", evidence=run.evidence(head.tree, readings))

@@ -1,0 +1,127 @@
+"""Call an agent, in any role: record the call and its cost, wait out rate limits, and watch what it disturbs."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from loopctl.agents.base import AgentRole, Call, Reply
+from loopctl.agents.registry import agent_for
+from loopctl.engine import stopping
+from loopctl.engine.bench import Station
+from loopctl.engine.run import Run, RunEnds
+from loopctl.engine.state import Ending
+from loopctl.errors import LoopError
+from loopctl.process import interrupts
+from loopctl.redaction import redact
+from loopctl.spec.model import AgentSpec
+from loopctl.text import duration, listed, one_line
+
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS, _SHORTEST_WAIT_SECONDS = 30, 900, 0.2
+
+
+def call_agent(
+    run: Run, station: Station, spec: AgentSpec, role: AgentRole, prompt: str, slot: int = 1
+) -> tuple[int, Reply]:
+    """The call's number and its reply, which is never `rate_limited`."""
+    pause: float = _FIRST_WAIT_SECONDS
+    while True:
+        number, reply = _call_once(run, station, spec, role, prompt, slot)
+        if reply.could_not_start:
+            raise LoopError(
+                f"The agent {spec.label} cannot start: {reply.detail}", "`loopctl doctor` checks the agents."
+            )
+        if reply.status != "rate_limited":
+            return number, reply
+        asked = reply.retry_after_seconds
+        _wait(run, pause if asked is None else max(asked, _SHORTEST_WAIT_SECONDS), reply)
+        pause = min(pause * 2, _LONGEST_WAIT_SECONDS)
+
+
+def call_reader(run: Run, station: Station, spec: AgentSpec, role: AgentRole, prompt: str) -> Reply:
+    """Call a judge or a controller. Whatever it writes is discarded."""
+    station.checkout.sweep()
+    try:
+        _, reply = call_agent(run, station, spec, role, prompt)
+    finally:
+        written = station.checkout.sweep(spare_builds=False)
+    if written:
+        run.notice(f"The {role} {spec.label} wrote to {listed(written)}. Its writes were discarded.")
+    return reply
+
+
+def _call_once(
+    run: Run, station: Station, spec: AgentSpec, role: AgentRole, prompt: str, slot: int
+) -> tuple[int, Reply]:
+    state, agent = run.state, agent_for(spec)
+    prompt = f"{prompt}\n\n{agent.reply_format(role)}\n"
+    with run.lock:
+        number = state.spend.calls + 1
+        run.record("call_started", call=number, role=role, agent=spec.label, iteration=state.iteration, slot=slot)
+    saved = run.folder.prompt(number)
+    saved.parent.mkdir(parents=True, exist_ok=True)
+    saved.write_text(redact(prompt), encoding="utf-8", errors="replace")
+    variables = {"LOOP_ITERATION": str(max(state.iteration, 1)), "LOOP_ROLE": role, "LOOP_ATTEMPT": str(slot)}
+    # A maker ends with the run's time, but as a time-out, so that its cost is still read. A verdict may finish.
+    time_left = run.deadline - time.monotonic() if role == "maker" else spec.timeout_seconds
+    with _watched(run), station.scratch() as scratch:
+        call = Call(
+            role,
+            prompt,
+            station.shell(None, agent.state_paths()).with_env(variables),
+            scratch,
+            run.folder.transcript(number),
+            max(min(spec.timeout_seconds, time_left), 0.01),
+            on_activity=run.ports.activity,
+        )
+        reply = agent.call(_with_budget(run, call))
+        usage = {"cost_usd": reply.cost_usd, "input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
+        if reply.could_not_start:
+            usage["cost_usd"] = 0
+        run.record("call_finished", call=number, role=role, status=reply.status, detail=reply.detail, **usage)
+    if state.spec.stop.max_tokens and reply.input_tokens is None and reply.status in ("ok", "done"):
+        run.notice(f"The agent {spec.label} reports no tokens, so its calls do not count against max_tokens.")
+    return number, reply
+
+
+def _with_budget(run: Run, call: Call) -> Call:
+    state = run.state
+    sharers = max(state.slots, 1) if call.role == "maker" else 1
+    cost = stopping.cost_left_usd(state) or 0
+    tokens = (state.spec.stop.max_tokens or 0) - state.spend.tokens
+    return replace(
+        call,
+        cost_left_usd=cost / sharers if cost > 0 else None,
+        tokens_left=max(tokens // sharers, 1) if tokens > 0 else None,
+    )
+
+
+@contextmanager
+def _watched(run: Run) -> Iterator[None]:
+    with run.lock:
+        if not run.agents_at_work:
+            run.surroundings.note()
+        run.agents_at_work += 1
+    try:
+        yield
+    finally:
+        with run.lock:
+            run.agents_at_work -= 1
+            review = run.surroundings.review()
+            for text in review.notices:
+                run.notice(text)
+    if review.changes_content:
+        cause = "a git filter or attribute was changed during the agent's call, so a commit may differ from its files"
+        raise RunEnds(Ending("blocked", f"{cause}. Look at .git/config and .git/info/attributes, then resume"))
+
+
+def _wait(run: Run, seconds: float, reply: Reply) -> None:
+    why = one_line(reply.detail or reply.summary)
+    if seconds >= run.deadline - time.monotonic():
+        limit = duration(run.state.spec.stop.max_seconds)
+        reason = f"the agent is rate limited for {duration(seconds)}, which is more than is left of max_time ({limit})"
+        raise RunEnds(Ending("exhausted", f"{reason}: {why}" if why else reason))
+    if spent := stopping.spent_budget(run.state, run.clock().elapsed_seconds):
+        raise RunEnds(spent)
+    run.record("rate_limited", seconds=seconds, detail=why)
+    interrupts.sleep(seconds)

@@ -1,0 +1,75 @@
+"""Leave the machine tidy and all work within reach, whether a run ends or is found dead."""
+
+from contextlib import suppress
+
+from loopctl.engine.branch import align_branch, save_attempts, trailers
+from loopctl.engine.run import Run
+from loopctl.engine.state import Ending
+from loopctl.engine.tally import tally
+from loopctl.errors import LoopError
+from loopctl.journal.backup import back_up
+from loopctl.workspace.checkout import Checkout
+from loopctl.workspace.commits import commit_tree
+from loopctl.workspace.files import remove
+from loopctl.workspace.git import GitError
+from loopctl.workspace.in_place import InPlace
+
+
+def end(run: Run, ending: Ending) -> None:
+    """The end is recorded last: a run that has one has nothing left to clear up."""
+    try:
+        _clear_up(run, {name: station.checkout for name, station in run.bench.lasting.items()})
+    except (LoopError, OSError) as error:
+        where = f"Its files stay in {run.state.work_dir} until it is resumed or cleaned"
+        ending = Ending("error", f"{ending.reason}; then clearing up failed: {error}. {where}")
+    fields = {"state": ending.state, "reason": ending.reason, "exit_code": ending.exit_code, "due": ending.due}
+    run.record("ended", **fields, tally=tally(run.state))
+    # A sandbox hides the journal but not git's objects, where a backup would give hidden checks away.
+    if run.state.attempts and not any(check.hidden or check.role == "sealed" for check in run.state.spec.all_checks):
+        with suppress(GitError):
+            back_up(run.repository, run.folder)
+
+
+def recover(run: Run) -> None:
+    """Clear up after a runner that was killed. Its processes must have been ended."""
+    state, common_dir = run.state, run.repository.common_dir
+    stale = [common_dir / f"refs/heads/{state.branch}.lock", *(common_dir / run.folder.ref("")).rglob("*.lock")]
+    checkouts: dict[str, Checkout] = {}
+    for slot in {1, *state.slots_at_work}:
+        checkout = run.bench.checkout_of(slot)
+        stale.append(checkout.index.with_suffix(".index.lock"))
+        if isinstance(checkout, InPlace):
+            checkouts |= {"1": checkout} if checkout.take_over_again(state.head.tree) else {}
+        elif slot in state.slots_at_work and checkout.index.exists() and checkout.git_dir.exists():
+            checkouts[str(slot)] = checkout
+    for lock in stale:
+        remove(lock)
+    _clear_up(run, checkouts, was_killed=True)
+
+
+def _clear_up(run: Run, checkouts: dict[str, Checkout], *, was_killed: bool = False) -> None:
+    state = run.state
+    users = checkouts.get("1") if isinstance(checkouts.get("1"), InPlace) else None
+    if isinstance(users, InPlace):
+        users.put_back_untracked(run.folder.path / "left-out")
+    # After a kill the user may have worked in their checkout too, so all that differs there is saved.
+    for slot in sorted(state.slots_at_work | ({1} if users and was_killed else set())):
+        _salvage(run, slot, checkouts.get(str(slot)))
+    save_attempts(run, state.in_hand)
+    align_branch(run)
+    if isinstance(users, InPlace):
+        users.switch(state.head.tree)
+        users.point_head_at(state.head.commit)
+        users.give_back()
+    run.bench.clear()
+
+
+def _salvage(run: Run, slot: int, checkout: Checkout | None) -> None:
+    state, ref = run.state, None
+    if checkout and checkout.root.is_dir():
+        tree = checkout.snapshot(None).tree or checkout.git("write-tree")
+        if tree != state.head.tree and all(tree != attempt.tree for attempt in state.in_hand):
+            message = f"Edits in hand when the run was cut short\n\n{trailers(state, iteration=state.iteration)}"
+            ref = run.folder.ref(f"saved/{tree[:12]}")
+            run.repository.set_refs({ref: commit_tree(run.repository, tree, state.head.commit, message)})
+    run.record("salvaged", slot=slot, ref=ref)

@@ -1,0 +1,55 @@
+"""The loop. `run` is `resume` on an empty journal."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from loopctl.engine import baseline, closing, confirmation, iteration, outside, steps, tasks
+from loopctl.engine.next_step import next_step
+from loopctl.engine.run import Run, RunEnds
+from loopctl.engine.state import Ending
+from loopctl.errors import LoopError
+from loopctl.journal.inbox import Inbox
+from loopctl.process.interrupts import Interrupted, OutOfTime, raise_if_interrupted
+
+PERFORMERS: dict[type[steps.Step], Callable[[Run, Any], None]] = {
+    steps.ListTasks: tasks.list_tasks,
+    steps.ReadHead: baseline.read_head,
+    steps.StartTask: tasks.start_task,
+    steps.Consult: iteration.consult,
+    steps.Escalate: iteration.escalate,
+    steps.Begin: iteration.begin,
+    steps.Propose: iteration.propose,
+    steps.Verify: iteration.verify,
+    steps.Settle: iteration.settle,
+    steps.EndTask: tasks.end_task,
+    steps.Confirm: confirmation.confirm,
+    steps.AskHuman: outside.ask_human,
+    steps.Deliver: outside.deliver,
+    steps.AskField: outside.ask_field,
+    steps.Conclude: outside.conclude,
+    steps.Unseal: baseline.unseal,
+}
+
+
+def drive(run: Run) -> None:
+    closing.end(run, _until_it_ends(run))
+
+
+def _until_it_ends(run: Run) -> Ending:
+    inbox = Inbox(run.folder)
+    try:
+        while not isinstance(step := next_step(run.state, run.clock()), steps.End):
+            raise_if_interrupted()
+            for note in inbox.take_notes():
+                run.record("steered", text=note)
+            with suppress(OutOfTime):  # `next_step` sees the clock
+                PERFORMERS[type(step)](run, step)
+    except Interrupted as signal:
+        cause = "`loopctl stop`" if inbox.is_stop_requested() else str(signal)
+        return Ending("interrupted", f"stopped by {cause}", signal.exit_code)
+    except RunEnds as early:
+        return early.ending
+    except (LoopError, OSError) as error:
+        return Ending("error", str(error))
+    return step.ending

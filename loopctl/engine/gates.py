@@ -1,0 +1,44 @@
+"""What an attempt must pass before any check runs: the rules on its diff, and the repository's pre-commit hook."""
+
+import os
+import shlex
+import shutil
+
+from loopctl.engine.bench import Station
+from loopctl.engine.run import Run
+from loopctl.engine.verdict import Finding
+from loopctl.text import printable, tail
+from loopctl.workspace.change import Change
+
+_HOOK_SECONDS = 600
+_MOST_VIOLATIONS = 10
+
+
+def broken_rules(run: Run, change: Change) -> list[Finding]:
+    violations = run.yardstick.violations(change)
+    findings = [Finding("rule", violation.text) for violation in violations[:_MOST_VIOLATIONS]]
+    if more := len(violations) - len(findings):
+        findings.append(Finding("rule", f"and {more:,} more broken rules"))
+    return findings
+
+
+def pass_hook(run: Run, station: Station) -> list[Finding]:
+    """If the hook edits files, they are snapshotted and it runs once more. The station then holds the new tree."""
+    hook, checkout = run.repository.hooks_dir / "pre-commit", station.checkout
+    if not hook.is_file() or not os.access(hook, os.X_OK):
+        return []
+    for _ in range(2):
+        before = checkout.tree
+        with station.scratch() as scratch:
+            shutil.copy2(checkout.index, scratch / "index")
+            shell = station.shell(run.deadline).with_env({"GIT_INDEX_FILE": str(scratch / "index")})
+            log = run.folder.log(str(run.state.iteration), "pre-commit")
+            outcome = shell.run(shlex.quote(str(hook)), timeout_seconds=_HOOK_SECONDS, log=log)
+        checkout.snapshot(run.folder.path / "left-out")
+        station.move_to(run.state.head.commit, checkout.tree, run.deadline)
+        if checkout.tree == before:
+            break
+    if outcome.ok and checkout.tree == before:
+        return []
+    how = "timed out" if outcome.timed_out else "keeps editing the files" if outcome.ok else "refused the change"
+    return [Finding("hook", f"the repository's pre-commit hook {how}: {tail(printable(outcome.output).strip(), 1500)}")]

@@ -1,0 +1,88 @@
+"""A run in progress: its state, the way to add to it, and what it was handed from above."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from loopctl.checks.rules.yardstick import Yardstick
+from loopctl.engine.bench import Bench
+from loopctl.engine.evidence import Readings, encode
+from loopctl.engine.next_step import Clock
+from loopctl.engine.state import Ending, State
+from loopctl.journal.backup import restore_missing
+from loopctl.journal.log import Event, Journal
+from loopctl.journal.runs import RunDir
+from loopctl.spec.model import Check
+from loopctl.workspace.repository import Repository
+from loopctl.workspace.surroundings import Surroundings
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A person's answer on one tree."""
+
+    tree: str
+    approved: bool
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Ports:
+    observe: Callable[[Event, State], None] = lambda event, state: None
+    activity: Callable[[str], None] = lambda text: None
+    ask_human: Callable[[Check, State], Decision | None] = lambda check, state: None
+    deliver: Callable[[State], dict[str, Any]] = lambda state: {}
+    withheld: frozenset[str] = frozenset()  # variables that agents and checks do not get
+
+
+class RunEnds(Exception):
+    """The run cannot go on from inside a step. Resuming it does the step again."""
+
+    def __init__(self, ending: Ending) -> None:
+        super().__init__(ending.reason)
+        self.ending = ending
+
+
+class Run:
+    def __init__(self, repository: Repository, folder: RunDir, journal: Journal, state: State, ports: Ports) -> None:
+        self.repository, self.folder, self.state, self.ports = repository, folder, state, ports
+        self.lock = threading.RLock()  # parallel attempts record from their own threads
+        self.bench = Bench(repository, folder, state, ports.withheld)
+        self.surroundings = Surroundings(repository, state.branch, lambda name: folder.ref(f"saved/{name}"))
+        self.agents_at_work = 0
+        self._journal = journal
+        self._clock_origin = time.monotonic() - state.elapsed_seconds
+
+    def record(self, kind: str, **data: Any) -> None:
+        with self.lock:
+            was_deleted = self._journal.restore_if_deleted()
+            event = self._journal.append(kind, self.clock().elapsed_seconds, data)
+            self.state.apply(event)
+            self.ports.observe(event, self.state)
+            if was_deleted:
+                restore_missing(self.repository)
+                self.notice("loopctl's state folder was deleted during the run. The journals are restored.")
+
+    def notice(self, text: str) -> None:
+        if text not in self.state.notices:
+            self.record("notice", text=text)
+
+    def evidence(self, tree: str, readings: Readings) -> dict[str, Any]:
+        return {"tree": tree, "spec": self.state.spec_digest, "readings": encode(readings, self.state.head.readings)}
+
+    def clock(self) -> Clock:
+        return Clock(time.monotonic() - self._clock_origin, time.time())
+
+    def discount(self, parked_seconds: float) -> None:
+        self._clock_origin += parked_seconds
+
+    @property
+    def deadline(self) -> float:
+        return self._clock_origin + self.state.spec.stop.max_seconds
+
+    @cached_property
+    def yardstick(self) -> Yardstick:
+        return Yardstick(self.repository, self.state.base, self.state.spec, self.state.started["spec"]["path"])

@@ -1,0 +1,37 @@
+"""What a run has spent on agents, in every role."""
+
+from dataclasses import dataclass, field
+
+from loopctl.journal.log import Event
+
+
+@dataclass
+class Spend:
+    by_other_runs_today_usd: float = 0
+    calls: int = 0
+    known_usd: float = 0
+    tokens: int = 0
+    unpriced_calls: int = 0
+    unpriced_since_resume: int = 0  # resuming accepts what the earlier ones may have cost
+    _unfinished: set[int] = field(default_factory=set)
+
+    @property
+    def usd(self) -> float | None:
+        """None where any call's cost is unknown, as after a kill in the middle of one."""
+        return None if self.unpriced_calls or self._unfinished else round(self.known_usd, 6)
+
+    def start_call(self, number: int) -> None:
+        self.calls += 1
+        self._unfinished.add(number)
+
+    def finish_call(self, event: Event) -> None:
+        self._unfinished.discard(event["call"])
+        self.tokens += (event["input_tokens"] or 0) + (event["output_tokens"] or 0)
+        if event["cost_usd"] is not None:
+            self.known_usd += event["cost_usd"]
+        elif event["status"] != "rate_limited":
+            self.unpriced_calls += 1
+            self.unpriced_since_resume += 1
+
+    def resume(self, by_other_runs_today_usd: float) -> None:
+        self.by_other_runs_today_usd, self.unpriced_since_resume = by_other_runs_today_usd, 0

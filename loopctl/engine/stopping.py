@@ -1,0 +1,75 @@
+"""The stopping rule: why no further agent may be called. All pure."""
+
+from loopctl.engine.state import Ending, State
+from loopctl.spec.model import DEFAULT_STALL
+from loopctl.text import dollars, duration, listed, plural
+
+FAILED_CALLS_ALLOWED = 3
+DENIED_CALLS_ALLOWED = 2
+
+
+def iteration_limit(state: State) -> int | None:
+    stop = state.spec.stop
+    if stop.max_iterations and stop.max_iterations_is_default and state.tasks:
+        return stop.max_iterations * len(state.tasks)
+    return stop.max_iterations
+
+
+def cost_left_usd(state: State) -> float | None:
+    stop, spend = state.spec.stop, state.spend
+    limits = [stop.max_cost_usd] if stop.max_cost_usd else []
+    limits += [stop.max_cost_per_day_usd - spend.by_other_runs_today_usd] if stop.max_cost_per_day_usd else []
+    return round(min(limits) - spend.known_usd, 9) if limits else None
+
+
+def out_of_time(state: State, elapsed_seconds: float) -> Ending | None:
+    limit = state.spec.stop.max_seconds
+    return Ending("exhausted", f"max_time ({duration(limit)}) is spent") if elapsed_seconds >= limit else None
+
+
+def spent_budget(state: State, elapsed_seconds: float) -> Ending | None:
+    """The budgets that also end an iteration in the middle."""
+    stop, spend, left = state.spec.stop, state.spend, cost_left_usd(state)
+    if ending := out_of_time(state, elapsed_seconds):
+        return ending
+    if left is not None and left <= 0:
+        if stop.max_cost_usd and round(spend.known_usd, 9) >= stop.max_cost_usd:
+            return Ending("exhausted", f"max_cost ({dollars(stop.max_cost_usd)}) is spent")
+        return Ending("exhausted", f"max_cost_per_day ({dollars(stop.max_cost_per_day_usd)}) is spent")
+    if stop.max_tokens and spend.tokens >= stop.max_tokens:
+        return Ending("exhausted", f"max_tokens ({stop.max_tokens:,}) is spent")
+    if left is not None and spend.unpriced_since_resume:
+        return Ending(
+            "blocked",
+            "a call's cost is unknown, so max_cost cannot be held. Use an agent that reports its cost, "
+            "name a model that has a price, or limit the run by max_tokens or max_time instead",
+        )
+    return None
+
+
+def is_stalled(state: State) -> bool:
+    limit = state.spec.stop.max_stall
+    return limit is not None and state.streaks.stalled >= limit
+
+
+def can_escalate(state: State) -> bool:
+    limit = state.spec.stop.max_stall or DEFAULT_STALL
+    is_stuck = state.streaks.stalled >= limit or state.streaks.failed >= FAILED_CALLS_ALLOWED
+    return is_stuck and state.escalations < len(state.spec.strategy.escalate)
+
+
+def reason_to_stop(state: State, elapsed_seconds: float) -> Ending | None:
+    """Everything but a stall, which the caller may still answer with another agent or another task."""
+    if state.blocked_on:
+        return Ending("blocked", state.blocked_on)
+    if state.streaks.failed >= FAILED_CALLS_ALLOWED and not can_escalate(state):
+        failures = plural(state.streaks.failed, "agent call")
+        return Ending("error", f"{failures} in a row failed and changed nothing: {state.attempts[-1].detail}")
+    if state.streaks.denied >= DENIED_CALLS_ALLOWED:
+        tools = listed(state.attempts[-1].denied_tools)
+        return Ending("blocked", f"the agent changes nothing because it is denied {tools}. Allow that in agent.args")
+    if ending := spent_budget(state, elapsed_seconds):
+        return ending
+    if (limit := iteration_limit(state)) and state.iteration >= limit:
+        return Ending("exhausted", f"max_iterations ({limit}) is spent")
+    return None

@@ -1,0 +1,22 @@
+"""A run's headline figures. The last event repeats them, so that a list of runs need not fold each journal."""
+
+from typing import Any
+
+from loopctl.engine.state import State
+
+
+def tally(state: State) -> dict[str, Any]:
+    cost = state.spend.usd
+    return {
+        "name": state.spec.name,
+        "level": state.spec.level,
+        "iterations": state.iteration - (1 if state.slots and not state.in_hand else 0),
+        "kept": state.kept,
+        "reverted": state.reverted,
+        "agent_calls": state.spend.calls,
+        "cost_usd": cost,
+        "known_cost_usd": round(state.spend.known_usd, 6),
+        "cost_per_accepted_change": round(cost / state.kept, 6) if cost is not None and state.kept else None,
+        "tokens": state.spend.tokens,
+        "started_at": state.started["at"],
+    }
