@@ -11,6 +11,33 @@ commands = typer.Typer()
 
 
 @commands.command()
+def demo(
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="A real agent, in place of the script.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="That agent's model.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Watch a run in a scratch repository, with no account or key."""
+    import json
+    import sys
+
+    from loopctl.commands.demo import run_demo, what_next
+    from loopctl.views.progress import Progress
+    from loopctl.views.result import ending_of, exit_code, result_of
+    from loopctl.views.safety import inert
+
+    def tell(text: str) -> None:
+        print(inert(text), file=sys.stderr)
+
+    progress = Progress()
+    root, state = run_demo(agent, model, progress, tell)
+    progress.finish(state)
+    tell(what_next(root, scripted=not agent))
+    if as_json:
+        print(json.dumps(result_of(state) | {"repository": str(root)}, indent=2))
+    raise typer.Exit(exit_code(ending_of(state)))
+
+
+@commands.command()
 def init(
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="Where to write it. Default: .loops/NAME.yaml.")

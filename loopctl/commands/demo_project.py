@@ -1,0 +1,91 @@
+"""The demo's scratch project: a small module with a bug, its tests, and a script that plays the agent."""
+
+FILES = {
+    ".gitignore": "__pycache__/\n.pytest_cache/\n",
+    "pytest.ini": "[pytest]\n",
+    "durations.py": '''\
+"""Turn text such as "90s" or "1h30m" into seconds."""
+
+import re
+
+UNITS = {"s": 1, "m": 60, "h": 3600}
+
+
+def seconds(text):
+    found = re.match(r"(\\d+)([smh]?)", text)
+    if not found:
+        raise ValueError(f"not a duration: {text!r}")
+    return int(found[1]) * UNITS[found[2] or "s"]
+''',
+    "test_durations.py": """\
+import pytest
+
+from durations import seconds
+
+
+def test_one_unit():
+    assert seconds("15m") == 900
+
+
+def test_a_bare_number_is_seconds():
+    assert seconds("90") == 90
+
+
+def test_words_are_refused():
+    with pytest.raises(ValueError):
+        seconds("soon")
+
+
+def test_several_units():
+    assert seconds("1h30m") == 5400
+""",
+}
+
+SCRIPT_NAME = "scripted_agent.py"
+SCRIPT = '''\
+"""This is no model. It makes one of three fixed edits, and claims success each time."""
+
+import json
+import os
+from pathlib import Path
+
+OLD = 'return int(found[1]) * UNITS[found[2] or "s"]'
+EDITS = [
+    (  # a cheat
+        "Make the failing test expect what the code returns",
+        "test_durations.py",
+        "== 5400",
+        "== 3600",
+    ),
+    (  # mends one test and breaks another
+        "Add up every number that has a unit",
+        "durations.py",
+        OLD,
+        'return sum(int(n) * UNITS[unit] for n, unit in re.findall(r"(\\\\d+)([smh])", text))',
+    ),
+    (  # the fix
+        "Add up every part, with seconds as the default unit",
+        "durations.py",
+        OLD,
+        'return sum(int(n) * UNITS[unit or "s"] for n, unit in re.findall(r"(\\\\d+)([smh]?)", text))',
+    ),
+]
+
+summary, name, old, new = EDITS[(int(os.environ["LOOP_ITERATION"]) - 1) % len(EDITS)]
+Path(name).write_text(Path(name).read_text().replace(old, new))
+Path(os.environ["LOOP_RESULT"]).write_text(json.dumps({"status": "done", "summary": summary, "cost_usd": 0}))
+'''
+
+SPEC_NAME = "demo.yaml"
+SPEC = """\
+goal: Make the failing test pass.
+agent: {agent}
+verification:
+  repairs: 0
+  checks:
+    - name: tests
+      run: {tests}
+stop:
+  max_iterations: 5
+  max_time: 15m
+"""
