@@ -55,9 +55,12 @@ class Examiner:
             if check.kind == "metric":
                 return averaged(check, self._samples(check, [place], check.repeats)[0])
             reading = self._once(check, place)
-            if check.kind != "run" or not reading.cases or self.tree == self._run.state.started["base_tree"]:
+            if check.kind != "run" or self.tree == self._run.state.started["base_tree"]:
                 return reading
-            base_tests = self._run.yardstick.base_tests(self.tree)
+            yardstick, has_cases = self._run.yardstick, bool(reading.cases)
+            if not (has_cases or reading.passed) or not yardstick.is_decided_by_base_tests(check, has_cases=has_cases):
+                return reading
+            base_tests = yardstick.base_tests(self.tree)
             files = {path: content for path, content in base_tests.items() if path not in place.overlaid}
             if not files:
                 return reading
@@ -172,6 +175,8 @@ def _decided_by(by_base_tests: Reading, whole: Reading, base: Reading | None) ->
     """A case is as bad as it is in either reading, so new tests can neither help an old one nor hide it."""
     if by_base_tests.outcome == "unmeasured":
         return by_base_tests
+    if not whole.cases and not by_base_tests.passed:
+        return replace(by_base_tests, detail=f"{by_base_tests.detail}\n(with the base's test files alone)")
     old = base.cases if base else {}
     cases = {case: status for case, status in whole.cases.items() if case in by_base_tests.cases or case not in old}
     for case, status in by_base_tests.cases.items():

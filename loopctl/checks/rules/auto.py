@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -10,15 +11,24 @@ from loopctl.checks.rules.ecosystems import ECOSYSTEMS, ecosystem_of
 from loopctl.checks.rules.ecosystems.base import ADD_ONLY, Layout
 from loopctl.checks.rules.patterns import literal_paths
 from loopctl.checks.rules.scripts import Scripts
-from loopctl.checks.rules.trees import Drift, Tree
-from loopctl.spec.model import Spec
+from loopctl.checks.rules.trees import Drift, Tree, within
+from loopctl.spec.model import Check, Spec
 from loopctl.text import listed
-from loopctl.workspace.change import SYMLINK_MODE, FileChange
+from loopctl.workspace.change import SUBMODULE_MODE, SYMLINK_MODE, Change, FileChange
 
 _TEST_DATA = re.compile(
     r"(^|/)([Tt]ests?|__tests__|(unit|integration|e2e)[_-]tests?|test[_-]?data|__(snapshots|fixtures)__)/"
     r"|^(testing|e2e|t)/|\.snap$|_(spec|test)\.(rb|exs|c|cc|cpp|dart)$"
 )
+_RUNS_TESTS = re.compile(
+    r"\b(unittest|pytest|nose2?|tox|nox|jest|vitest|mocha|ava|jasmine|tape?|bats|prove|rspec|ctest|phpunit|nextest)\b"
+    r"|\b(go|cargo|manage\.py|django|deno|bun|mvnw?|gradlew?|dotnet|mix|rake|swift|dart) (-\S+ )*test\b|\s--test\b"
+)
+_MEASURES_TESTS = re.compile(r"fail.under|check.coverage|[Tt]hreshold|\b(diff-cover|mutmut|stryker)\b")
+_EXITS_AT_ONCE = re.compile(
+    r"(import [\w, ]+;\s*)?((sys\.|os\._|process\.)?exit\(0?\)|raise SystemExit(\(0?\))?)\s*(;|#|//|$)"
+)
+_PROGRAM = re.compile(r"(^|/)((bin|scripts?|tools|examples?)/|(__main__|main|cli)\.\w+$)")
 
 
 class Auto:
@@ -30,23 +40,46 @@ class Auto:
             return True
         return any(fnmatchcase(f"/{path}", pattern) for pattern in self._layout.test_patterns)
 
+    def is_decided_by_base_tests(self, check: Check, *, has_cases: bool) -> bool:
+        scripts = self._scripts_of([check])
+        named = (within(folder, word.partition("::")[0]) for folder, words in scripts.invocations for word in words)
+        if any(
+            self._is_named_like_a_test(p) and not re.search(r"[*$=]|^/", p) and not self._base.has(p) for p in named
+        ):
+            return False
+        lines = [" ".join(words) for _, words in scripts.invocations]
+        runs_tests = any(map(_RUNS_TESTS.search, lines)) or any(map(self.is_test_file, scripts.paths))
+        return has_cases or (runs_tests and not any(map(_MEASURES_TESTS.search, lines)))
+
     def objection(self, file: FileChange, drift: Drift) -> str | None:
         path = file.path
         for frozen, role in self._spec_files.items():
             if path == frozen or path.startswith(f"{frozen}/"):
                 return f"{path} is {role}, which is frozen"
         if self._is_frozen_script(path):
-            is_told = path in self._scripts_of(hidden=False).paths
+            is_told = path in self._visible_scripts
             return f"{path} is run by a check, so it is frozen" if is_told else f"{path} is frozen"
         for ecosystem in ECOSYSTEMS:
             if objection := ecosystem.objection(file, drift, self._layout):
                 return objection
-        if not self.is_test_file(path) or not self._base.has(path):
-            return f"{path} is test data, which is frozen" if self._is_test_submodule(file) else None
-        return self._objection_to_a_test_edit(file, drift)
+        if not self.is_test_file(path):
+            return None
+        if file.old_mode == SUBMODULE_MODE:
+            return f"{path} belongs to the tests and is frozen"
+        return self._objection_to_a_test_edit(file, drift) if self._base.has(path) else None
+
+    def exits_on_import(self, change: Change) -> Iterator[tuple[str, str]]:
+        """A check without cases cannot tell such an exit from a pass. Gives each path with its objection."""
+        for line in change.added_lines:
+            if "xit" in line.text and _EXITS_AT_ONCE.match(line.text) and not self._is_a_program(line.path):
+                yield line.path, f"{line.path}:{line.number} exits on import, so the checks would end before they run"
+
+    def _is_a_program(self, path: str) -> bool:
+        can_be_imported = path.endswith((".py", ".js", ".mjs", ".cjs", ".ts")) and not _PROGRAM.search(path)
+        return not can_be_imported or path in self._all_scripts.programs
 
     def phrases(self) -> list[str]:
-        scripts = self._scripts_of(hidden=False).paths
+        scripts = self._visible_scripts
         overlays = {self._inside(check.overlay) for check in self._spec.all_checks if check.hidden and check.overlay}
         # A spec with a hidden check spells that check out, so the agent is not pointed to it.
         secret = overlays | ({self._spec_path} if any(check.hidden for check in self._spec.all_checks) else set())
@@ -71,11 +104,6 @@ class Auto:
             return f"The edit of {path} {harm}. {ADD_ONLY}"
         return None
 
-    def _is_test_submodule(self, file: FileChange) -> bool:
-        return self.is_test_file(file.path) and file.path.rpartition("/")[2] in self._base.entries(
-            posixpath.dirname(file.path)
-        )
-
     def _is_named_like_a_test(self, path: str) -> bool:
         ecosystem = ecosystem_of(path)
         return bool(ecosystem and ecosystem.test_name.search(path))
@@ -83,8 +111,10 @@ class Auto:
     def _is_frozen_script(self, path: str) -> bool:
         if path not in self._all_scripts.paths or path in literal_paths(self._spec.verification.rules.only):
             return False
-        # `python test_app.py` runs a test file, to which tests may be added.
-        return not (self._is_named_like_a_test(path) and self._base.has(path)) or path.endswith(".sh")
+        if not self._is_named_like_a_test(path) or not self._base.has(path) or re.search(r"(^|/)run[^/]*$|sh$", path):
+            return True
+        # `python test_app.py` runs a test file, to which tests may be added, unless what it prints is the score.
+        return path in self._scripts_of(c for c in self._spec.all_checks if c.kind != "run" or c.count).paths
 
     @cached_property
     def _spec_files(self) -> dict[str, str]:
@@ -102,16 +132,19 @@ class Auto:
         whole = Path(posixpath.normpath(root / path))
         return whole.relative_to(root).as_posix() if whole.is_relative_to(root) and whole != root else None
 
-    def _scripts_of(self, *, hidden: bool) -> Scripts:
+    @cached_property
+    def _visible_scripts(self) -> set[str]:
+        return self._scripts_of(check for check in self._spec.all_checks if not check.hidden).paths
+
+    def _scripts_of(self, checks: Iterable[Check]) -> Scripts:
         scripts = Scripts(self._base)
-        for check in self._spec.all_checks:
-            if hidden or not check.hidden:
-                scripts.add(check.command or check.evidence or "", prints_the_score=check.kind == "metric")
+        for check in checks:
+            scripts.add(check.command or check.evidence or "", prints_the_score=check.kind == "metric")
         return scripts
 
     @cached_property
     def _all_scripts(self) -> Scripts:
-        return self._scripts_of(hidden=True)
+        return self._scripts_of(self._spec.all_checks)
 
     @cached_property
     def _layout(self) -> Layout:

@@ -21,12 +21,15 @@ class Protection:
         return self.is_automatic and last_match(self.patterns, path) is None
 
     def violations(self, change: Change, drift: Drift) -> Iterator[Violation]:
-        for file in change.files:
-            if objection := self._objection(file, drift):
-                pattern = json.dumps(freeing_pattern(file.path), ensure_ascii=False)
+        objections = {file.path: self._objection(file, drift) for file in change.files}
+        for path, exits in self._auto.exits_on_import(change):
+            objections[path] = objections.get(path) or (exits if self.is_left_to_auto(path) else None)
+        for path, objection in objections.items():
+            if objection:
+                pattern = json.dumps(freeing_pattern(path), ensure_ascii=False)
                 where = "after auto in" if self.is_automatic and not self.patterns else "at the end of"
                 remedy = f"To free the file, the loop's owner can put {pattern} {where} rules.protect."
-                yield Violation("protect", file.path, f"{objection}. {remedy}")
+                yield Violation("protect", path, f"{objection}. {remedy}")
 
     def _objection(self, file: FileChange, drift: Drift) -> str | None:
         pattern = last_match(self.patterns, file.path)

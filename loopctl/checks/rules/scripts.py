@@ -32,6 +32,7 @@ class Scripts:
         self._base = base
         self._followed: set[tuple[str, ...]] = set()
         self.paths: set[str] = set()  # some may not exist: creating them would take over the check
+        self.programs: set[str] = set()  # all that are executed, those under test too
         self.invocations: list[tuple[str, tuple[str, ...]]] = []  # the folder and the words of each command
 
     def add(self, text: str, folder: str = "", *, script: str = "", prints_the_score: bool = False) -> None:
@@ -96,6 +97,7 @@ class Scripts:
     def _add_file(self, path: str, folder: str, doubtful: bool, is_shell: bool = False) -> None:
         if not path or path.startswith(("/", "../")) or "$" in path or not self._is_new("file", path, str(doubtful)):
             return
+        self.programs.add(path)
         if not self._base.has(path):
             # The goal may be to write this program, but never to write its own check.
             if "." in posixpath.basename(path) and _SOUNDS_LIKE_A_CHECK.search(path) and "*" not in path:

@@ -1,12 +1,14 @@
 """What an attempt is measured with, and the rules that keep the attempt from bending it."""
 
+from functools import cached_property
+
 from loopctl.checks.rules import forbid, max_changed_lines, only, secrets
 from loopctl.checks.rules.auto import Auto
 from loopctl.checks.rules.ecosystems import ecosystem_of
 from loopctl.checks.rules.protect import Protection
 from loopctl.checks.rules.trees import Drift, Tree
 from loopctl.checks.rules.violation import Violation
-from loopctl.spec.model import Spec
+from loopctl.spec.model import Check, Spec
 from loopctl.text import listed
 from loopctl.workspace.change import SUBMODULE_MODE, SYMLINK_MODE, Change, FileChange
 from loopctl.workspace.repository import Repository
@@ -22,10 +24,13 @@ class Yardstick:
         self._base = Tree(repository, base)
         self._auto = Auto(self._base, spec, spec_path)
         self._protection = Protection(self._rules, self._auto)
-        self._with_the_base_tests = {base}  # trees that are known to need no layer
 
     def is_test_file(self, path: str) -> bool:
         return self._auto.is_test_file(path)
+
+    def is_decided_by_base_tests(self, check: Check, *, has_cases: bool) -> bool:
+        """Whether the check must be read with `base_tests` too. One that asks for new tests must not."""
+        return self._auto.is_decided_by_base_tests(check, has_cases=has_cases)
 
     def frozen(self) -> list[str]:
         """Short phrases for the header and the prompt. They give away nothing of a hidden check."""
@@ -56,9 +61,10 @@ class Yardstick:
                 if content is None or content != drift.now.read(file.path):
                     layer[file.path] = content
         layer = {path: content for path, content in layer.items() if content is not None or drift.now.has(path)}
-        if not layer:
-            self._with_the_base_tests.add(tree)
-        return layer
+        if layer and self._base_may_hold_tests:
+            return layer
+        self._with_the_base_tests.add(tree)
+        return {}
 
     def without_the_fix(self, change: Change) -> Layer:
         """Takes back all of the change but its tests."""
@@ -70,6 +76,15 @@ class Yardstick:
                     old = ecosystem.graft_tests(old, after.read(file.path) or old)
                 layer[file.path] = old
         return layer
+
+    @cached_property
+    def _with_the_base_tests(self) -> set[str]:
+        """Trees that are known to need no layer."""
+        return {self._base.revision, self._repository.tree_of(self._base.revision)}
+
+    @cached_property
+    def _base_may_hold_tests(self) -> bool:
+        return any(map(self._may_hold_tests, self._base.files))
 
     def _as_at_the_base(self, file: FileChange, drift: Drift) -> bytes | None:
         ecosystem = ecosystem_of(file.path)
