@@ -152,7 +152,7 @@ def forget(
     remote: RemoteName = None,
     directory: Directory = None,
 ) -> None:
-    """Forget lessons or dead ends."""
+    """Forget lessons or dead ends, or give up a parked run."""
     from loopctl.commands.memory import forget
 
     if bool(ids) == everything:

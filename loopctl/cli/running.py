@@ -23,6 +23,9 @@ Input = Annotated[
     str | None, typer.Option("--input", metavar="TEXT|@FILE", help="The work item, such as a bug report.")
 ]
 ExitZeroOn = Annotated[str, typer.Option(metavar="STATE,...", help="Exit 0 in these states too.", show_default=False)]
+From = Annotated[
+    str | None, typer.Option("--remote", metavar="NAME", help="Where to fetch a run that this clone lacks.")
+]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only how the run ended.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Also print what the agent is doing.")]
 
@@ -43,6 +46,10 @@ def run(
     include_uncommitted: Annotated[
         bool, typer.Option("--include-uncommitted", help="Take uncommitted changes as a first commit.")
     ] = False,
+    triggered: Annotated[
+        bool | None,
+        typer.Option("--triggered/--manual", help="Whether pauses and max_open hold this run.", show_default=False),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Measure the baseline and print the first prompt.")
     ] = False,
@@ -58,7 +65,9 @@ def run(
 
     forgiven, progress = _states(exit_zero_on), Progress(quiet=quiet, verbose=verbose)
     overrides = _given(agent=agent, model=model, max_iterations=max_iterations, max_cost=max_cost, max_time=max_time)
-    request = RunRequest(spec, goal, check or (), params or (), work_item, overrides, in_place, include_uncommitted)
+    request = RunRequest(
+        spec, goal, check or (), params or (), work_item, overrides, in_place, include_uncommitted, triggered
+    )
     if not dry_run:
         _finish(run_loop(repository(directory), request, progress), progress, as_json, forgiven)
 
@@ -79,6 +88,10 @@ def resume(
     max_iterations: MaxIterations = None,
     max_cost: MaxCost = None,
     max_time: MaxTime = None,
+    remote: From = None,
+    if_due: Annotated[
+        bool, typer.Option("--if-due", help="Only if a field check is due, and nothing is paused.")
+    ] = False,
     exit_zero_on: ExitZeroOn = "",
     as_json: Json = False,
     quiet: Quiet = False,
@@ -86,13 +99,14 @@ def resume(
     directory: Directory = None,
 ) -> None:
     """Go on with a run, perhaps with new budgets."""
+    from loopctl.commands.parked import locate_run
     from loopctl.commands.resume import resume_loop
-    from loopctl.journal.runs import find_run
     from loopctl.views.progress import Progress
 
     forgiven, progress, here = _states(exit_zero_on), Progress(quiet=quiet, verbose=verbose), repository(directory)
     overrides = _given(agent=agent, model=model, max_iterations=max_iterations, max_cost=max_cost, max_time=max_time)
-    _finish(resume_loop(here, find_run(here, run), overrides, progress), progress, as_json, forgiven)
+    state = resume_loop(here, locate_run(here, run, remote), overrides, progress, only_if_due=if_due)
+    _finish(state, progress, as_json, forgiven)
 
 
 @commands.command()
@@ -120,9 +134,11 @@ Tree = Annotated[str | None, typer.Option(metavar="SHA", help="Refuse unless the
 
 
 @commands.command()
-def approve(run: RunName = None, tree: Tree = None, as_json: Json = False, directory: Directory = None) -> None:
+def approve(
+    run: RunName = None, tree: Tree = None, remote: From = None, as_json: Json = False, directory: Directory = None
+) -> None:
     """Approve the tree that a run waits on, and go on."""
-    _answer(directory, run, as_json, approved=True, tree=tree)
+    _answer(directory, run, remote, as_json, approved=True, tree=tree)
 
 
 @commands.command()
@@ -130,11 +146,12 @@ def reject(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="What is wrong. The agent reads it.")],
     run: RunName = None,
     tree: Tree = None,
+    remote: From = None,
     as_json: Json = False,
     directory: Directory = None,
 ) -> None:
     """Reject that tree, and send the agent back to work."""
-    _answer(directory, run, as_json, approved=False, reason=reason, tree=tree)
+    _answer(directory, run, remote, as_json, approved=False, reason=reason, tree=tree)
 
 
 @commands.command()
@@ -199,13 +216,13 @@ def clean(
     print("\n".join(command.clean(repository(directory), run, older_than, everything)) or "Nothing to clean.")
 
 
-def _answer(directory: Directory, run: str | None, as_json: bool, **answer: Any) -> NoReturn:
+def _answer(directory: Directory, run: str | None, remote: str | None, as_json: bool, **answer: Any) -> NoReturn:
+    from loopctl.commands.parked import locate_run
     from loopctl.commands.resume import decision_on, resume_loop
-    from loopctl.journal.runs import find_run
     from loopctl.views.progress import Progress
 
     here, progress = repository(directory), Progress()
-    folder = find_run(here, run)
+    folder = locate_run(here, run, remote)
     _finish(resume_loop(here, folder, {}, progress, decision_on(folder, **answer)), progress, as_json, set())
 
 

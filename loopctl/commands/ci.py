@@ -97,7 +97,7 @@ def _recorded(text: str) -> Options:
     found = re.search(f"^{_RECORD}(.*)$", text, re.MULTILINE)
     try:
         stored = json.loads(found[1]) if found else {}
-        return Options(**{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()})
+        return Options(**stored | {name: tuple(stored.get(name, ())) for name in ("params", "secrets")})
     except (ValueError, TypeError, AttributeError):
         return Options()
 

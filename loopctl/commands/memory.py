@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from dataclasses import replace
 from typing import Any
 
 from loopctl.commands.loop_names import NamedLoop, chosen_remote, loop_named, require_known
@@ -46,8 +47,11 @@ def forget(repository: Repository, word: str, ids: list[str], remote_name: str |
     shelf, remote = _shelf_to_change(repository, word, remote_name)
     with shelf.editing() as book:
         known = [*book.lessons, *book.dead_ends]
-        keys = {_completed(start, known) for start in ids} if ids else set(known)
+        parked = [run for run, entry in book.runs.items() if entry.is_parked]
+        keys = {start if start in parked else _completed(start, known) for start in ids} if ids else set(known)
         for key in keys:
+            if key in parked:
+                book.runs[key] = replace(book.runs[key], undelivered=False, due=0.0)
             book.lessons.pop(key, None)
             book.dead_ends.pop(key, None)
     _share(shelf, remote, f"Forgot {', '.join(sorted(keys)) or 'nothing'}")
@@ -56,7 +60,9 @@ def forget(repository: Repository, word: str, ids: list[str], remote_name: str |
 def _completed(start: str, known: list[str]) -> str:
     matches = {key for key in known if start and key.startswith(start)}
     if len(matches) != 1:
-        cause = f"`{start}` fits several ids." if matches else f"No lesson or dead end has the id `{start}`."
+        cause = (
+            f"`{start}` fits several ids." if matches else f"No lesson, dead end or parked run has the id `{start}`."
+        )
         raise UsageError(cause, "`loopctl memory` lists them.")
     return matches.pop()
 
@@ -107,7 +113,7 @@ def _listing(name: str, book: Book, paused: str | None) -> dict[str, Any]:
             {"id": key, "text": it.idea, "why": it.why, "origin": it.run, "date": day(it.at)}
             for key, it in best(book.trimmed().dead_ends).items()
         ],
-        "waiting": sorted(run for run, entry in book.runs.items() if entry.state == "waiting"),
+        "parked": [{"run": run, "state": it.state} for run, it in sorted(book.runs.items()) if it.is_parked],
     }
 
 
@@ -116,7 +122,8 @@ def _as_text(listing: dict[str, Any]) -> str:
     for it in listing["lessons"]:
         lines.append(f"{it['id']}  {it['source']:<9}  {it['text']}  ({_origin(it)})")
     lines += [f"{it['id']}  dead end   {it['text']}: {it['why']}  ({_origin(it)})" for it in listing["dead_ends"]]
-    lines += [f"{run} is waiting." for run in listing["waiting"]]
+    for it in listing["parked"]:
+        lines.append(f"{it['run']}  parked: {'waiting' if it['state'] == 'waiting' else 'not delivered'}")
     return "\n  ".join([listing["loop"], *(lines or ["No lessons yet."])])
 
 

@@ -1,24 +1,33 @@
 """`loopctl resume`, `approve` and `reject`: take a stored run up again."""
 
 import os
+import time
 from dataclasses import replace
 from typing import Any
 
-from loopctl.commands.asking import terminal_question
+from loopctl.commands.aftermath import wind_up
 from loopctl.commands.opening import settle_agent
+from loopctl.commands.ports import open_ports
 from loopctl.commands.preflight import obstacle, require_workspace
+from loopctl.commands.recall import Recall, warn
 from loopctl.commands.session import stored_session
+from loopctl.delivery.route import Route
 from loopctl.engine import closing, plan
 from loopctl.engine.driver import drive
-from loopctl.engine.run import Decision, Ports
+from loopctl.engine.memory import is_undelivered
+from loopctl.engine.run import Decision, Ports, Run
 from loopctl.engine.state import State
 from loopctl.errors import UsageError
 from loopctl.journal.runs import RunDir
+from loopctl.journal.shared import SharedRun
 from loopctl.spec.overrides import with_overrides
 from loopctl.views.progress import Progress
 from loopctl.workspace.in_place import require_clean_branch
+from loopctl.workspace.remote import RemoteError
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.worktree import work_dir_for
+
+_CLAIM_MARGIN_SECONDS = 1200
 
 
 def resume_loop(
@@ -27,33 +36,75 @@ def resume_loop(
     overrides: dict[str, Any],
     progress: Progress,
     decision: Decision | None = None,
+    *,
+    only_if_due: bool = False,
 ) -> State:
-    """A run that has nothing left to do is returned as it is."""
-    ports = Ports(progress.observe, progress.activity, terminal_question(progress))
-    if decision:
-        answers = iter([decision])
-        ports = replace(ports, ask_human=lambda check, state: next(answers, None))
-    with progress, stored_session(repository, folder, ports) as run:
-        state = run.state
-        if state.ending and state.ending.state in ("success", "no_op"):
-            return state
-        # A parked run may well end without another call, as on a machine that only approves.
-        is_closing = (
-            decision.approved if decision else bool(state.conclusion and state.head.confirmed and not overrides)
-        )
-        _require_resumable(repository, state, may_commit=not is_closing)
-        overrides = settle_agent({"agent": state.spec.agent}, overrides)
-        with_overrides({"agent": "builtin"}, **overrides)  # a bad value must not reach the journal
-        closing.recover(run)
-        if state.started["in_place"]:
-            require_clean_branch(repository)
-        work_dir = str(work_dir_for(repository, state.run))
-        run.record("resumed", overrides=overrides, spent_today_usd=0, work_dir=work_dir)
-        if not is_closing and (ending := obstacle(repository, state.spec, state.base)):
-            closing.end(run, ending)
-        else:
-            drive(run)
+    """A run that has nothing left to do is returned as it is. So is one that is `only_if_due` and is not."""
+    state = State.read(folder.journal)
+    if _is_over(state) and not folder.is_active:
         return state
+    recall, route = Recall(repository, state.spec), Route(repository, state.spec)
+    try:
+        recall.fetch()
+    except RemoteError as error:
+        if only_if_due:
+            raise
+        warn(f"Going by what this clone remembers. {error.cause}")
+    if only_if_due and not _is_due(state, recall):
+        return state
+    shared = SharedRun.known_as(repository, folder.id)
+    with open_ports(route, progress) as ports, stored_session(repository, folder, _answering(ports, decision)) as run:
+        if _is_over(run.state):
+            return run.state
+        _go_on(run, overrides, decision, recall, shared)
+    wind_up(recall, route, run.state, shared)
+    return run.state
+
+
+def _go_on(
+    run: Run, overrides: dict[str, Any], decision: Decision | None, recall: Recall, shared: SharedRun | None
+) -> None:
+    repository, state = run.repository, run.state
+    # A parked run may well end without another call, as on a machine that only approves.
+    is_closing = decision.approved if decision else bool(state.conclusion and state.head.confirmed and not overrides)
+    is_closing |= is_undelivered(state) and not (decision or overrides)
+    _require_resumable(repository, state, may_commit=not is_closing)
+    overrides = settle_agent({"agent": state.spec.agent}, overrides)
+    with_overrides({"agent": "builtin"}, **overrides)  # a bad value must not reach the journal
+    if not is_closing and (route := Route(repository, state.spec)).pushes:
+        route.require_open(state.head.commit, route.target_of(state))
+    work_dir = work_dir_for(repository, state.run)
+    if shared:
+        shared.claim(state.head.commit, state.spec.stop.max_seconds + _CLAIM_MARGIN_SECONDS)
+        if state.ending:  # the journal names a folder of another machine, which is not ours to clear
+            state.work_dir = work_dir
+    closing.recover(run)
+    if state.started["in_place"]:
+        require_clean_branch(repository)
+    spent_by_others = recall.reserve(state.run, state.spend.known_usd)
+    run.record("resumed", overrides=overrides, spent_today_usd=spent_by_others, work_dir=str(work_dir))
+    if not is_closing and (ending := obstacle(repository, state.spec, state.base)):
+        closing.end(run, ending)
+    else:
+        drive(run)
+
+
+def _is_over(state: State) -> bool:
+    return state.ending is not None and state.ending.state in ("success", "no_op")
+
+
+def _is_due(state: State, recall: Recall) -> bool:
+    if not state.ending:
+        raise UsageError(f"The run {state.run} is not parked.", "Resume it without --if-due.")
+    if reason := recall.why_paused():
+        warn(reason)
+        return False
+    return state.ending.due is not None and state.ending.due <= time.time()
+
+
+def _answering(ports: Ports, decision: Decision | None) -> Ports:
+    answers = iter([decision])
+    return replace(ports, ask_human=lambda check, state: next(answers, None)) if decision else ports
 
 
 def decision_on(folder: RunDir, *, approved: bool, reason: str = "", tree: str | None = None) -> Decision:
@@ -76,7 +127,9 @@ def decision_on(folder: RunDir, *, approved: bool, reason: str = "", tree: str |
 
 def _require_resumable(repository: Repository, state: State, *, may_commit: bool) -> None:
     if state.started.get("trigger_failed"):
-        raise UsageError("This run never began, because its trigger failed.", "Start a new one with `loopctl run`.")
+        raise UsageError(
+            "This run never began: its trigger or its remote failed.", "Start a new one with `loopctl run`."
+        )
     if not repository.commit_of(state.head.commit):
         raise UsageError(f"The run's last commit, {state.head.commit[:12]}, is gone.", "Fetch it, or start a new run.")
     require_workspace(repository, state.spec, state.base)

@@ -1,14 +1,17 @@
-"""`loopctl run`: lint, ask the trigger, then loop."""
+"""`loopctl run`: lint, ask the brakes and the trigger, loop, then remember."""
 
+import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from loopctl.commands.asking import terminal_question
+from loopctl.commands.admission import Admission
+from loopctl.commands.aftermath import wind_up
 from loopctl.commands.load import LoadedSpec, load_inline, load_spec
 from loopctl.commands.opening import Opening, opening_for, overridden, started_event
+from loopctl.commands.ports import open_ports
 from loopctl.commands.preflight import obstacle, require_workspace
 from loopctl.commands.session import new_session
 from loopctl.engine import closing
@@ -16,13 +19,10 @@ from loopctl.engine.driver import drive
 from loopctl.engine.run import Ports
 from loopctl.engine.state import Ending, State
 from loopctl.errors import UsageError
-from loopctl.journal.runs import create_run
-from loopctl.process.shell import Shell
-from loopctl.text import one_line, tail
+from loopctl.journal.runs import RunDir, create_run
+from loopctl.spec.model import Spec
 from loopctl.views.progress import Progress
 from loopctl.workspace.repository import Repository
-
-_WHEN_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -35,31 +35,42 @@ class RunRequest:
     overrides: dict[str, Any] = field(default_factory=dict)
     in_place: bool = False
     include_uncommitted: bool = False
+    triggered: bool | None = None  # None: as the spec and the terminal suggest
+    event_item: str | None = None  # a work item from CI: never a file's name, and `trigger.when` is still asked
 
 
 def run_loop(repository: Repository, request: RunRequest, progress: Progress) -> State:
-    opening, refusal = prepare(repository, request)
-    ports = Ports(progress.observe, progress.activity, terminal_question(progress))
-    with progress:
-        return start(repository, opening, ports, refusal)
+    opening = _open(repository, request)
+    admission = Admission(repository, opening, triggered=_is_triggered(request, opening.loaded.spec))
+    recall, route = admission.recall, admission.route
+    with ExitStack() as locks:
+        refusal = admission.decide(locks, ask_when=request.work_item is None)
+        folder = create_run(repository)
+        opening = replace(admission.opening, spent_today_usd=0 if refusal else recall.reserve(folder.id))
+        try:
+            with open_ports(route, progress) as ports:
+                state = start(repository, opening, ports, refusal, folder)
+        except UsageError:
+            recall.release(folder.id)
+            recall.share()
+            raise
+        wind_up(recall, route, state)
+    return state
 
 
 def prepare(repository: Repository, request: RunRequest) -> tuple[Opening, Ending | None]:
-    """What the run is given, and how it ends if its trigger says that it should not begin."""
-    loaded = overridden(_load(repository, request), request.overrides)
-    opening = opening_for(
-        repository, loaded, in_place=request.in_place, include_uncommitted=request.include_uncommitted
-    )
-    require_workspace(repository, loaded.spec, opening.base)
-    if request.work_item is not None:
-        return replace(opening, work_item=read_input(request.work_item)), None
-    return _ask_when(repository, opening)
+    """For a dry run: what a run would be given, and how it ends if its trigger says that it should not begin."""
+    admission = Admission(repository, _open(repository, request), triggered=False)
+    refusal = admission.rehearse(ask_when=request.work_item is None)
+    return admission.opening, refusal
 
 
-def start(repository: Repository, opening: Opening, ports: Ports, refusal: Ending | None = None) -> State:
-    refusal = refusal or obstacle(repository, opening.loaded.spec, opening.base)
-    folder = create_run(repository)
+def start(
+    repository: Repository, opening: Opening, ports: Ports, refusal: Ending | None = None, folder: RunDir | None = None
+) -> State:
+    folder = folder or create_run(repository)
     try:
+        refusal = refusal or obstacle(repository, opening.loaded.spec, opening.base)
         with new_session(repository, folder, started_event(repository, folder.id, opening), ports) as run:
             if refusal:
                 closing.end(run, refusal)
@@ -69,6 +80,22 @@ def start(repository: Repository, opening: Opening, ports: Ports, refusal: Endin
     finally:
         with suppress(OSError):  # succeeds only if the run never began
             folder.path.rmdir()
+
+
+def _open(repository: Repository, request: RunRequest) -> Opening:
+    loaded = overridden(_load(repository, request), request.overrides)
+    opening = opening_for(
+        repository, loaded, in_place=request.in_place, include_uncommitted=request.include_uncommitted
+    )
+    require_workspace(repository, loaded.spec, opening.base)
+    return replace(opening, work_item=request.event_item or read_input(request.work_item or ""))
+
+
+def _is_triggered(request: RunRequest, spec: Spec) -> bool:
+    """A spec with a trigger that is run with nobody at the terminal, as from a crontab, gets the brakes too."""
+    if request.triggered is not None:
+        return request.triggered
+    return bool(spec.trigger.is_unattended or spec.trigger.when) and not (sys.stdin and sys.stdin.isatty())
 
 
 def _load(repository: Repository, request: RunRequest) -> LoadedSpec:
@@ -89,18 +116,3 @@ def read_input(given: str) -> str:
     except OSError as error:
         fix = "`--input @FILE` reads a file. Put text that starts with @ in one."
         raise UsageError(f"The input {given[1:]} cannot be read: {error.strerror}.", fix) from error
-
-
-def _ask_when(repository: Repository, opening: Opening) -> tuple[Opening, Ending | None]:
-    command = opening.loaded.spec.trigger.when
-    if not command:
-        return opening, None
-    outcome = Shell(repository.root).run(command, timeout_seconds=_WHEN_SECONDS)
-    if outcome.ok:
-        return replace(opening, work_item=outcome.stdout.strip()), None
-    if outcome.exit_code == 1:
-        return opening, Ending("no_op", "`trigger.when` found no work")
-    how = "timed out" if outcome.timed_out else f"exited {outcome.exit_code}"
-    said = one_line(tail(outcome.stderr, 600), 600)
-    reason = f"`trigger.when` {how}, where 0 means work and 1 means none. {said}".strip()
-    return replace(opening, extra={**opening.extra, "trigger_failed": True}), Ending("error", reason)

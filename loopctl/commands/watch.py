@@ -68,7 +68,8 @@ class _Watched:
         # Uncommitted files become the run's first commit, so they are only for a loop that pushes nothing.
         self._is_private = not self._spec.memory_remote and self._spec.workspace.base == "HEAD"
         self._lookout = Lookout(repository, self._spec, self._store, sees_uncommitted=self._is_private)
-        self._due: dict[str, float] = {}
+        self._due: list[tuple[str, float]] = []  # parked runs, and when each is due
+        self._retry_at: dict[tuple[str, float], float] = {}
         self._next_slow_look = 0.0
         self._last_trouble = ""
         self.child: Child | None = None
@@ -115,24 +116,22 @@ class _Watched:
             self._next_slow_look = now + _SLOW_LOOK_SECONDS
             self._find_parked_runs()
             self._fetch_base()
-        if run := next((run for run, due in sorted(self._due.items()) if due <= now), None):
-            self._due[run] = now + _RETRY_SECONDS
-            self._start(f"run {run} is due", "resume", run)
-            return
+        for run, due in self._due:
+            if self._retry_at.get((run, due), due) <= now:
+                self._retry_at[run, due] = now + _RETRY_SECONDS
+                self._start(f"run {run} is due", "resume", run, "--if-due")
+                return
         firing = self._lookout.look(now)
         self.has_looked = not self._lookout.is_settling
         if firing.reasons:
             uncommitted = ["--include-uncommitted"] if firing.has_uncommitted else []
-            self._start("; ".join(firing.reasons), "run", self._path, *self._flags, *uncommitted)
+            self._start("; ".join(firing.reasons), "run", self._path, "--triggered", *self._flags, *uncommitted)
 
     def _find_parked_runs(self) -> None:
         """Only those of this clone: a journal holds commands, and nobody has asked to run another machine's."""
         ledger = Shelf.of_loop(self._repository, self._spec.name).read().runs
-        self._due = {
-            run: max(entry.due, self._due.get(run, 0))
-            for run, entry in ledger.items()
-            if entry.state == "waiting" and entry.due and run_dir(self._repository, run).journal.exists()
-        }
+        here = [run for run, entry in ledger.items() if entry.due and run_dir(self._repository, run).journal.exists()]
+        self._due = [(run, ledger[run].due) for run in sorted(here)]
 
     def _fetch_base(self) -> None:
         name, slash, branch = self._spec.workspace.base.partition("/")
@@ -144,7 +143,7 @@ class _Watched:
 
     def _start(self, why: str, *arguments: str) -> None:
         self._say(why)
-        self.child = Child(["-C", str(self._repository.root), *arguments, "--triggered"], self._say)
+        self.child = Child(["-C", str(self._repository.root), *arguments], self._say)
 
     def _complain(self, error: Exception) -> None:
         self.has_failed = True

@@ -39,6 +39,8 @@ def open_deliveries(route: Route, shelf: Shelf, target: str) -> dict[str, Delive
             if read or run not in still_open:
                 comments_read = (*delivery.comments_read, *read)
                 book.deliveries[run] = replace(delivery, settled=run not in still_open, comments_read=comments_read)
+            if run not in still_open and run in book.runs:  # a person has dealt with a half-made delivery
+                book.runs[run] = replace(book.runs[run], undelivered=False)
         book.deliveries = {run: it for run, it in book.deliveries.items() if not it.settled or run in found}
     return {run: delivery for run, delivery in unsettled.items() if run in still_open}
 
@@ -78,7 +80,7 @@ def _unmerged_branches(route: Route, book: Book) -> dict[str, Delivery]:
     found = {}
     for ref in repository.refs(prefix):
         run = ref.removeprefix(prefix)
-        if (entry := book.runs.get(run)) and entry.state in route.spec.deliver.states:
+        if (entry := book.runs.get(run)) and entry.state in (*route.spec.deliver.states, "waiting"):
             target = repository.commit_of(entry.target) or "HEAD"
             if not _is_merged(repository, run, ref, target):
                 found[run] = Delivery(ref.removeprefix("refs/heads/"), entry.target, entry.item)

@@ -15,11 +15,11 @@ from loopctl.workspace.remote import RemoteMoved
 _BEFORE_THE_FIELD = Ending("waiting", "every other check has passed, and the field is asked next")
 
 
-def deliver(route: Route, state: State, target: str, item: str) -> dict[str, Any]:
+def deliver(route: Route, state: State) -> dict[str, Any]:
     if not route.pushes:
         return {}
     own = f"loop/{state.spec.name}/{state.run}"  # not state.branch, which in place is the user's
-    delivery = Delivery(state.spec.deliver.branch or own, target, item)
+    delivery = Delivery(state.spec.deliver.branch or own, route.target_of(state), state.started.get("item", ""))
     _push(route, state.head.commit, delivery.branch)
     try:
         if route.forge:
@@ -30,6 +30,17 @@ def deliver(route: Route, state: State, target: str, item: str) -> dict[str, Any
             read = book.deliveries.get(state.run, delivery).comments_read
             book.deliveries[state.run] = replace(delivery, comments_read=read)
     return {"remote": route.remote.name, "branch": delivery.branch} | ({"url": delivery.url} if delivery.url else {})
+
+
+def refresh_description(route: Route, state: State) -> None:
+    """The field answers after delivery, and a reviewer must not be left with `waiting` for a refuted change."""
+    ending = state.ending
+    asks_the_field = any(check.kind == "field" for check in state.spec.all_checks)
+    if not (asks_the_field and ending and ending.state != "waiting" and state.delivery.get("url") and route.forge):
+        return
+    if (pull := route.forge.latest_from(state.delivery["branch"])) and pull.is_open:
+        delivery = Delivery(state.delivery["branch"], route.target_of(state))
+        route.forge.update(pull.number, _proposal(state, ending, delivery))
 
 
 def _push(route: Route, commit: str, branch: str) -> None:
@@ -46,11 +57,14 @@ def _push(route: Route, commit: str, branch: str) -> None:
             raise LoopError(cause, "Merge the two branches yourself, or start a new run from there.") from error
 
 
+def _proposal(state: State, ending: Ending, delivery: Delivery) -> Proposal:
+    wanted, body = state.spec.deliver, description_of(state, ending)
+    is_draft = wanted.draft or ending.state not in ("success", "improved", "waiting")
+    return Proposal(delivery.branch, delivery.target, title_of(state), body, wanted.labels, is_draft)
+
+
 def _propose(forge: Forge, state: State, delivery: Delivery) -> PullRequest:
-    wanted, ending = state.spec.deliver, state.conclusion or _BEFORE_THE_FIELD
-    is_draft = wanted.draft or ending.state in ("stalled", "exhausted")
-    body = description_of(state, ending)
-    proposal = Proposal(delivery.branch, delivery.target, title_of(state), body, wanted.labels, is_draft)
+    proposal = _proposal(state, state.conclusion or _BEFORE_THE_FIELD, delivery)
     earlier = forge.latest_from(delivery.branch)
     if earlier and earlier.is_open:
         return forge.update(earlier.number, proposal)

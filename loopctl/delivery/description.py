@@ -53,7 +53,8 @@ def _check_rows(state: State) -> list[str]:
 def _before_and_after(state: State, check: Check) -> list[str]:
     if check.is_deferred:
         answer = "approved" if check.kind == "human" else "confirmed"
-        return ["", answer if check.name in state.head.answered else "not known yet"]
+        open_answer = "refused" if state.head.is_refused and check.name in state.head.asked_at else "not known yet"
+        return ["", answer if check.name in state.head.answered else open_answer]
     at_head = (state.head.sealed or {}) if check.role == "sealed" else state.head.readings
     return [
         "not read" if not reading else reading.outcome if check.hidden else describe(reading)

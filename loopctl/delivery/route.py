@@ -6,6 +6,7 @@ from functools import cached_property
 
 from loopctl.delivery.forge import Forge
 from loopctl.delivery.services import forge_of
+from loopctl.engine.state import State
 from loopctl.errors import LoopError
 from loopctl.spec.model import Spec
 from loopctl.workspace.remote import Remote, RemoteMoved
@@ -56,6 +57,10 @@ class Route:
         at_base = [name for name, commit in branches.items() if commit == base and not name.startswith("loop/")]
         guesses += [*sorted(at_base, key=lambda name: name != default), default or ""]
         return next((name for name in guesses if name in branches), "")
+
+    def target_of(self, state: State) -> str:
+        """As it was settled at the run's start. A run that `compare` started has none yet."""
+        return str(state.started.get("target") or self.find_target(state.base))
 
     def unpublished_commits(self, base: str, target: str) -> int:
         """How many of the user's own commits a push would take along, as far as this clone can tell."""

@@ -30,9 +30,17 @@ def dead_ends_for_prompt(book: Book, item: str) -> list[str]:
     return [one_line(f"{end.idea}: {end.why}", 420) for end in best(fitting, _DEAD_ENDS_TOLD).values()]
 
 
-def remember(book: Book, state: State, item: str, target: str) -> None:
+def is_undelivered(state: State) -> bool:
+    """Whether finished work waits for an approval, or its delivery has failed."""
+    if not state.ending or not state.commits or state.head.delivered_at is not None:
+        return False
+    was_due = state.head.confirmed or (state.conclusion and state.conclusion.state in state.spec.deliver.states)
+    return state.ending.state == "waiting" or (state.ending.state == "error" and bool(was_due))
+
+
+def remember(book: Book, state: State) -> None:
     """Enter the run in the ledger, with its lessons and dead ends. Doing it again after a resume adds what is new."""
-    entry = book.runs.get(state.run, LedgerEntry())
+    entry, item = book.runs.get(state.run, LedgerEntry()), state.started.get("item", "")
     taught = _teach(book, state, item, set(entry.taught)) if state.spec.memory.lessons else []
     ending = state.ending
     has_spent_more = state.spend.calls > entry.agent_calls or state.spend.known_usd > entry.cost_usd
@@ -41,7 +49,8 @@ def remember(book: Book, state: State, item: str, target: str) -> None:
         at=time.time(),
         state=ending.state if ending else "interrupted",
         item=item,
-        target=target,
+        target=state.started.get("target", ""),
+        undelivered=is_undelivered(state),
         agent_calls=state.spend.calls,
         kept=state.kept,
         cost_usd=round(state.spend.known_usd, 6),

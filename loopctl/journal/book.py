@@ -69,8 +69,13 @@ class LedgerEntry(Record):
     spent_at: float = 0.0
     reserved_usd: float = 0.0  # what a run that is still going may yet spend
     due: float = 0.0  # when a parked run has a field check to ask; 0 if it waits for a person
+    undelivered: bool = False  # its work waits for an approval, or for another try at delivery
     shared: bool = False
     taught: tuple[str, ...] = ()  # so that a resumed run does not bring back what was forgotten
+
+    @property
+    def is_parked(self) -> bool:
+        return self.undelivered or self.due > 0
 
 
 @dataclass(frozen=True)
@@ -122,7 +127,7 @@ class Book:
         runs = {
             run: entry
             for run, entry in self.runs.items()
-            if run in recent or entry.shared or entry.state == "waiting" or now - entry.at < DAY_SECONDS
+            if run in recent or entry.shared or entry.is_parked or now - entry.at < DAY_SECONDS
         }
         return Book(best(self.lessons, MAX_LESSONS), best(fresh, MAX_DEAD_ENDS), runs, self.deliveries, self.pauses)
 

@@ -11,8 +11,9 @@ from loopctl.journal.log import read_events
 from loopctl.journal.memory import commit_files
 from loopctl.journal.runs import RunDir, run_dir
 from loopctl.process.locks import LockHeld, locked
+from loopctl.spec.model import Spec
 from loopctl.text import duration
-from loopctl.workspace.remote import Remote, RemoteMoved
+from loopctl.workspace.remote import COPIES, Remote, RemoteMoved
 from loopctl.workspace.repository import Repository
 
 PARKED_REFS = "refs/loopctl/parked/"
@@ -22,6 +23,12 @@ _JOURNAL, _CLAIM = "journal.jsonl", "claim.json"
 
 class Claimed(UsageError):
     """Another clone is at work on the run."""
+
+
+def why_not_shared(spec: Spec, in_place: bool) -> str | None:
+    if any(check.hidden for check in spec.all_checks):
+        return "This run is not shared, since its journal would give a hidden check away. Resume it in this clone."
+    return "This run is not shared, since it works in your checkout. Resume it here." if in_place else None
 
 
 def parked_on(remote: Remote) -> list[str]:
@@ -34,6 +41,15 @@ def parked_on(remote: Remote) -> list[str]:
 class SharedRun:
     remote: Remote
     id: str
+
+    @classmethod
+    def known_as(cls, repository: Repository, run: str) -> "SharedRun | None":
+        """The run on the remote that this clone has pushed it to, or fetched it from."""
+        ending = f"/parked/{run}"
+        names = (
+            ref.removeprefix(COPIES).removesuffix(ending) for ref in repository.refs(COPIES) if ref.endswith(ending)
+        )
+        return next((cls(Remote(repository, name), run) for name in names), None)
 
     @property
     def ref(self) -> str:
@@ -53,7 +69,9 @@ class SharedRun:
         self.remote.fetch(f"{self.ref}*")
         theirs = self._file(_JOURNAL)
         ours = self._whole_lines()
-        if not theirs or ours.startswith(theirs):
+        if not (theirs or ours):
+            raise LoopError(f"{self.ref} on {self.remote.name} holds no journal.", "Delete that ref.")
+        if ours.startswith(theirs):
             return
         if not theirs.startswith(ours):
             cause = f"Run {self.id} went on both in this clone and in another, so its two journals differ."

@@ -51,6 +51,11 @@ def current_event() -> Event | None:
     return event
 
 
+def is_on_a_fork() -> bool:
+    event = current_event()
+    return event is not None and event.from_fork
+
+
 def why_ignored(event: Event, spec: Spec) -> str | None:
     """The workflow filters events too. This holds also where someone has written or edited one."""
     events = {"push" if name == "files_changed" else name for name in spec.trigger.events}

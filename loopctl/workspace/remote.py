@@ -14,6 +14,7 @@ from loopctl.workspace.credentials import Setting, lifted_settings
 from loopctl.workspace.git import PINNED_ARGUMENTS, PINNED_VARIABLES
 from loopctl.workspace.repository import Repository
 
+COPIES = "refs/loopctl/remotes/"
 ASK_SECONDS = 120
 TRANSFER_SECONDS = 900
 _NO_PROMPTS = {"SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never", "LC_ALL": "C"}
@@ -68,7 +69,7 @@ class Remote:
 
     def copy_of(self, ref: str) -> str:
         """Where `fetch` puts that ref. The user's own remote-tracking branches are left alone."""
-        return f"refs/loopctl/remotes/{self.name}/{ref.removeprefix('refs/').removeprefix('loopctl/')}"
+        return f"{COPIES}{self.name}/{ref.removeprefix('refs/').removeprefix('loopctl/')}"
 
     def fetch(self, *refs: str, deepen: int = 0) -> None:
         """A ref may end in `*`, and then need not exist."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from loopctl.errors import UsageError
 
@@ -18,7 +19,7 @@ VERSIONS = {
 def with_packages(path: Path, packages: Iterable[str]) -> str | None:
     """The file's new text, or None if it lists them all. A version that is there stays."""
     try:
-        manifest = json.loads(path.read_bytes()) if path.exists() else {"private": True}
+        manifest: Any = json.loads(path.read_bytes()) if path.exists() else {"private": True}
         listed = manifest.setdefault("dependencies", {})
         missing = {name: VERSIONS[name] for name in packages if name not in listed}
         listed.update(missing)

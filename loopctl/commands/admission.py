@@ -1,0 +1,150 @@
+"""Decide whether a run begins, cheapest question first, and tell it what earlier runs have learned."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from loopctl.commands.opening import Opening
+from loopctl.commands.recall import Recall
+from loopctl.delivery.backlog import open_deliveries
+from loopctl.delivery.route import Route
+from loopctl.engine.memory import dead_ends_for_prompt, lessons_for_prompt
+from loopctl.engine.state import Ending
+from loopctl.errors import LoopError
+from loopctl.journal.memory import ref_word
+from loopctl.journal.runs import run_dir
+from loopctl.journal.shared import why_not_shared
+from loopctl.process.locks import LockHeld, locked
+from loopctl.process.shell import Outcome, Shell
+from loopctl.text import listed, one_line, plural, tail
+from loopctl.triggers.events import in_ci, is_on_a_fork
+from loopctl.triggers.work_item import item_key
+from loopctl.workspace.credentials import stored_credentials
+from loopctl.workspace.remote import RemoteError
+from loopctl.workspace.repository import Repository
+
+_WHEN_SECONDS = 600
+
+
+class _Held(Exception):
+    """There is nothing to do, or a brake holds."""
+
+
+class Admission:
+    def __init__(self, repository: Repository, opening: Opening, *, triggered: bool) -> None:
+        self._repository, self._spec, self._triggered = repository, opening.loaded.spec, triggered
+        self.opening = replace(opening, extra={**opening.extra, "triggered": triggered})
+        self.recall, self.route = Recall(repository, self._spec), Route(repository, self._spec)
+
+    def decide(self, locks: ExitStack, *, ask_when: bool) -> Ending | None:
+        """How the run ends if it may not begin. `locks` must stay open while it goes on."""
+        try:
+            self._read_memory()
+            if ask_when:
+                self._ask_when()
+            self._note(item=item_key(self.opening.work_item), target=self.route.find_target(self.opening.base))
+            self._require_room(locks)
+            self._require_delivery()
+        except _Held as held:
+            return Ending("no_op", str(held))
+        except LoopError as error:
+            self._note(trigger_failed=True)
+            return Ending("error", str(error))
+        self._brief()
+        return None
+
+    def rehearse(self, *, ask_when: bool) -> Ending | None:
+        """For a dry run, which goes by what this clone remembers and asks no remote."""
+        try:
+            if ask_when:
+                self._ask_when()
+        except (_Held, LoopError) as error:
+            return Ending("no_op" if isinstance(error, _Held) else "error", str(error))
+        self._brief()
+        return None
+
+    def _read_memory(self) -> None:
+        if self.recall.remote and is_on_a_fork():
+            raise _Held("the code is a fork's, so it gets neither the loop's memory nor its remote")
+        try:
+            self.recall.fetch()
+        except RemoteError as error:
+            if self._triggered or self.route.pushes:
+                raise
+            self._notice(f"Going by what this clone remembers. {error.cause}")
+        if self._triggered and (reason := self.recall.why_paused()):
+            self._note(paused=True)
+            raise _Held(reason)
+
+    def _ask_when(self) -> None:
+        if not (command := self._spec.trigger.when):
+            return
+        outcome = self._with_work_item(command)
+        if outcome.ok:
+            self.opening = replace(self.opening, work_item=self.opening.work_item or outcome.stdout.strip())
+        elif outcome.exit_code == 1:
+            raise _Held("`trigger.when` found no work")
+        else:
+            how = "timed out" if outcome.timed_out else f"exited {outcome.exit_code}"
+            said = one_line(tail(outcome.stderr, 600), 600)
+            raise LoopError(f"`trigger.when` {how}, where 0 means work and 1 means none.", said)
+
+    def _with_work_item(self, command: str) -> Outcome:
+        with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:
+            path = Path(folder) / "input.txt"
+            path.write_text(self.opening.work_item, encoding="utf-8", errors="replace")
+            shell = Shell(self._repository.root).with_env({"LOOP_INPUT_FILE": str(path)})
+            return shell.run(command, timeout_seconds=_WHEN_SECONDS)
+
+    def _require_room(self, locks: ExitStack) -> None:
+        item, target = self.opening.extra["item"], self.opening.extra["target"]
+        if not self._triggered:
+            if self.route.forge:  # for what its reviewers have said
+                open_deliveries(self.route, self.recall.shelf, target)
+            return
+        try:
+            locks.enter_context(
+                locked(self._repository.state_dir / "triggered" / f"{ref_word(self._spec.name)}.{item}")
+            )
+        except LockHeld:
+            raise _Held("another triggered run of this loop is still going") from None
+        unmerged = {
+            run: delivery.url or delivery.branch
+            for run, delivery in open_deliveries(self.route, self.recall.shelf, target).items()
+            if (delivery.item, delivery.target) == (item, target)
+        }
+        parked = {
+            run: f"run {run}, which " + ("waits" if entry.state == "waiting" else "`loopctl resume` can still deliver")
+            for run, entry in self.recall.shelf.read().runs.items()
+            if entry.undelivered and (entry.item, entry.target) == (item, target)
+            if entry.shared or run_dir(self._repository, run).journal.exists()
+        }
+        waiting = sorted(set((unmerged | parked).values()))
+        if len(waiting) >= (most := self._spec.deliver.max_open):
+            raise _Held(f"max_open ({most}) is reached by unmerged work: {listed(waiting)}")
+
+    def _require_delivery(self) -> None:
+        base, target, spec = self.opening.base, self.opening.extra["target"], self._spec
+        if self.route.pushes:
+            self.route.require_open(base, target)
+            if count := self.route.unpublished_commits(base, target):
+                self._notice(f"Delivery also pushes {plural(count, 'commit')} of yours that the remote lacks.")
+        if not self.recall.remote:
+            return
+        if any(check.is_deferred for check in spec.all_checks) and (why := why_not_shared(spec, self.opening.in_place)):
+            self._notice(why)
+        if not in_ci() and stored_credentials(self._repository):
+            self._notice("This repository's git settings hold a password or token, which the agent can read.")
+
+    def _brief(self) -> None:
+        if most := self._spec.memory.lessons:
+            book = self.recall.shelf.read()
+            dead_ends = dead_ends_for_prompt(book, item_key(self.opening.work_item))
+            self.opening = replace(self.opening, lessons=(*lessons_for_prompt(book, most),), dead_ends=(*dead_ends,))
+
+    def _note(self, **fields: object) -> None:
+        self.opening = replace(self.opening, extra={**self.opening.extra, **fields})
+
+    def _notice(self, text: str) -> None:
+        self.opening = replace(self.opening, notices=(*self.opening.notices, text))

@@ -1,0 +1,152 @@
+"""`loopctl ci run`: do what this CI job's event asks of one loop."""
+
+import json
+import shutil
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from loopctl.commands.load import load_spec
+from loopctl.commands.parked import locate_run
+from loopctl.commands.recall import Recall, warn
+from loopctl.commands.resume import decision_on, resume_loop
+from loopctl.commands.run import RunRequest, run_loop
+from loopctl.delivery.services import forge_of
+from loopctl.engine.state import State
+from loopctl.errors import LoopError, UsageError
+from loopctl.journal.runs import run_dir
+from loopctl.process.shell import Shell
+from loopctl.spec.model import Spec
+from loopctl.text import one_line, tail
+from loopctl.triggers.events import ACTIONS, Event, current_event, why_ignored
+from loopctl.views.progress import Progress
+from loopctl.views.result import ending_of, exit_code, result_of
+from loopctl.views.safety import inert
+from loopctl.workspace.remote import Remote
+from loopctl.workspace.repository import Repository
+
+_ITEMS_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class CiJob:
+    repository: Repository
+    reference: str
+    params: Sequence[str]
+    agent: str | None
+    items: str | None
+    slot: int
+    slots: int
+    artifacts: Path | None
+
+    @cached_property
+    def _spec(self) -> Spec:
+        return load_spec(self.reference, self.params, self.repository.root).spec
+
+    def run(self) -> int:
+        """The exit code of the last run that failed. A run that waits has not."""
+        event = current_event()
+        if not event:
+            cause = "`ci run` reads the event of a GitHub Actions or GitLab CI job, and this is none."
+            raise UsageError(cause, "Anywhere else, use `loopctl run SPEC --triggered`.")
+        if event.action not in ACTIONS:
+            raise UsageError(f"There is no action `{event.action}`.", f"Use {', '.join(ACTIONS)}.")
+        if reason := why_ignored(event, self._spec) or self._why_not_vouched_for(event):
+            print(inert(f"no_op: {reason}"), file=sys.stderr)
+            return 0
+        code = 0
+        for state in self._runs(event):
+            ending = ending_of(state)
+            code = code if ending.state == "waiting" else exit_code(ending) or code
+            if ending.state == "interrupted":
+                break
+        return code
+
+    def _why_not_vouched_for(self, event: Event) -> str | None:
+        """On both services, people who may not push can be allowed to label."""
+        if event.kind == "issue" and not forge_of(Remote(self.repository, "origin")).can_push(event.sender):
+            return "Whoever labelled the issue may not push to this repository."
+        return None
+
+    def _runs(self, event: Event) -> Iterator[State]:
+        is_first = self.slot == 1
+        if event.run or event.action in ("approve", "reject"):
+            yield from self._act_on_named_run(event) if is_first else ()
+            return
+        if is_first and event.kind in ("schedule", "manual"):
+            yield from self._resume_due_runs()
+        schedule = (self._spec.trigger.schedule or "").split()
+        if event.action != "run" or (event.cron and event.cron.split() != schedule):
+            return
+        if self.items and not event.text:
+            yield from self._work_on_items(self.items)
+        elif is_first:
+            yield self._start(event.text or None)
+
+    def _act_on_named_run(self, event: Event) -> Iterator[State]:
+        if not event.run or event.action == "run":
+            raise UsageError("A run's id goes with the action resume, approve or reject.", "Give both.")
+        folder = locate_run(self.repository, event.run, self._spec.memory_remote)
+        # The job has this loop's secrets and permissions. The matrix has another row for another loop.
+        if (name := State.read(folder.journal).spec.name) != self._spec.name:
+            print(inert(f"no_op: The run is one of {name}."), file=sys.stderr)
+            return
+        is_answer = event.action != "resume"
+        decision = decision_on(folder, approved=event.action == "approve", reason=event.text) if is_answer else None
+        progress = Progress()
+        yield self._finished(resume_loop(self.repository, folder, {}, progress, decision), progress)
+
+    def _resume_due_runs(self) -> Iterator[State]:
+        if not any(check.kind == "field" for check in self._spec.all_checks):
+            return
+        recall = Recall(self.repository, self._spec)
+        recall.fetch()
+        for run, entry in sorted(recall.shelf.read().runs.items()):
+            if entry.shared and 0 < entry.due <= time.time():
+                progress = Progress()
+                try:
+                    folder = locate_run(self.repository, run, self._spec.memory_remote)
+                    state = resume_loop(self.repository, folder, {}, progress, only_if_due=True)
+                except LoopError as error:
+                    warn(f"Run {run} is due, but: {error}")
+                else:
+                    yield self._finished(state, progress)
+
+    def _work_on_items(self, command: str) -> Iterator[State]:
+        """One run that spends, so that the job's time-out holds."""
+        lines: list[str] = []
+        outcome = Shell(self.repository.root).run(command, timeout_seconds=_ITEMS_SECONDS, on_stdout=lines.append)
+        if not outcome.ok:
+            how = "timed out" if outcome.timed_out else f"exited {outcome.exit_code}"
+            raise LoopError(f"The command of --items {how}.", one_line(tail(outcome.stderr, 600), 600))
+        share = sorted({line.strip() for line in lines} - {""})[self.slot - 1 :: self.slots]
+        if not share:
+            print("no_op: There is no work item for this slot.", file=sys.stderr)
+        for item in share:
+            yield (state := self._start(item))
+            if state.spend.calls or ending_of(state).state != "no_op" or state.started.get("paused"):
+                return
+
+    def _start(self, work_item: str | None) -> State:
+        request = RunRequest(self.reference, params=self.params, event_item=work_item, triggered=True)
+        request = replace(request, overrides={"agent": self.agent}) if self.agent else request
+        progress = Progress()
+        return self._finished(run_loop(self.repository, request, progress), progress)
+
+    def _finished(self, state: State, progress: Progress) -> State:
+        progress.finish(state)
+        if self.artifacts:
+            self._keep(state, self.artifacts.absolute() / state.run)
+        return state
+
+    def _keep(self, state: State, folder: Path) -> None:
+        """Whoever can read the repository can download an artifact."""
+        folder.mkdir(parents=True, exist_ok=True)
+        if not any(check.hidden for check in state.spec.all_checks):
+            shutil.copy(run_dir(self.repository, state.run).journal, folder)
+            (folder / "result.json").write_text(json.dumps(result_of(state), indent=2) + "\n")
+        if state.commits and not (state.delivery and state.head.delivered_at):
+            self.repository.git("bundle", "create", str(folder / "kept.bundle"), f"{state.base}..{state.branch}")

@@ -1,0 +1,27 @@
+"""What the engine is handed of the world: the terminal, delivery, and the secrets to keep from agents."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+
+from loopctl.commands.asking import terminal_question
+from loopctl.delivery.courier import deliver
+from loopctl.delivery.route import Route
+from loopctl.engine.run import Ports
+from loopctl.spec.model import Spec
+from loopctl.triggers.events import RUNNER_FILES, in_ci
+from loopctl.views.progress import Progress
+from loopctl.workspace.credentials import credentials_lifted, token_variables
+
+
+def withheld_from(spec: Spec) -> frozenset[str]:
+    return frozenset({*RUNNER_FILES, *(token_variables() if spec.memory_remote else ())})
+
+
+@contextmanager
+def open_ports(route: Route, progress: Progress) -> Iterator[Ports]:
+    spec = route.spec
+    # A user's own settings are never edited. Those of a CI checkout last no longer than the job.
+    with credentials_lifted(route.repository) if spec.memory_remote and in_ci() else nullcontext(), progress:
+        question = terminal_question(progress)
+        yield Ports(progress.observe, progress.activity, question, partial(deliver, route), withheld_from(spec))

@@ -1,0 +1,50 @@
+"""Tell the spec's `notify` command, and the CI job, how a run ended."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from loopctl.delivery.description import description_of
+from loopctl.engine.state import State
+from loopctl.errors import LoopError
+from loopctl.process.shell import Shell
+from loopctl.text import one_line, tail
+from loopctl.views.result import ending_of, result_of
+from loopctl.workspace.credentials import token_variables
+from loopctl.workspace.repository import Repository
+
+_NOTIFY_SECONDS = 300
+
+
+def notify(repository: Repository, state: State) -> None:
+    if not (command := state.spec.deliver.notify):
+        return
+    # In place, the script is one that the agent could have edited.
+    withheld = token_variables() if state.started["in_place"] else set()
+    shell = Shell(repository.root, {name: value for name, value in os.environ.items() if name not in withheld})
+    with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:
+        result = Path(folder) / "result.json"
+        result.write_text(json.dumps(result_of(state)) + "\n")
+        outcome = shell.run(command, timeout_seconds=_NOTIFY_SECONDS, stdin=result)
+    if not outcome.ok:
+        how = "timed out" if outcome.timed_out else f"exited {outcome.exit_code}"
+        raise LoopError(f"`deliver.notify` {how}.", one_line(tail(outcome.output, 600), 600))
+
+
+def tell_github_actions(state: State) -> None:
+    url = state.delivery.get("url", "")
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        link = f"\nDelivered as <{url}>.\n" if url else ""
+        _append(summary, f"## loopctl: `{state.spec.name}`\n\n{description_of(state, ending_of(state))}{link}\n")
+    if outputs := os.environ.get("GITHUB_OUTPUT"):
+        result = result_of(state)
+        values = {name: result[name] for name in ("run", "state", "branch", "kept", "cost_usd")} | {"url": url}
+        # Each is one line, so that no text can add an output of its own.
+        lines = [f"{name}={one_line('' if value is None else str(value), 2000)}" for name, value in values.items()]
+        _append(outputs, "\n".join([*lines, f"result={json.dumps(result)}", ""]))
+
+
+def _append(path: str, text: str) -> None:
+    with Path(path).open("a", encoding="utf-8", errors="replace") as file:
+        file.write(text)
