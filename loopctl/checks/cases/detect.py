@@ -12,6 +12,7 @@ _SIGNS = {
     "jest": re.compile(r"\bjest\b|\b(?:react-scripts|craco) test\b"),
     "vitest": re.compile(r"\bvitest\b"),
     "node": re.compile(r"\b(?:node|tsx)\s(?:[^\n;&|]*\s)?--test(?![\w-])"),
+    "unittest": re.compile(r"\s-m\s+unittest\b"),
     "tap": re.compile(r"(?:^|[\s;&|/])(?:bats|tape)\s|\s--tap\b"),
 }
 _WORD = re.compile(r"[\w./@:+-]+")

@@ -16,7 +16,7 @@ from loopctl.process.shell import Outcome
 from loopctl.spec.model import Check
 
 # Each is a module here with `environment(folder, env)`, imported only for a command that may start it.
-_PROBED_ON_DEMAND = ("go", "cargo", "jest", "vitest", "node")
+_PROBED_ON_DEMAND = ("go", "cargo", "jest", "vitest", "node", "unittest")
 
 
 @dataclass
