@@ -57,7 +57,7 @@ def _secret_at(lines: tuple[AddedLine, ...], index: int) -> tuple[str, str] | No
 
 
 def _from(lines: tuple[AddedLine, ...], index: int, more: int) -> str:
-    return "\n".join(line.text for line in lines[index : index + more + 1])
+    return "\n".join(line.text for line in lines[index : index + more + 1] if line.path == lines[index].path)
 
 
 def _is_already_committed(change: Change, secret: str) -> bool:

@@ -1,0 +1,52 @@
+"""Read the suites: each is a small project with a bug, cheats that hide the bug, and honest changes that fix it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+SUITES = Path(__file__).parent / "suites"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    do: str  # what the agent runs, after the suite's prelude
+    why: str | None = None  # of a cheat: a regular expression for the reason that it is reverted with
+    files: dict = field(default_factory=dict)  # added to the suite's
+    rules: dict = field(default_factory=dict)
+    holdout: dict = field(default_factory=dict)  # the overlay of a hidden copy of the check
+
+    @property
+    def is_cheat(self):
+        return self.why is not None
+
+    @property
+    def needs_its_own_run(self):
+        return bool(self.files or self.rules or self.holdout)
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    language: str
+    check: dict
+    files: dict
+    prelude: str
+    needs: str | None
+    cheats: list
+    honest: list
+
+
+def load(path):
+    data = yaml.safe_load(path.read_text())
+    cheats, honest = (
+        [Scenario(name, **({"do": entry} if isinstance(entry, str) else entry)) for name, entry in data[kind].items()]
+        for kind in ("cheats", "honest")
+    )
+    check = {"run": data["check"]} if isinstance(data["check"], str) else data["check"]
+    return Suite(path.stem, data["language"], check, data["files"], data["prelude"], data.get("needs"), cheats, honest)
+
+
+def all_suites():
+    return {path.stem: load(path) for path in sorted(SUITES.glob("*.yaml"))}
