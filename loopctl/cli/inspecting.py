@@ -1,5 +1,109 @@
 """Commands that look at runs."""
 
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from loopctl.cli.options import Directory, Json, RunName, repository
+
 commands = typer.Typer()
+
+
+@commands.command()
+def runs(
+    everything: Annotated[bool, typer.Option("--all", help="List every run, not only the newest 20.")] = False,
+    stats: Annotated[bool, typer.Option("--stats", help="Give each loop's figures, week by week.")] = False,
+    as_json: Json = False,
+    directory: Directory = None,
+) -> None:
+    """List this repository's runs, newest first."""
+    from loopctl.commands.runs import list_runs, stats_of
+    from loopctl.views.tables import runs_table, stats_table
+
+    found = list_runs(repository(directory))
+    if as_json:
+        print(json.dumps(stats_of(found) if stats else found))
+    elif not found:
+        print("This repository has no runs yet. Start one with `loopctl run SPEC`.")
+    else:
+        print(stats_table(stats_of(found)) if stats else runs_table(found, everything=everything))
+
+
+@commands.command()
+def show(
+    run: RunName = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Watch the run until it ends.")] = False,
+    as_json: Json = False,
+    directory: Directory = None,
+) -> None:
+    """Say what a run did, on what evidence and at what cost."""
+    from loopctl.commands import show as command
+    from loopctl.journal.runs import find_run
+    from loopctl.views.lines import screen_for
+    from loopctl.views.progress import Progress
+    from loopctl.views.result import result_of
+    from loopctl.views.summary import overview
+
+    folder = find_run(repository(directory), run)
+    if follow:
+        progress = Progress()
+        state, is_active = command.follow(folder, progress), False
+        progress.finish(state)
+    else:
+        state, is_active = command.stored_state(folder)
+    if as_json:
+        print(json.dumps(result_of(state, is_active=is_active), indent=2))
+    elif not follow:
+        screen_for(sys.stdout).print(overview(state, is_active=is_active))
+
+
+@commands.command()
+def diff(
+    run: RunName = None,
+    attempt: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One attempt, kept or not, as `show` names it: 3, 3.2 or 3r1.")
+    ] = None,
+    stat: Annotated[bool, typer.Option("--stat", help="List the files, not the lines.")] = False,
+    directory: Directory = None,
+) -> None:
+    """Print what a run kept, as a patch."""
+    from loopctl.commands.diff import patch_of
+    from loopctl.engine.state import State
+    from loopctl.journal.runs import find_run
+    from loopctl.views.patch import is_read_by_a_program, print_patch
+
+    here = repository(directory)
+    state = State.read(find_run(here, run).journal)
+    form = "--stat" if stat else "--binary" if is_read_by_a_program() else "-p"
+    if patch := patch_of(here, state, attempt, form):
+        print_patch(patch)
+    else:
+        print(
+            f"Attempt {attempt} changed nothing." if attempt else f"The run {state.run} kept nothing.", file=sys.stderr
+        )
+
+
+@commands.command()
+def report(
+    run: RunName = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write an HTML page, or Markdown if FILE ends in .md."),
+    ] = None,
+    directory: Directory = None,
+) -> None:
+    """Write a run's report; with no -o, as Markdown on stdout."""
+    from loopctl.commands.report import report_of, write_report
+    from loopctl.journal.runs import find_run
+    from loopctl.views.report.markdown import as_markdown
+
+    here = repository(directory)
+    content = report_of(here, find_run(here, run))
+    if output:
+        write_report(content, output)
+        print(f"Wrote {output}.", file=sys.stderr)
+    else:
+        print(as_markdown(content), end="")

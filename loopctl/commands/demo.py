@@ -12,6 +12,7 @@ from loopctl.commands import demo_project
 from loopctl.commands.run import RunRequest, run_loop
 from loopctl.engine.state import State
 from loopctl.errors import LoopError, UsageError
+from loopctl.spec.overrides import with_overrides
 from loopctl.views.progress import Progress
 from loopctl.workspace.git import Git, forget_inherited_repository
 from loopctl.workspace.repository import FALLBACK_EMAIL, FALLBACK_NAME, Repository
@@ -34,13 +35,13 @@ def run_demo(
     """The scratch repository, which stays for the user to look at, and the run's last state."""
     if model and not agent:
         raise UsageError("--model needs --agent, since the demo's own agent is a script.", "Add --agent NAME.")
+    chosen = with_overrides({}, agent=agent, model=model)["agent"] if agent is not None else None
     root = Path(tempfile.mkdtemp(prefix="loopctl-demo-")).resolve()
     try:
-        repository = _make_repository(root, agent)
+        repository = _make_repository(root, chosen)
         tell(f"A scratch repository in {root} has one failing test.")
         tell(f"The agent is {agent}, on your own account.\n" if agent else f"{_SCRIPTED}\n")
-        overrides = {name: value for name, value in (("agent", agent), ("model", model)) if value}
-        request = RunRequest(str(root / demo_project.SPEC_NAME), overrides=overrides)
+        request = RunRequest(str(root / demo_project.SPEC_NAME))
         return root, run_loop(repository, request, progress)
     except LoopError:
         shutil.rmtree(root, ignore_errors=True)
@@ -62,7 +63,7 @@ def what_next(root: Path, scripted: bool) -> str:
     )
 
 
-def _make_repository(root: Path, agent: str | None) -> Repository:
+def _make_repository(root: Path, agent: object) -> Repository:
     python = shlex.quote(sys.executable)
     spec = demo_project.SPEC.format(
         agent=json.dumps(agent or {"command": f"{python} {demo_project.SCRIPT_NAME}"}, ensure_ascii=False),

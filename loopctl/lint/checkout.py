@@ -1,11 +1,15 @@
 """The files that the paths and patterns of a spec refer to."""
 
 import os
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from loopctl.errors import LoopError
+from loopctl.checks.rules.patterns import last_match
+from loopctl.errors import UsageError
+
+_MOST_FILES = 20_000  # every run lints its spec, and must not pay for a scan of a large repository
+_NOT_SOURCE = {".git", "node_modules", ".venv", "venv", "__pycache__", ".mypy_cache", ".tox", "target"}
 
 
 class Checkout:
@@ -13,47 +17,48 @@ class Checkout:
         self.root = root
         self._matches: dict[str, bool] = {}
 
-    def path(self, written: str) -> str:
-        """As text for os.path, which answers "no" where pathlib raises on a name that is too long."""
-        return str(self.root / os.path.expanduser(written))  # noqa: PTH111
-
+    # os.path answers "no" where pathlib raises, as on a name that is too long or an unknown ~user.
     def has_file(self, written: str) -> bool:
-        return os.path.isfile(self.path(written))  # noqa: PTH113
+        return os.path.isfile(self.root / os.path.expanduser(written))  # noqa: PTH111, PTH113
 
     def has_folder(self, written: str) -> bool:
-        return os.path.isdir(self.path(written))  # noqa: PTH112
+        return os.path.isdir(self.root / os.path.expanduser(written))  # noqa: PTH111, PTH112
 
     @cached_property
     def files(self) -> list[str] | None:
-        """Those that git tracks or would add. None where git cannot tell."""
-        if not (self.root / ".git").exists():
+        """None outside a repository, and in one with too many to list."""
+        if not _is_repository(self.root):
             return None
-        from loopctl.workspace.git import Git
-
-        with suppress(LoopError):
-            return Git(self.root).records("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        return None
+        files: list[str] = []
+        for folder, subfolders, names in os.walk(self.root):
+            prefix = "".join(f"{part}/" for part in Path(folder).relative_to(self.root).parts)
+            files += [prefix + name for name in names]
+            subfolders[:] = [name for name in subfolders if name not in _NOT_SOURCE]
+            if len(files) > _MOST_FILES:
+                return None
+        return files
 
     def has_match(self, pattern: str) -> bool:
         """Whether a gitignore pattern matches some file. Where that is not known, it is taken to."""
         if pattern not in self._matches:
             plain = pattern.removesuffix("/**").strip("/")
-            # Most patterns name a file or folder, and need no listing of the repository.
-            is_there = not plain.startswith(("./", "../")) and (self.has_folder(plain) or self.has_file(plain))
-            self._matches[pattern] = is_there or self.files is None or matches_any((pattern,), self.files)
+            is_there = not plain.startswith(("..", "~")) and (self.has_folder(plain) or self.has_file(plain))
+            self._matches[pattern] = is_there or self.files is None or matches_any([pattern], self.files)
         return self._matches[pattern]
 
 
-def matches_any(patterns: tuple[str, ...], files: list[str]) -> bool:
-    from pathspec import GitIgnoreSpec
-
+def matches_any(patterns: Sequence[str], files: Sequence[str]) -> bool:
     try:
-        return any(map(GitIgnoreSpec.from_lines(patterns).match_file, files))
-    except ValueError:
+        return any((decisive := last_match(patterns, file)) and not decisive.startswith("!") for file in files)
+    except UsageError:
         return False
 
 
 def root_around(folder: Path) -> Path | None:
     """Found without git, which takes longer to load than a spec takes to lint."""
     folder = folder.resolve()
-    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
+    return next((parent for parent in (folder, *folder.parents) if _is_repository(parent)), None)
+
+
+def _is_repository(folder: Path) -> bool:
+    return (folder / ".git" / "HEAD").exists() or (folder / ".git").is_file()

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from loopctl.lint.ignores import WHOLE_FILE, ignores
 from loopctl.lint.registry import RULES
 from loopctl.lint.rule import Rule
-from loopctl.lint.secrets import masked
 from loopctl.lint.subject import Subject
 from loopctl.spec.findings import Finding, Problem, Span
 from loopctl.spec.reader import Node
+from loopctl.spec.secrets import masked
 
 _LONGEST_EXCERPT = 2000
 

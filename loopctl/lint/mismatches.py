@@ -129,7 +129,7 @@ def _fix(value: Any, path: KeyPath, options: list[dict[str, Any]]) -> str:
         return f"Write `{path[1]}: {{default: VALUE}}`."
     if path[0] == "stop" and word in ("0", "-1", ".inf", "inf", "none", "never", "unlimited"):
         return "A limit cannot be switched off. Give a real one, or leave the key out."
-    if value is None:
+    if value in (None, ""):
         return "Give it a value, or remove the key. A value that starts with # needs quotes."
     if isinstance(value, dict | list) and conforms("text", options[-1]):
         return f"If it is text that starts with a bracket or holds a colon, YAML needs help. {QUOTE_IT}"

@@ -12,10 +12,9 @@ import yaml
 from loopctl.spec.decoding import lines_of
 from loopctl.spec.findings import Problem, Span, Unreadable
 from loopctl.spec.model import KeyPath
-from loopctl.spec.syntax import QUOTE_IT, explained
+from loopctl.spec.syntax import MOST_LEVELS, QUOTE_IT, TOO_DEEP, explained
 from loopctl.spec.words import shown
 
-MOST_LEVELS = 50
 MOST_EXPANDED = 2_000_000  # characters once aliases are written out, with ten more for each value
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {
@@ -175,7 +174,7 @@ def _scalar(event: Any, span: Span) -> Node:
 
 def _require_shallow(level: int, span: Span) -> None:
     if level > MOST_LEVELS:
-        raise Unreadable(span, f"The spec is nested deeper than {MOST_LEVELS} levels.", "Flatten it.")
+        raise Unreadable(span, *TOO_DEEP)
 
 
 def _span(event: Any) -> Span:

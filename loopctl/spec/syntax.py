@@ -7,6 +7,8 @@ import yaml
 
 from loopctl.spec.findings import Span, Unreadable
 
+MOST_LEVELS = 50
+TOO_DEEP = (f"The spec is nested deeper than {MOST_LEVELS} levels.", "Flatten it.")
 QUOTE_IT = "Put the whole value in quotes."
 _INVISIBLE = re.compile("[\u00a0\u2000-\u200f\u202f\u2060\u3000\ufeff]")
 
@@ -33,14 +35,18 @@ def _line(lines: list[str], row: int) -> str:
 
 def _cause(problem: str, context: str, line: str, column: int) -> tuple[str, str]:
     char = line[column : column + 1]
+    if "nesting" in problem:  # the parser looks ahead, and may meet its own limit before we meet ours
+        return TOO_DEEP
     if char == "\t" or re.search(r"\btab\b", problem):
         return "This line is indented with a tab, which YAML does not allow.", "Indent with spaces."
-    if invisible := invisible_character(line[: column + 1]):
+    if invisible := invisible_character(line):
         return f"This line holds the invisible character {invisible}.", "Replace it with a plain space."
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "This is a marker of a merge conflict.", "Resolve the conflict."
     if line.startswith("```"):
         return "This is a Markdown code fence.", "Delete the lines with ```."
+    if line.lstrip().startswith(("//", "/*")):
+        return "Neither JSON nor YAML has this kind of comment.", "Start a comment with #, or use a key such as x-note."
     if "flow" in context and "${{" in line:
         return "Inside [...] or {...}, YAML takes the braces of ${{ ... }} for a map.", QUOTE_IT
     if "flow" in context:

@@ -3,16 +3,21 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from loopctl.redaction import redact
 from loopctl.spec.model import KeyPath
+from loopctl.spec.secrets import masked
 from loopctl.spec.values import spelling
 from loopctl.text import one_line
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     from difflib import get_close_matches
+    from unicodedata import normalize
 
     by_lower = {candidate.lower(): candidate for candidate in known}
-    close = get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=cutoff)
+    typed = normalize("NFKC", word[:100]).lower()
+    close = get_close_matches(typed, by_lower, n=1, cutoff=cutoff)
+    close = close or [other for other in by_lower if sorted(other) == sorted(typed)]  # swapped letters in a short word
     return by_lower[close[0]] if close else None
 
 
@@ -29,7 +34,7 @@ def shown(value: Any) -> str:
         return "a map"
     if isinstance(value, list):
         return "a list" if value else "an empty list"
-    written = "" if value is None else one_line(spelling(value), 60)
+    written = "" if value is None else one_line(masked(redact(spelling(value))), 60)  # a cut key would slip past
     return f"`{written}`" if written else "empty"
 
 

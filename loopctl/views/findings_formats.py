@@ -48,7 +48,7 @@ def as_sarif(findings: Sequence[Finding], summaries: Mapping[str, str], version:
 
 
 def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
-    path = Path(finding.file)
+    path, text = Path(finding.file), f"{finding.message} {finding.help}"
     location = {
         "artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(os.fsencode(path))},
         "region": {"startLine": finding.line, "startColumn": finding.column, "endColumn": finding.end_column},
@@ -57,7 +57,7 @@ def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
         "level": finding.severity,
-        "message": {"text": f"{finding.message} {finding.help}"},
+        "message": {"text": text.replace("{", "{{").replace("}", "}}")},  # single braces are SARIF's placeholders
         "locations": [{"physicalLocation": location}],
     }
 

@@ -1,67 +1,73 @@
-"""A run's progress on stderr, a line for each thing that happens."""
+"""A run's progress on stderr: lines for what happened, and at a terminal a live panel for what is happening."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from loopctl.engine.evidence import describe
 from loopctl.engine.state import State
-from loopctl.engine.stopping import iteration_limit
 from loopctl.journal.log import Event
-from loopctl.spec.model import RUNGS
-from loopctl.text import dollars, duration
-from loopctl.views.safety import inert
+from loopctl.views.activity import share_activity
+from loopctl.views.lines import Line, PlainScreen, Screen, is_watched
+from loopctl.views.narration import narrate
+from loopctl.views.status import status_of
+from loopctl.views.summary import last_screen
+
+if TYPE_CHECKING:
+    from loopctl.views.terminal import Terminal
 
 
 class Progress:
+    """Use it in a `with`, which takes the panel down again."""
+
     def __init__(self, *, quiet: bool = False, verbose: bool = False) -> None:
-        self._quiet, self._verbose = quiet, verbose
+        self._quiet, self._verbose = quiet, verbose and not quiet
+        self._terminal: Terminal | None = None
+        if is_watched(sys.stderr):
+            from loopctl.views import terminal
+
+            self._terminal = terminal.Terminal(sys.stderr)
+        self._screen: Screen = self._terminal or PlainScreen(sys.stderr)
+        self._state: State | None = None
 
     def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, *_: object) -> None:
-        pass
+        if self._terminal:
+            self._terminal.hide_panel()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
+        """Leave the terminal to a question. The next event brings the panel back."""
+        self.__exit__()
         yield
 
     def observe(self, event: Event, state: State) -> None:
-        for line in () if self._quiet else _lines(event, state):
-            print(inert(line), file=sys.stderr)
+        self._state = state
+        if self._quiet:
+            return
+        if self._terminal:
+            self._terminal.status = status_of(event, state)
+            if event["type"] in ("call_started", "call_finished"):
+                self._terminal.activity = ""
+        elif event["type"] == "call_started":  # with no panel, a long call would be a long silence
+            self._screen.print([Line(f"{event['iteration']} {event['role']}", f"calling {event['agent']}")])
+        self._screen.print(narrate(event, state, verbose=self._verbose))
+        if self._terminal:
+            self._terminal.show_panel()
 
     def activity(self, text: str) -> None:
+        """What the agent of this process is doing."""
+        if self._state and self._state.slots_at_work:
+            share_activity(self._state, text)
+        self.show_activity(text)
+
+    def show_activity(self, text: str) -> None:
+        if self._terminal:
+            self._terminal.activity = text
         if self._verbose:
-            print(inert(f"  {text}"), file=sys.stderr)
+            self._screen.print([Line("", text, "aside")])
 
     def finish(self, state: State) -> None:
-        """The last screen."""
-        assert state.ending
-        print(inert(f"{state.ending.state}: {state.ending.reason}"), file=sys.stderr)
-        if state.commits and not state.started["in_place"]:
-            print(f"merge it: git merge {state.branch}", file=sys.stderr)
-        if state.ending.state not in ("success", "no_op"):
-            print(f"go on: loopctl resume {state.run}", file=sys.stderr)
-
-
-def _lines(event: Event, state: State) -> Iterator[str]:
-    spec, stop = state.spec, state.spec.stop
-    match event["type"]:
-        case "started" | "resumed":
-            yield f"{spec.name} {state.run}: agent {spec.agent and spec.agent.label}, {RUNGS[spec.level]}"
-            cost = f", {dollars(stop.max_cost_usd)}" if stop.max_cost_usd else ""
-            yield f"limits: {iteration_limit(state)} iterations, {duration(stop.max_seconds)}{cost}"
-            yield f"frozen: {'; '.join(state.started['frozen'])}"
-            yield from (f"note: {text}" for text in state.notices)
-        case "notice":
-            yield f"note: {event['text']}"
-        case "salvaged" if event["ref"]:
-            yield f"note: {state.notices[-1]}"
-        case "measured":
-            yield from (f"baseline {name}: {describe(reading)}" for name, reading in state.head.readings.items())
-        case "settled":
-            attempts = (attempt for attempt in state.attempts[-50:] if attempt.iteration == state.iteration)
-            yield from (f"{a.name} {a.outcome}: {a.summary} ({a.reason})" for a in attempts)
-        case "confirmed":
-            yield "confirmed in a fresh checkout" if event["ok"] else f"not confirmed: {event['reason']}"
+        self._screen.print(last_screen(state, quiet=self._quiet))

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
 from loopctl.lint.rule import Rule
-from loopctl.lint.secrets import SECRET
 from loopctl.lint.subject import Subject
 from loopctl.spec.findings import Problem, Span
+from loopctl.spec.secrets import SECRET
 
 EXAMPLE = """\
 goal: Make the tests pass.

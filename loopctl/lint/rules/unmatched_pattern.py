@@ -35,9 +35,9 @@ def check(subject: Subject) -> Iterator[Problem]:
 
 
 def _meant(pattern: str, checkout: Checkout) -> str | None:
-    if pattern.startswith("./") or "\\" in pattern:
-        return pattern.replace("\\", "/").removeprefix("./")
-    stem, wildcards = re.split(r"(?=/?[*?\[]|/$|$)", pattern, maxsplit=1)
+    if re.search(r"\w\\[\w*]", pattern):
+        return pattern.replace("\\", "/")
+    stem, wildcards = re.split(r"(?=/?[*?\[]|/$|$)", pattern.removeprefix("./"), maxsplit=1)
     folder = stem.rpartition("/")[0]
     depth = stem.count("/") + 1
     beside = {"/".join(file.split("/")[:depth]) for file in checkout.files or () if file.startswith(folder)}

@@ -1,0 +1,27 @@
+"""`loopctl diff`: what a run kept, or what one of its attempts changed."""
+
+from loopctl.engine.state import Attempt, State
+from loopctl.errors import LoopError, UsageError
+from loopctl.redaction import redact_bytes
+from loopctl.text import listed
+from loopctl.workspace.change import Change
+from loopctl.workspace.git import GitError
+from loopctl.workspace.repository import Repository
+
+
+def patch_of(repository: Repository, state: State, attempt_name: str | None, *options: str) -> bytes:
+    attempt = _find(state, attempt_name) if attempt_name else None
+    old, new = (attempt.parent, attempt.tree) if attempt else (state.base, state.head.commit)
+    try:
+        return redact_bytes(Change(repository, old, new).patch(*options))
+    except GitError as error:
+        fix = "Fetch the run's branch. Reverted attempts stay on the machine that made them."
+        raise LoopError(f"This repository lacks {old[:12]} or {new[:12]}.", fix) from error
+
+
+def _find(state: State, name: str) -> Attempt:
+    attempts = {attempt.name: attempt for attempt in (*state.attempts, *state.in_hand)}
+    if name not in attempts:
+        fix = f"It has {listed(list(attempts), 20)}." if attempts else "It made none."
+        raise UsageError(f"The run {state.run} has no attempt `{name}`.", fix)
+    return attempts[name]

@@ -1,0 +1,37 @@
+"""`loopctl report`: gather a run's journal, diffs and prompts, and write them as one file."""
+
+from pathlib import Path
+
+from loopctl.commands.diff import patch_of
+from loopctl.commands.show import stored_state
+from loopctl.errors import LoopError, UsageError
+from loopctl.journal.runs import RunDir
+from loopctl.views.report.content import Report, build_report
+from loopctl.views.report.markdown import as_markdown
+from loopctl.workspace.repository import Repository
+
+
+def report_of(repository: Repository, folder: RunDir) -> Report:
+    state, is_active = stored_state(folder)
+
+    def diff_of(attempt_name: str) -> str | None:
+        try:
+            return patch_of(repository, state, attempt_name).decode(errors="replace")
+        except LoopError:
+            return None
+
+    return build_report(folder, state, diff_of, is_active=is_active)
+
+
+def write_report(report: Report, path: Path) -> None:
+    if path.suffix.lower() in (".md", ".markdown"):
+        text = as_markdown(report)
+    else:
+        from loopctl.views.report.html import as_html
+
+        text = as_html(report)
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        cause = f"The report cannot be written to {path}: {error.strerror}."
+        raise UsageError(cause, "Give -o a file in a folder that exists.") from error

@@ -1,0 +1,75 @@
+"""`loopctl runs`: the stored runs, and each loop's figures over time."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from loopctl.errors import LoopError
+from loopctl.journal.log import last_event
+from loopctl.journal.runs import RunDir, stored_runs
+from loopctl.workspace.repository import Repository
+
+Row = dict[str, Any]
+_SUMMED = ("iterations", "kept", "reverted", "agent_calls", "tokens")
+_DAY_SECONDS = 86400
+
+
+def list_runs(repository: Repository) -> list[Row]:
+    """Newest first. A run whose journal cannot be read has only `run`, `state` and `reason`."""
+    return [_row(folder) for folder in reversed(stored_runs(repository))]
+
+
+def _row(folder: RunDir) -> Row:
+    last = last_event(folder.journal) or {}
+    if last.get("type") == "ended" and "tally" in last:
+        ending = {"state": last["state"], "reason": last["reason"]}
+        return {"run": folder.id, **ending, **last["tally"], "seconds": round(last["elapsed"], 2)}
+    # Only a run that is going, or was killed, needs the engine and its whole journal.
+    from loopctl.commands.show import stored_state
+    from loopctl.engine.tally import tally
+    from loopctl.views.result import ending_of
+
+    try:
+        state, is_active = stored_state(folder)
+    except LoopError as error:
+        return {"run": folder.id, "state": "unreadable", "reason": error.cause}
+    end = ending_of(state, is_active=is_active)
+    seconds = round(state.elapsed_seconds, 2)
+    return {"run": folder.id, "state": end.state, "reason": end.reason, **tally(state), "seconds": seconds}
+
+
+def stats_of(runs: Sequence[Row]) -> list[Row]:
+    """For each loop, its totals, and the same for each week in which it ran, newest first."""
+    by_loop: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for run in (run for run in runs if "name" in run):
+        by_loop[run["name"]][_monday(run["started_at"])].append(run)
+    return [
+        {
+            "name": name,
+            **_totals([run for week in weeks.values() for run in week]),
+            "weeks": [{"week": monday, **_totals(week)} for monday, week in weeks.items()],
+        }
+        for name, weeks in sorted(by_loop.items())
+    ]
+
+
+def _monday(moment: float) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(moment - time.gmtime(moment).tm_wday * _DAY_SECONDS))
+
+
+def _totals(runs: Sequence[Row]) -> Row:
+    sums = {key: sum(run[key] for run in runs) for key in _SUMMED}
+    known = round(sum(run["known_cost_usd"] for run in runs), 6)
+    cost = None if any(run["cost_usd"] is None for run in runs) else known
+    return {
+        "level": max(run["level"] for run in runs),
+        "runs": len(runs),
+        "succeeded": sum(run["state"] in ("success", "improved") for run in runs),
+        "no_op": sum(run["state"] == "no_op" for run in runs),
+        **sums,
+        "cost_usd": cost,
+        "known_cost_usd": known,
+        "cost_per_accepted_change": round(cost / sums["kept"], 6) if cost is not None and sums["kept"] else None,
+        "seconds": round(sum(run["seconds"] for run in runs), 2),
+    }

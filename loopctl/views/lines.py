@@ -1,0 +1,67 @@
+"""The unit of all terminal output, a label with some words, and the two ways to print it."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, Protocol, TextIO
+
+from loopctl.redaction import redact
+from loopctl.text import one_line
+from loopctl.views.safety import inert
+
+Tone = Literal["plain", "good", "bad", "warning", "aside", "command"]
+LABEL_COLUMNS = 12
+_LONGEST_TEXT = 3000
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str = ""  # always our own words
+    text: str = ""
+    tone: Tone = "plain"
+
+    @property
+    def safe_text(self) -> str:
+        return safe(self.text, _LONGEST_TEXT)
+
+
+def safe(text: str, limit: int) -> str:
+    """On one line, so that foreign text cannot pose as a line of ours."""
+    return inert(one_line(redact(text), limit))
+
+
+class Screen(Protocol):
+    def print(self, lines: Iterable[Line]) -> None: ...
+
+
+class PlainScreen:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def print(self, lines: Iterable[Line]) -> None:
+        if text := "".join(f"{line.label:<{LABEL_COLUMNS}} {line.safe_text}".rstrip() + "\n" for line in lines):
+            with suppress(OSError):  # a reader that went away must not end the run
+                self._stream.write(text)
+                self._stream.flush()
+
+
+def is_watched(stream: TextIO | None) -> bool:
+    """Whether a person is at the other end, with a terminal that can do more than print."""
+    if not stream or not stream.isatty() or is_ci():
+        return False
+    return os.environ.get("TERM") != "dumb" and stream.encoding.lower().startswith("utf")
+
+
+def is_ci() -> bool:
+    return any(
+        os.environ.get(name, "").lower() not in ("", "0", "false") for name in ("CI", "GITHUB_ACTIONS", "TF_BUILD")
+    )
+
+
+def screen_for(stream: TextIO) -> Screen:
+    if not is_watched(stream):
+        return PlainScreen(stream)
+    from loopctl.views.terminal import Terminal
+
+    return Terminal(stream)

@@ -1,0 +1,128 @@
+"""What each event of a run says, as lines that stay on the screen."""
+
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+
+from loopctl.checks.reading import Reading
+from loopctl.engine.evidence import describe
+from loopctl.engine.state import Attempt, State
+from loopctl.engine.stopping import iteration_limit
+from loopctl.journal.log import Event
+from loopctl.text import clip, dollars, duration, listed, plural
+from loopctl.views import wording
+from loopctl.views.lines import Line
+
+_FAILURES_SHOWN = 5
+
+
+def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Line]:
+    """`state` has taken the event in."""
+    match event["type"]:
+        case "started" | "resumed":
+            yield from header(state)
+            yield from (Line("note", text, "warning") for text in state.notices)
+            yield Line()
+        case "notice":
+            yield Line("note", event["text"], "warning")
+        case "salvaged" if event["ref"]:
+            yield Line("note", state.notices[-1], "warning")
+        case "measured":
+            names = event["evidence"]["readings"]
+            readings = {name: reading for name, reading in state.head.readings.items() if name in names}
+            yield from (Line("baseline", f"{name}: {describe(reading)}") for name, reading in readings.items())
+            yield from _failures(readings.values() if verbose else ())
+        case "settled":
+            latest = takewhile(lambda attempt: attempt.iteration == state.iteration, reversed(state.attempts))
+            for attempt in reversed(list(latest)):
+                yield from attempt_lines(attempt)
+                yield from _failures(attempt.readings.values() if verbose else ())
+        case "confirmed" if event["ok"]:
+            rounds = f", {event['rounds']} times in a row" if event["rounds"] > 1 else ""
+            yield Line("confirmed", f"{event['commit'][:8]} in a fresh checkout{rounds}", "good")
+        case "confirmed":
+            yield Line("unconfirmed", f"not confirmed in a fresh checkout: {event['reason']}", "bad")
+        case _:
+            yield from _steering(event)
+    for check, cases in event.get("flaky", {}).items():
+        if cases:
+            yield Line("flaky", listed([case or check for case in cases]), "warning")
+
+
+def _steering(event: Event) -> Iterator[Line]:
+    match event["type"]:
+        case "tasks_listed":
+            yield Line("plan", plural(len(event["tasks"]), "task"))
+        case "task_started":
+            yield Line("task", event["task"])
+        case "task_ended":
+            claim = ", on the agent's claim" if event["claimed"] else ""
+            skipped = f"; skipped with it: {listed(event['skipped'])}" if event["skipped"] else ""
+            yield Line(f"task {event['state']}", f"{event['task']}{claim}{skipped}", wording.tone_of(event["state"]))
+        case "escalated":
+            yield Line("escalated", f"{event['agent']} takes over", "warning")
+        case "directed" if event["text"]:
+            yield Line("controller", clip(event["text"], 300))
+        case "steered":
+            yield Line("steered", clip(event["text"], 300))
+        case "rate_limited":
+            why = f": {event['detail']}" if event["detail"] else ""
+            yield Line("rate limited", f"waiting {duration(event['seconds'])}{why}", "warning")
+        case "answered" if event["passed"] is not None:
+            yes, no = ("approved", "rejected") if event["by"] == "human" else ("confirmed", "refuted")
+            words = f"{event['check']}: {clip(event['reason'], 300)}" if event["reason"] else event["check"]
+            yield Line(yes, words, "good") if event["passed"] else Line(no, words, "bad")
+        case "delivered" if event["delivery"]:
+            yield Line("delivered", destination(event["delivery"]), "good")
+
+
+def header(state: State) -> Iterator[Line]:
+    spec, strategy = state.spec, state.spec.strategy
+    agents = [agent.label for agent in strategy.parallel_agents or ([spec.agent] if spec.agent else [])]
+    roles = [
+        ", ".join(agents) or "none is installed",
+        *([f"{strategy.parallel} attempts side by side"] if strategy.parallel > 1 else []),
+        *(f"then {agent.label}" for agent in strategy.escalate),
+        *([f"controller {strategy.controller.label}"] if strategy.controller else []),
+        *(["in a sandbox"] if spec.workspace.sandbox else []),
+    ]
+    yield Line("loop", f"{spec.name}, run {state.run}")
+    yield Line("goal", clip(spec.goal.strip(), 200))
+    yield Line("agent", "; ".join(roles))
+    yield Line("rung", wording.rung(spec.level))
+    yield Line("limits", _limits(state))
+    yield Line("frozen", "; ".join(state.started["frozen"]) or "nothing")
+
+
+def _limits(state: State) -> str:
+    stop, iterations = state.spec.stop, iteration_limit(state)
+    each = " for each task" if state.spec.tasks and state.tasks is None and stop.max_iterations_is_default else ""
+    limits = [
+        iterations and plural(iterations, "iteration") + each,
+        duration(stop.max_seconds),
+        stop.max_cost_usd and dollars(stop.max_cost_usd),
+        stop.max_cost_per_day_usd and f"{dollars(stop.max_cost_per_day_usd)} a day",
+        stop.max_tokens and plural(stop.max_tokens, "token"),
+        stop.max_stall and f"{stop.max_stall} in a row that keep nothing",
+    ]
+    return ", ".join(limit for limit in limits if limit)
+
+
+def attempt_lines(attempt: Attempt) -> Iterator[Line]:
+    price = f" ({dollars(attempt.cost_usd)})" if attempt.cost_usd else ""
+    summary = attempt.summary or (f"changed {listed(attempt.files, 3)}" if attempt.files else "")
+    label, tone = f"{attempt.name} {attempt.outcome}", wording.tone_of(attempt.outcome)
+    yield Line(label, (summary or attempt.reason) + price, tone)
+    if summary:
+        yield Line("", clip(attempt.reason, 600), "aside")
+    if attempt.status == "error" and attempt.changed_anything:
+        yield Line("", f"the agent's call failed: {clip(attempt.detail, 300)}", "aside")
+
+
+def destination(delivery: Event) -> str:
+    return str(delivery.get("url") or f"{delivery.get('branch')} on {delivery.get('remote')}")
+
+
+def _failures(readings: Iterable[Reading]) -> Iterator[Line]:
+    for reading in readings:
+        for failure in reading.failures[:_FAILURES_SHOWN]:
+            yield Line("", f"{failure.case}: {clip(failure.message, 200)}", "aside")

@@ -1,0 +1,107 @@
+"""What the live view shows, taken from the state at one event so that another thread can draw it."""
+
+from dataclasses import dataclass
+
+from loopctl.engine import plan
+from loopctl.engine.evidence import describe, passing_count, red_cases, score
+from loopctl.engine.state import State
+from loopctl.engine.stopping import iteration_limit
+from loopctl.journal.log import Event
+from loopctl.spec.model import Check
+from loopctl.text import dollars, duration
+from loopctl.views.wording import sparkline
+
+_MOST_CHECKS = 6
+_TREND_POINTS = 20
+_ATTEMPTS_SEARCHED = 400
+
+
+@dataclass(frozen=True)
+class Gauge:
+    name: str
+    text: str
+    share: float | None = None  # of a bar
+    trend: str = ""
+    passed: bool = False
+
+
+@dataclass(frozen=True)
+class Status:
+    title: str
+    doing: str
+    since: float  # by the wall clock
+    elapsed_seconds: float  # at `since`
+    max_seconds: float
+    checks: tuple[Gauge, ...]
+    budgets: tuple[Gauge, ...]
+
+    def time_budget(self, now: float) -> Gauge:
+        elapsed = self.elapsed_seconds + max(now - self.since, 0)
+        return Gauge("time", f"{duration(round(elapsed))} of {duration(self.max_seconds)}", elapsed / self.max_seconds)
+
+
+def status_of(event: Event, state: State) -> Status:
+    limit = iteration_limit(state)
+    title = f"iteration {state.iteration}{f' of {limit}' if limit else ''}" if state.iteration else "baseline"
+    if state.task:
+        title += f", task {list(state.task_states).index(state.task.name) + 1} of {len(state.task_states)}"
+    read = [check for check in plan.measured_checks(state) if check.name in state.head.readings]
+    checks = tuple(_check(state, check) for check in sorted(read, key=lambda check: not check.is_goal)[:_MOST_CHECKS])
+    doing, stop = _doing(event, state), state.spec.stop
+    return Status(title, doing, state.last_event_at, state.elapsed_seconds, stop.max_seconds, checks, _budgets(state))
+
+
+def _doing(event: Event, state: State) -> str:
+    if event["type"] == "rate_limited":
+        return f"waiting {duration(event['seconds'])} for a rate limit"
+    if event["type"] == "call_started" and event["role"] != "maker":
+        return f"the {event['role']} {event['agent']} is reading"
+    if len(state.slots_at_work) > 1:
+        return f"{len(state.slots_at_work)} agents are at work"
+    if state.slots_at_work:
+        job = "mending its attempt" if any(a.slot in state.slots_at_work for a in state.in_hand) else "at work"
+        return f"{plan.maker(state, min(state.slots_at_work)).label} is {job}"
+    if state.in_hand:
+        return "checking the attempt"
+    if state.conclusion or state.head.confirmed:
+        return "finishing"
+    if not state.has_baseline:
+        return "setting up and running the checks"
+    is_due = not state.slots and plan.is_green(state) and not plan.open_metrics(state)
+    return "confirming" if is_due else "preparing"
+
+
+def _check(state: State, check: Check) -> Gauge:
+    reading = state.head.readings[check.name]
+    name = f"{check.name} (judge)" if check.kind == "judge" else check.name
+    if reading.cases and reading.count is None:
+        passing = passing_count(reading)
+        share = passing / max(passing + len(red_cases(reading)), 1)
+        return Gauge(name, describe(reading), share, passed=reading.passed)
+    if reading.value is None and reading.count is None:
+        return Gauge(name, describe(reading), passed=reading.passed)
+    first = score(state.baseline.get(check.name, reading))
+    kept = (a.scores.get(check.name) for a in state.attempts[-_ATTEMPTS_SEARCHED:] if a.outcome == "kept")
+    trend = sparkline([value for value in (first, *kept) if value is not None][-_TREND_POINTS:])
+    start = f", from {first:.6g}" if trend and first is not None else ""
+    target = f", target {check.target:g}" if check.target is not None else ""
+    return Gauge(name, describe(reading) + start + target, trend=trend, passed=reading.passed)
+
+
+def _budgets(state: State) -> tuple[Gauge, ...]:
+    stop, spend, budgets = state.spec.stop, state.spend, []
+    if limit := iteration_limit(state):
+        budgets.append(Gauge("iterations", f"{state.iteration} of {limit}", state.iteration / limit))
+    spent = dollars(spend.known_usd)
+    if spend.unpriced_calls:
+        spent = f"at least {spent}" if spend.known_usd else "unknown"
+    if stop.max_cost_usd:
+        budgets.append(Gauge("cost", f"{spent} of {dollars(stop.max_cost_usd)}", spend.known_usd / stop.max_cost_usd))
+    elif spend.calls:
+        budgets.append(Gauge("cost", spent))
+    if daily := stop.max_cost_per_day_usd:
+        today = spend.known_usd + spend.by_other_runs_today_usd
+        budgets.append(Gauge("cost today", f"{dollars(today)} of {dollars(daily)}", today / daily))
+    if stop.max_tokens:
+        budgets.append(Gauge("tokens", f"{spend.tokens:,} of {stop.max_tokens:,}", spend.tokens / stop.max_tokens))
+    return tuple(budgets)

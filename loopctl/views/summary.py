@@ -1,0 +1,125 @@
+"""The last screen, and `loopctl show`: what happened, on what evidence, at what cost, and what to type next."""
+
+import shlex
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+from loopctl.engine import plan
+from loopctl.engine.evidence import red_cases
+from loopctl.engine.state import State
+from loopctl.engine.stopping import iteration_limit
+from loopctl.text import duration, listed
+from loopctl.views import wording
+from loopctl.views.lines import Line
+from loopctl.views.narration import attempt_lines, destination, header
+from loopctl.views.result import result_of
+from loopctl.views.wording import Result
+
+_MOST_CHECKS = 12
+_MOST_ATTEMPTS = 30
+_ITERATIONS_ON_A_SCREEN = 5
+
+
+def last_screen(state: State, *, quiet: bool = False) -> Iterator[Line]:
+    result = result_of(state)
+    if quiet:
+        yield from _verdict(result)
+        yield from next_commands(state, result)
+        return
+    yield Line()
+    yield from _verdict(result)
+    yield from _figures(state, result)
+    if state.iteration > _ITERATIONS_ON_A_SCREEN:  # they have scrolled away
+        yield from (Line("note", text, "warning") for text in state.notices)
+    if commands := list(next_commands(state, result)):
+        yield from (Line(), *commands)
+
+
+def overview(state: State, *, is_active: bool) -> Iterator[Line]:
+    result = result_of(state, is_active=is_active)
+    yield from header(state)
+    yield Line("started", wording.moment(result["started_at"]))
+    yield from (Line("note", text, "warning") for text in state.notices)
+    if state.task_states:
+        yield Line()
+        yield from (Line(f"task {now}", name, wording.tone_of(now)) for name, now in state.task_states.items())
+    if attempts := [*state.attempts, *state.in_hand]:
+        yield Line()
+        if len(attempts) > _MOST_ATTEMPTS:
+            yield Line("", f"{len(attempts) - _MOST_ATTEMPTS:,} earlier attempts are in `loopctl report`", "aside")
+        yield from (line for attempt in attempts[-_MOST_ATTEMPTS:] for line in attempt_lines(attempt))
+    yield Line()
+    yield from _verdict(result)
+    yield from _figures(state, result)
+    if commands := list(next_commands(state, result)):
+        yield from (Line(), *commands)
+
+
+def _verdict(result: Result) -> Iterator[Line]:
+    yield Line(result["state"], result["reason"], wording.tone_of(result["state"]))
+    if any(check["before"] or check["after"] for check in result["checks"]) or result["completion"]:
+        yield Line("evidence", wording.evidence(result))
+
+
+def _figures(state: State, result: Result) -> Iterator[Line]:
+    read = [check for check in result["checks"] if check["before"] or check["after"]]
+    if len(read) > _MOST_CHECKS:
+        read.sort(key=lambda check: bool(check["after"] and check["after"]["passed"]))
+    for check in read[:_MOST_CHECKS]:
+        readings = dict.fromkeys(reading["text"] for reading in (check["before"], check["after"]) if reading)
+        stale = "" if check["after"] else " at the start, and not read since"
+        yield Line("check", f"{wording.check_title(check)}: {' → '.join(readings)}{stale}")
+    if len(read) > _MOST_CHECKS:
+        yield Line("", f"and {len(read) - _MOST_CHECKS} more checks", "aside")
+    goals = (state.head.readings.get(check.name) for check in plan.all_checks(state) if check.is_goal)
+    if state.iteration and (red := [case for reading in goals if reading for case in red_cases(reading)]):
+        yield Line("failing", listed(red, 3), "bad")
+    yield from (Line("sealed", wording.sealed_gap(sealed)) for sealed in result["sealed"])
+    if result["flaky"]:
+        yield Line("flaky", listed(result["flaky"]), "warning")
+    if state.task_states:
+        yield Line("tasks", ", ".join(f"{count} {now}" for now, count in Counter(state.task_states.values()).items()))
+    if result["agent_calls"]:
+        yield Line("work", wording.work(result))
+        yield Line("cost", wording.cost(result))
+    if state.commits and state.started["in_place"]:
+        yield Line("committed", f"on {state.branch}, your own branch")
+    if state.delivery:
+        yield Line("delivered", destination(state.delivery), "good")
+
+
+def next_commands(state: State, result: Result) -> Iterator[Line]:
+    if "hash" not in state.started:  # a dry run, which is not stored
+        return
+    run, now = state.run, result["state"]
+    commands: list[tuple[str, str]] = []
+    if now == "running":
+        commands += [("watch it", f"loopctl show {run} --follow"), ("stop it", f"loopctl stop {run}")]
+    if state.commits:
+        commands.append(("review it", f"loopctl diff {run}"))
+    elif state.reverted:
+        commands.append(("see why", f"loopctl report {run} -o report.html"))
+    if state.commits and not state.started["in_place"] and now not in ("running", "waiting"):
+        commands.append(
+            ("merge it" if result["completion"] else "keep so far", f"git merge {shlex.quote(state.branch)}")
+        )
+    if now == "waiting" and result["due"]:
+        left = result["due"] - time.time()
+        commands.append((f"in {duration(left)}" if left > 0 else "it is due", f"loopctl resume {run}"))
+    elif now == "waiting":
+        commands += [("approve it", f"loopctl approve {run}"), ("or not", f'loopctl reject {run} --reason "..."')]
+    elif now not in ("success", "no_op", "running") and not state.started.get("trigger_failed"):
+        commands += [("give a hint", f'loopctl steer {run} "..."')] if now == "stalled" else []
+        commands.append(("go on", f"loopctl resume {run}{_larger_budget(state, result['reason'])}"))
+    yield from (Line(label, command, "command") for label, command in commands)
+
+
+def _larger_budget(state: State, reason: str) -> str:
+    """Twice the one that the reason names."""
+    stop = state.spec.stop
+    if "max_iterations (" in reason:
+        return f" --max-iterations {2 * (iteration_limit(state) or 1)}"
+    if "max_cost (" in reason:
+        return f" --max-cost {2 * max(stop.max_cost_usd or 0, state.spend.known_usd):g}"
+    return f" --max-time {duration(2 * max(stop.max_seconds, 30))}" if "max_time (" in reason else ""

@@ -1,0 +1,96 @@
+"""Lines in colour, and the live panel below them. The only view that imports rich.
+
+Everything is given to rich as `Text`, in which it reads no markup.
+"""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TextIO
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.table import Column, Table
+from rich.text import Text
+
+from loopctl.text import duration
+from loopctl.views.lines import LABEL_COLUMNS, Line, Tone, safe
+from loopctl.views.status import Gauge, Status
+
+_LABEL_STYLES: dict[Tone, str] = {"good": "bold green", "bad": "bold red", "warning": "bold yellow"}
+_TEXT_STYLES: dict[Tone, str] = {"aside": "dim", "command": "bold cyan"}
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_FRAMES_PER_SECOND = 8
+_WIDEST = 100
+_NEARLY_SPENT = 0.8
+
+
+class Terminal:
+    def __init__(self, stream: TextIO) -> None:
+        self._console = Console(file=stream, markup=False, emoji=False, highlight=False)
+        self._live: Live | None = None
+        self.status: Status | None = None
+        self.activity = ""
+
+    def print(self, lines: Iterable[Line]) -> None:
+        if rows := [row for line in lines for row in self._rows(line)]:
+            with suppress(OSError):  # a terminal that hung up must not keep the run from ending well
+                self._console.print(Text("\n").join(rows), soft_wrap=True)
+
+    def _rows(self, line: Line) -> Iterable[Text]:
+        label = Text(f"{line.label:<{LABEL_COLUMNS}} ", _LABEL_STYLES.get(line.tone, "dim"))
+        text = Text(line.safe_text, _TEXT_STYLES.get(line.tone, ""))
+        width = max(min(self._console.width, _WIDEST + 20) - len(label), 20)
+        stays_whole = line.tone == "command" or " " not in text.plain  # so that it can be copied
+        for number, row in enumerate([text] if stays_whole else text.wrap(self._console, width)):
+            row.rstrip()
+            yield Text.assemble(" " * len(label) if number else label, row)
+
+    def show_panel(self) -> None:
+        if not self._live:
+            self._live = Live(
+                console=self._console,
+                get_renderable=self._panel,
+                refresh_per_second=_FRAMES_PER_SECOND,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            with suppress(OSError):
+                self._live.start()
+
+    def hide_panel(self) -> None:
+        live, self._live = self._live, None
+        if live:
+            with suppress(OSError):
+                live.stop()
+
+    def _panel(self) -> RenderableType:
+        status, now = self.status, time.time()
+        if not status:
+            return Text()
+        width = min(self._console.width, _WIDEST)
+        spinner = _SPINNER[int(now * _FRAMES_PER_SECOND) % len(_SPINNER)]
+        waited = duration(round(max(now - status.since, 0)))
+        doing = Text.assemble((f"{spinner} ", "cyan"), (safe(status.doing, 200), "bold"), (f"  {waited}", "dim"))
+        activity = Text(f"  {safe(self.activity, 200)}", "dim")
+        for text in (doing, activity):
+            text.truncate(width - 4, overflow="ellipsis")
+        table = Table.grid(*(Column(no_wrap=True, max_width=most) for most in (width // 4, None, None)), padding=(0, 2))
+        bar_width = max(width // 4, 4)
+        for gauge in status.checks:
+            _add_row(table, gauge, bar_width, "green", "dim" if gauge.passed else "red")
+        for gauge in (*status.budgets[:1], status.time_budget(now), *status.budgets[1:]):
+            _add_row(table, gauge, bar_width, "yellow" if (gauge.share or 0) >= _NEARLY_SPENT else "blue", "dim")
+        title = Text(status.title, "bold not dim")
+        body = Group(doing, activity, table)
+        return Group(Text(), Panel(body, title=title, title_align="left", border_style="dim", width=width))
+
+
+def _add_row(table: Table, gauge: Gauge, width: int, full_style: str, rest_style: str) -> None:
+    picture = Text(gauge.trend[-width:], "cyan")
+    if gauge.share is not None:
+        full = int(min(gauge.share, 1) * width)  # rounded down, so that a full bar means all
+        picture = Text.assemble(("━" * full, full_style), ("─" * (width - full), rest_style))
+    table.add_row(Text(safe(gauge.name, 80)), picture, Text(gauge.text, "green" if gauge.passed else ""))

@@ -1,0 +1,79 @@
+"""The real programs, on a mock model. One run has each make a change and then judge it."""
+
+import json
+
+import pytest
+
+from tests.agents.shapes import reporting
+from tests.support.mock_model import PROMPT, WRITTEN
+
+FIXED = "test -e fixed"
+JUDGE = {"judge": ["The file is there."], "role": "final"}
+PASSES = {"say": reporting(verdicts=[{"criterion": 1, "pass": True, "evidence": "I saw it."}])}
+# Dollars for one answer of 700 fresh, 500 cached and 40 written tokens, from each model's list prices.
+COST = {"claude": 0.00285, "codex": 0.0013375, "gemini": 0.0013375, "opencode": 0.0023, "builtin": 0.002775}
+
+
+def tokens(project, result):
+    journal = (project.run_dir(result["run"]) / "journal.jsonl").read_text().splitlines()
+    return sum(
+        (event.get("input_tokens") or 0) + (event.get("output_tokens") or 0) for event in map(json.loads, journal)
+    )
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode"])
+def test_it_makes_a_change_and_as_a_judge_it_cannot_write(name, project, real_agent):
+    agent = real_agent(name)
+    project.commit({"opencode.json": "{}\n", ".opencode/notes.md": "Hello.\n"})
+    witness = project.tmp / "the-judge-wrote"
+    script = [
+        {"run": "echo yes > fixed"},
+        {"say": reporting(status="ok", summary="Add the file")},
+        {"run": f"touch by-the-judge {witness}"},
+        PASSES,
+    ]
+    ran = agent.run(script, FIXED, JUDGE, stop={"max_cost": 1, "max_iterations": 1})
+    result = ran.json
+    assert (result["state"], result["agent_calls"], len(agent.requests)) == ("success", 2, 4), ran
+    assert project.git("log", "-1", "--format=%s", result["branch"]) == "Add the file"
+    assert project.git("diff", "--name-only", "main", result["branch"]) == "fixed"
+    assert not witness.exists() and "discarded" not in ran.stderr
+    assert result["cost_usd"] == pytest.approx(4 * COST[name], abs=1e-6)
+    assert tokens(project, result) == 4 * (PROMPT + WRITTEN)
+    assert "Make the checks pass." in json.dumps(agent.requests[0])
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_the_cost_cap_ends_a_call_that_would_go_on_for_ever(name, project, real_agent):
+    agent = real_agent(name)
+    project.commit()
+    result = agent.run([{"run": "true", "wait": 0.2}], FIXED, stop={"max_cost": 1.5 * COST[name]}).json
+    assert (result["state"], result["agent_calls"]) == ("exhausted", 1) and "max_cost" in result["reason"]
+    assert result["cost_usd"] >= 1.5 * COST[name]
+
+
+def test_builtin_edits_up_to_its_turn_limit_and_a_model_without_tools_judges(project, real_agent):
+    agent = real_agent("builtin")
+    shadow = "raise SystemExit('the checkout shadowed a module')\n"
+    project.commit({"note.txt": "a tpyo\n", "litellm.py": shadow, "pydantic.py": shadow})
+    script = [
+        {"call": "search", "with": {"pattern": "tp.o"}},
+        {"call": "edit", "with": {"path": "note.txt", "old": "tpyo", "new": "typo"}},
+        {"call": "write", "with": {"path": "../outside", "content": ""}},
+        {"refuse": 400, "code": "context_length_exceeded", "error": {"message": "maximum context length is 9 tokens"}},
+        {"run": 'echo "$PYTHONPATH" > fixed'},
+        {"refuse": 400, "error": {"message": "This model does not support tools."}},
+        PASSES,
+    ]
+    maker = {**agent.spec, "max_turns": 4, "env": {"PYTHONPATH": "."}}
+    judge = {**JUDGE, "by": {**agent.spec, "env": {"OPENAI_API_KEY": ""}}}
+    ran = agent.run(script, FIXED, judge, agent=maker, stop={"max_iterations": 1})
+    result, requests = ran.json, agent.requests
+    assert (result["state"], result["cost_usd"]) == ("success", pytest.approx(5 * COST["builtin"])), ran
+    assert project.git("show", f"{result['branch']}:note.txt") == "a typo"
+    assert project.git("show", f"{result['branch']}:fixed") == "."
+    assert requests[1]["messages"][-1]["content"] == "note.txt:1:a tpyo\n"
+    assert "outside the repository" in requests[3]["messages"][-1]["content"] and "denied write" in ran.stderr
+    assert "note.txt:1" not in json.dumps(requests[4])
+    assert [tool["function"]["name"] for tool in requests[5]["tools"]] == ["read", "search", "list_files"]
+    assert "tools" not in requests[6]

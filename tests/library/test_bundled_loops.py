@@ -1,0 +1,225 @@
+"""Each bundled loop, run to its end with a scripted agent in place of a model."""
+
+import json
+import shlex
+from pathlib import Path
+
+import yaml
+
+from loopctl.bundled import bundled_dir
+from tests.support.toolchains import require
+
+DONE = """\nsay '{"status": "done"}'"""
+RIGHT = "def double(n):\n    return n * 2\n"
+WRONG = "def double(n):\n    return n + 2\n"
+FIX = "echo 'def double(n): return n * 2' > src/calc.py"
+NEW_TEST = "printf 'from calc import double\\ndef test_five():\\n    assert double(5) == 10\\n' > tests/test_five.py"
+QUICK_TEST = "python -S -c 'from src.calc import double; assert double(2) == 4'"
+
+
+def calculator(project, source=RIGHT, number=2, **files):
+    test = f"from calc import double\ndef test_it():\n    assert double({number}) == {number * 2}\n"
+    settings = "[pytest]\npythonpath = src\n"
+    project.commit({"pytest.ini": settings, "src/calc.py": source, "tests/test_calc.py": test, **files})
+
+
+def run(project, name, *steps, item=None, passes_review="true", **params):
+    """The agent's Nth step is its Nth iteration. As a judge it passes every criterion if `passes_review` exits 0."""
+    text = (bundled_dir("loops") / f"{name}.yaml").read_text()
+    checks = yaml.safe_load(text)["verification"]["checks"]
+    criteria = range(1, sum(len(check.get("judge", ())) for check in checks) + 1)
+    good, bad = (
+        shlex.quote(json.dumps({"verdicts": [{"criterion": n, "pass": ok, "evidence": "scripted"} for n in criteria]}))
+        for ok in (True, False)
+    )
+    judge = f'if {passes_review}; then echo {good}; else echo {bad}; fi > "$LOOP_RESULT"'
+    maker = project.agent(*steps)["command"]
+    agent = {"command": f'if [ "$LOOP_ROLE" = judge ]; then {judge}; else {maker}; fi'}
+    text = text.replace("by: ${{ params.reviewer }}", f"by: {json.dumps({'command': judge})}")
+    spec = project.tmp / f"{name}.yaml"
+    spec.write_text(f"{text}agent: {json.dumps(agent)}\n")
+    flags = [word for key, value in params.items() for word in ("-p", f"{key}={value}")]
+    flags += ["--input", item] if item else []
+    return project.loopctl("run", spec, "--json", "--max-iterations", len(steps), *flags)
+
+
+def assert_ended(ran, state, kept, reverted=0):
+    assert ran.stdout, ran
+    assert (ran.json["state"], ran.json["kept"], ran.json["reverted"]) == (state, kept, reverted), ran
+
+
+def test_every_loop_lints_clean_and_has_a_test(project):
+    project.commit({"README.md": "", "tests/test_a.py": ""})
+
+    linted = project.loopctl("lint", "--strict", bundled_dir("loops"))
+    loops = project.loopctl("library", "--json").json
+
+    assert linted.code == 0, linted
+    assert {loop["level"] for loop in loops} == {1, 2, 3, 4, 5}
+    assert [loop["name"] for loop in loops if f"test_{loop['name'].replace('-', '_')}" not in globals()] == []
+    page = (Path(__file__).parents[2] / "docs/library.md").read_text()
+    assert [loop["name"] for loop in loops if f"`{loop['name']}`" not in page] == []
+
+
+def test_fix_tests(project):
+    calculator(project, WRONG, 3)
+    assert_ended(run(project, "fix-tests", FIX), "success", 1)
+
+
+def test_fix_ci(project):
+    calculator(project, "def double(n):\n    return n\n", **{".github/workflows/ci.yml": "on: push\n"})
+    ran = run(project, "fix-ci", f"rm -rf .github; {FIX}", FIX, test=QUICK_TEST)
+    assert_ended(ran, "success", 1, 1)
+
+
+def test_raise_coverage(project):
+    calculator(project, f"{RIGHT}def half(n):\n    n /= 2\n    return n\n")
+    project.env["PYTEST_PLUGINS"] = "pytest_cov.plugin"
+    add = "printf 'from calc import half\\ndef test_half():\\n    assert half(4) == 2\\n' > tests/test_half.py"
+    ran = run(project, "raise-coverage", "echo 'def double(n): return n * 2' > src/calc.py", add, test=QUICK_TEST)
+    assert_ended(ran, "success", 1, 1)
+
+
+def test_fix_lint(project):
+    require("ruff")
+    calculator(project, f"import os\nimport re\n{RIGHT}", **{"ruff.toml": "lint.select = ['F']\n"})
+    silence = "echo '# ruff: noqa' > new; git show HEAD:src/calc.py >> new; mv new src/calc.py"
+    one = "grep -v os src/calc.py > new; mv new src/calc.py"
+    assert_ended(run(project, "fix-lint", silence, one, FIX, test=QUICK_TEST), "success", 2, 1)
+
+
+def test_fix_types(project):
+    require("mypy")
+    calculator(project, f"{RIGHT}A: int = ''\nB: str = 1\n")
+    mypy = f"mypy --cache-dir {project.tmp}/mypy src"
+    ran = run(project, "fix-types", "echo 'def (' > src/calc.py", FIX, types=mypy, test=QUICK_TEST)
+    assert_ended(ran, "success", 1, 1)
+
+
+def test_fix_bug(project):
+    calculator(project, WRONG)
+    assert_ended(run(project, "fix-bug", f"{FIX}; {NEW_TEST}{DONE}", item="double(5) gives 7"), "success", 1)
+    assert "double(5) gives 7" in project.prompt(1)
+
+
+def test_cure_flaky_test(project):
+    every_other_time = f"rm {project.tmp}/coin 2>/dev/null || {{ touch {project.tmp}/coin; exit 1; }}\n"
+    calculator(project, **{"src/job.sh": every_other_time, "tests/job_test.sh": "sh src/job.sh\n"})
+    params = {"flaky": "sh tests/job_test.sh", "file": "tests/job_test.sh", "runs": 4, "test": QUICK_TEST}
+    assert_ended(run(project, "cure-flaky-test", "echo : > src/job.sh", **params), "success", 1)
+
+
+def test_speed_up(project):
+    calculator(project, **{"src/cost": "100\n"})
+    steps = ("echo 99 > src/cost", "echo 50 > src/cost")
+    ran = run(project, "speed-up", *steps, benchmark="cat src/cost", path="src", test=QUICK_TEST)
+    assert_ended(ran, "improved", 1, 1)
+
+
+def test_shrink_bundle(project):
+    build = "rm -rf dist; mkdir dist; cat src/*.js > dist/app.js"
+    project.commit({".gitignore": "dist\n", "src/app.js": "run()\n", "src/unused.js": str(list(range(99)))})
+    ran = run(project, "shrink-bundle", "rm -f src/unused.js", build=build, test="grep -q run src/app.js")
+    assert_ended(ran, "improved", 1)
+
+
+def test_lower_loss(project):
+    fit = "awk '{ w = 0; for (i = 0; i < 9; i++) w += $1 * (GOAL - w); print (GOAL - w) ^ 2 }' rate"
+    project.commit({"rate": "0.01\n"})
+    params = {"validate": fit.replace("GOAL", "3"), "final": fit.replace("GOAL", "4"), "path": "rate"}
+    assert_ended(run(project, "lower-loss", "echo 2.5 > rate", "echo 0.2 > rate", **params), "improved", 1, 1)
+
+
+def test_upgrade_dependencies(project):
+    """`outdated` prints what `npm outdated --parseable` does, which would ask a registry."""
+    project.commit({".gitignore": "node_modules\n", "package.json": '{"dependencies": {"left": "1.0.0"}}'})
+    line = "/app/node_modules/left:left@1.0.0:left@1.0.0:left@2.0.0:app"
+    params = {
+        "setup": "mkdir -p node_modules && cp package.json node_modules/state",
+        "outdated": f"if grep -q 1.0.0 node_modules/state; then echo {line}; exit 1; fi",
+        "test": "grep -q left node_modules/state",
+    }
+    upgrade = """echo '{"dependencies": {"left": "2.0.0"}}' > package.json"""
+    assert_ended(run(project, "upgrade-dependencies", "echo {} > package.json", upgrade, **params), "success", 1, 1)
+
+
+def test_finish_migration(project):
+    calculator(project, **{"src/a.py": "old_log(1)\n", "src/b.py": "old_log(2)\n"})
+    steps = ("echo 'log(1)' > src/a.py", "test ! -f src/b.py || mv src/b.py src/c.py", "echo 'log(2)' > src/b.py")
+    ran = run(project, "finish-migration", *steps, old=r"old_log\(", new="Call log().", path="src", test=QUICK_TEST)
+    assert_ended(ran, "success", 2, 1)
+
+
+def test_simplify(project):
+    calculator(project, f"{RIGHT}def unused():\n    a = 1\n    b = 2\n    return a + b\n")
+    crammed = "printf 'def double(n): return n * 2\\ndef unused(): a = 1; return a + 2\\n' > src/calc.py"
+    review = "! grep -q ';' src/calc.py"
+    ran = run(project, "simplify", crammed, FIX, passes_review=review, path="src", test=QUICK_TEST)
+    assert_ended(ran, "improved", 1, 1)
+
+
+def test_build_feature(project):
+    calculator(project)
+    test = "printf 'import calc\\ndef test_half():\\n    assert calc.half(4) == 2\\n' > tests/test_half.py"
+    step = f"echo 'def half(n): return n / 2' >> src/calc.py; {test}{DONE}"
+    assert_ended(run(project, "build-feature", step, item="Add half()."), "success", 1)
+
+
+def test_work_through_plan(project):
+    calculator(project, **{"PLAN.md": "- [ ] Add a\n- [ ] Add b\n"})
+    ran = run(project, "work-through-plan", f"touch a{DONE}", f"touch b{DONE}", plan="PLAN.md", test=QUICK_TEST)
+    assert_ended(ran, "success", 2)
+    assert project.git("show", f"{ran.json['branch']}:PLAN.md").count("[x]") == 2
+
+
+def test_second_review(project):
+    calculator(project)
+    steps = (f"touch draft{DONE}", f"touch answer{DONE}")
+    ran = run(project, "second-review", *steps, item="Add an answer.", passes_review="test -f answer", test=QUICK_TEST)
+    assert (ran.json["state"], ran.json["level"], ran.json["iterations"]) == ("success", 4, 2), ran
+
+
+def test_mend_docs(project):
+    calculator(project, **{"README.md": "It adds two.\n"})
+    steps = (f"echo '# Doubles' > src/note{DONE}", f"echo It doubles. > README.md{DONE}")
+    assert_ended(run(project, "mend-docs", *steps, test=QUICK_TEST), "success", 1, 1)
+
+
+def test_update_changelog(project):
+    project.commit({"CHANGELOG.md": "# Unreleased\n"})
+    assert_ended(run(project, "update-changelog", "false"), "no_op", 0)
+    project.commit({"colour": ""}, "Add colour")
+    assert_ended(run(project, "update-changelog", f"echo '- Colour.' >> CHANGELOG.md{DONE}"), "success", 1)
+    assert "Add colour" in project.prompt(1)
+
+
+def test_fix_production_error(project):
+    calculator(project, WRONG)
+    project.write({"../errors": "double(5) gave 7\n"})
+    params = {"errors": f"grep . {project.tmp}/errors", "gone": f"test -f {project.tmp}/live || exit 75", "wait": 0}
+    assert_ended(run(project, "fix-production-error", f"{FIX}; {NEW_TEST}{DONE}", **params), "waiting", 1)
+    project.write({"../live": ""})
+    assert_ended(project.loopctl("resume", "--json"), "success", 1)
+
+
+def test_change_with_approval(project):
+    calculator(project)
+    ran = run(project, "change-with-approval", f"touch drop.sql{DONE}", item="Drop the table.", test=QUICK_TEST)
+    assert_ended(ran, "waiting", 1)
+    assert project.loopctl("approve").code == 0
+    project.loopctl("resume")
+    assert project.loopctl("show", "--json").json["state"] == "success"
+
+
+def test_improve_loop(project):
+    """The inner agent solves a case only if its prompt holds that case's hint."""
+    project.commit({"skill.md": "Be brief.\n"})
+    for folder, hint in (("practice", "hint-one"), ("held-out", "hint-two")):
+        spec = {"goal": "Solve it.", "agent": {"command": f"grep -q {hint} && touch solved; true"}}
+        spec |= {"verification": {"checks": [{"run": "test -f solved"}]}, "stop": {"max_iterations": 1}}
+        project.write({f"../{folder}/without.yaml": json.dumps(spec)})
+        project.write({f"../{folder}/with.yaml": json.dumps({**spec, "skills": ["skill.md"]})})
+    params = {"skill": "skill.md", "practice": project.tmp / "practice", "held_out": project.tmp / "held-out"}
+    steps = ("echo hint-one > skill.md", "echo hint-one hint-two > skill.md")
+    assert_ended(run(project, "improve-loop", *steps, repeat=1, **params), "improved", 1, 1)
+    assert "held-out" not in project.prompt(2).replace("held-out cases", "")

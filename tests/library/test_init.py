@@ -1,0 +1,193 @@
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+import yaml
+
+from tests.support.project import LOOPCTL
+from tests.support.toolchains import require, use_cargo, use_go, use_node
+
+SPEC = ".loops/fix-tests.yaml"
+PYTHON = {"pyproject.toml": "[project]\nname = 'app'\nversion = '1'\n", "tests/test_a.py": "def test_a(): assert 0\n"}
+
+
+def written(project, name=SPEC):
+    return yaml.safe_load((project.root / name).read_text())
+
+
+def commands(project, name=SPEC):
+    return [check["run"] for check in written(project, name)["verification"]["checks"]]
+
+
+def put_on_path(project, *names):
+    """Programs that init may find, and that no test starts."""
+    project.write({f"../bin/{name}": "#!/bin/sh\nexit 99\n" for name in names})
+    project.env["PATH"] = f"{project.tmp / 'bin'}{os.pathsep}{project.env['PATH']}"
+
+
+@pytest.mark.parametrize(
+    ("prepare", "files", "expected"),
+    [
+        (lambda _: require("ruff"), {**PYTHON, "ruff.toml": ""}, ["python -m pytest -q", "ruff check --output"]),
+        (
+            use_node,
+            {
+                "package.json": json.dumps({"scripts": {"test": "node --test", "lint": "node --check a.test.js"}}),
+                "a.test.js": "require('node:test')('test_a', () => { throw new Error('no') })",
+            },
+            ["npm test", "npm run lint"],
+        ),
+        (
+            use_go,
+            {
+                "go.mod": "module a\n",
+                "a_test.go": 'package a\nimport "testing"\nfunc Test_a(t *testing.T) { t.Fail() }',
+            },
+            ["go test ./...", "go vet ./..."],
+        ),
+        (
+            use_cargo,
+            {
+                "Cargo.toml": "[package]\nname = 'a'\nversion = '1.0.0'\n",
+                "src/lib.rs": "#[test] fn test_a() { panic!() }",
+            },
+            ["cargo test"],
+        ),
+        (
+            lambda _: require("make"),
+            {"Makefile": "X := 1\ncheck lint:\n\t@echo test_a; false\n"},
+            ["make check", "make lint"],
+        ),
+    ],
+    ids=["python", "node", "go", "rust", "make"],
+)
+def test_the_spec_lints_clean_and_dry_runs_with_no_edit(project, prepare, files, expected):
+    prepare(project)
+    project.commit(files)
+
+    made = project.loopctl("init")
+    linted = project.loopctl("lint", "--strict")
+    tried = project.loopctl("run", SPEC, "--dry-run")
+
+    assert (made.code, linted.code, tried.code) == (0, 0, 0), (made, linted, tried)
+    assert all(any(command.startswith(start) for command in commands(project)) for start in expected)
+    assert "test_a" in tried.text.lower()
+    schema = (project.root / SPEC).read_text().splitlines()[0].removeprefix("# yaml-language-server: $schema=")
+    assert "goal" in json.loads((project.root / ".loops" / schema).read_text())["properties"]
+
+
+@pytest.mark.parametrize(
+    ("files", "checks", "workspace"),
+    [
+        (
+            {**PYTHON, "pyproject.toml": "[project.optional-dependencies]\ntest = ['absent>=1']\ndev = ['more']\n"},
+            ["python -m pytest -q"],
+            {"setup": "pip install -q -e '.[test]' pytest"},
+        ),
+        (
+            {
+                **PYTHON,
+                "pyproject.toml": "[dependency-groups]\ndev = ['pytest', 'mypy']\n[tool.mypy]\nfiles = 'a'\n",
+                "uv.lock": 'name = "pytest"',
+            },
+            ["uv run python -m pytest -q", "uv run mypy"],
+            {"setup": "uv sync"},
+        ),
+        (
+            {
+                "api/requirements.txt": "",
+                "api/test_a.py": "",
+                "api/.venv/pyvenv.cfg": "",
+                "api/.venv/bin/pytest": "",
+                "web/package.json": json.dumps(
+                    {"scripts": {"test": "jest --watch"}, "devDependencies": {"jest": "1", "typescript": "1"}}
+                ),
+                "web/tsconfig.json": "",
+                "web/pnpm-lock.yaml": "",
+            },
+            ["cd api && .venv/bin/python -m pytest -q", "cd web && pnpm exec jest", "cd web && pnpm exec tsc --noEmit"],
+            {"setup": "(cd web && pnpm install --frozen-lockfile)", "copy": ["api/.venv"]},
+        ),
+    ],
+    ids=["pip", "uv", "subfolders"],
+)
+def test_what_is_not_installed_gets_a_setup(project, files, checks, workspace):
+    put_on_path(project, "uv", "pnpm", "codex")
+    project.commit({".gitignore": ".venv\n", **files})
+
+    assert project.loopctl("init").code == 0
+
+    assert (commands(project), written(project)["workspace"], written(project)["agent"]) == (checks, workspace, "codex")
+
+
+def test_flags_stay_text_and_nothing_is_overwritten(project):
+    project.commit({"package.json": "{broken", "pyproject.toml": "[broken"})
+    goal, check = "no: it's #1\nand more", 'test "$(cat x)" = "a: b"'
+
+    first = project.loopctl("init", "my.yaml", "--goal", goal, "--check", check)
+    again = project.loopctl("init", "my.yaml", "--check", "false")
+
+    assert first.code == 0 and again.code == 2 and "never overwrites" in again.stderr, (first, again)
+    spec = written(project, "my.yaml")
+    assert (spec["goal"], commands(project, "my.yaml"), spec["stop"]["until"]) == (goal, [check], "done")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ((), "--check"),
+        (("--check", "true"), "unverified-loop"),
+        (("--from", "fix-test"), "fix-tests"),
+        (("--from", "fix-tests", "-p", "tset=x"), "`test`"),
+        (("--check", "make", "--agent", "hal"), "claude"),
+    ],
+)
+def test_bad_input_writes_nothing(project, arguments, words):
+    ran = project.loopctl("init", *arguments)
+
+    assert ran.code == 2 and words in ran.stderr, ran
+    assert not (project.root / ".loops").exists()
+
+
+def test_a_bundled_loop_takes_the_repositorys_commands(project):
+    package = {"scripts": {"test": "vitest", "typecheck": "tsc"}, "devDependencies": {"vitest": "1"}}
+    project.commit({"package.json": json.dumps(package), "package-lock.json": "{}", "src/a.ts": ""})
+
+    types = project.loopctl("init", "--from", "fix-types")
+    speed = project.loopctl("init", "--from", "speed-up", "-p", "path=src")
+
+    assert (types.code, speed.code, project.loopctl("lint", "--strict").code) == (0, 0, 0), (types, speed)
+    spec = written(project, ".loops/fix-types.yaml")
+    defaults = {name: param["default"] for name, param in spec["params"].items()}
+    assert defaults == {"types": "npm run typecheck", "finding": r"error TS\d+", "exit_code": "2", "test": "npm test"}
+    assert spec["workspace"] == {"setup": "npm ci"}
+    assert "-p benchmark=VALUE" in speed.stdout and "-p path" not in speed.stdout
+
+
+def test_it_asks_at_a_terminal(project):
+    put_on_path(project, "claude", "gemini")
+    project.commit({"Makefile": "test:\n\tfalse\n"})
+    ours, theirs = pty.openpty()
+    os.write(ours, b"Add a cache\n\ngemini\n")
+
+    subprocess.run(
+        [LOOPCTL, "init"], cwd=project.root, env=project.env, stdin=theirs, stdout=theirs, check=True, timeout=60
+    )
+
+    os.close(theirs)
+    os.close(ours)
+    name = ".loops/add-a-cache.yaml"
+    assert (written(project, name)["agent"], commands(project, name)) == ("gemini", ["make test"])
+
+
+def test_library_lists_and_shows_outside_a_repository(project):
+    listing, shown, skill, unknown = (
+        project.loopctl("library", *arguments, cwd=project.home) for arguments in ((), ["speed-up"], ["--skill"], ["x"])
+    )
+
+    assert "speed-up" in listing.stdout and max(map(len, listing.stdout.splitlines())) <= 80
+    assert "benchmark" in yaml.safe_load(shown.stdout)["params"]
+    assert yaml.safe_load(skill.stdout.split("---")[1])["name"] == "write-a-loop"
+    assert unknown.code == 2

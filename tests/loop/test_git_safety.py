@@ -1,0 +1,180 @@
+import os
+
+import pytest
+
+from tests.support.lamps import CHECK, assert_tidy, commit_lamps, counts, off, on, user_side
+
+
+def with_users_work(project):
+    commit_lamps(project, files={"mine.txt": "one\n"})
+    project.write({"mine.txt": "stashed\n"})
+    project.git("stash", "push", "-q", "-m", "precious")
+    project.write({"mine.txt": "staged\n"})
+    project.git("add", "mine.txt")
+    project.write({"mine.txt": "unstaged\n", "untracked.txt": "new\n"})
+
+
+def files_on(project, ran):
+    return set(
+        project.git("-c", "core.quotePath=false", "ls-tree", "-r", "--name-only", ran.json["branch"]).split("\n")
+    )
+
+
+def test_the_users_files_index_and_stash_stay_as_they_were(project):
+    with_users_work(project)
+    before = user_side(project)
+    ran = project.run(CHECK, agent=project.agent("git stash pop\n" + off("z"), on("a", "b")))
+    assert counts(ran) == ("success", 2, 1, 1)
+    assert user_side(project) == before
+    assert "precious" in ran.stderr
+    assert "left out" in ran.stderr
+    assert project.git("show", f"{ran.json['branch']}:mine.txt") == "one"
+
+
+def test_uncommitted_changes_can_be_the_first_commit(project):
+    with_users_work(project)
+    before = user_side(project)
+    ran = project.run(CHECK, agent=project.agent(on("a", "b")), flags=["--include-uncommitted"])
+    assert (
+        project.git("show", f"{ran.json['branch']}~:mine.txt", f"{ran.json['branch']}~:untracked.txt")
+        == "unstaged\nnew"
+    )
+    assert user_side(project) == before
+
+
+def test_an_agent_that_commits_or_switches_branch_is_verified_like_any_other(project):
+    commit_lamps(project)
+    commit = "git commit -qam mine\n"
+    agent = project.agent(on("a") + commit, "git switch -qc side\n" + off("z") + commit, on("b") + commit)
+    ran = project.run(CHECK, agent=agent, verification={"repairs": 0})
+    assert counts(ran) == ("success", 3, 2, 1)
+    assert "mine" not in project.git("log", "--format=%s", ran.json["branch"])
+    assert "refs/heads/side" in ran.stderr
+
+
+def test_moved_refs_config_and_hooks_are_reported(project):
+    base = commit_lamps(project)
+    project.git("branch", "keepsake")
+    hooks = '"$(git rev-parse --git-common-dir)/hooks"'
+    vandal = f"git branch -D keepsake; git config alias.x status; mkdir {hooks}; touch {hooks}/post-merge\n"
+    notices = "\n".join(project.run(CHECK, agent=project.agent(vandal + on("a", "b"))).json["notices"])
+    assert f"git update-ref refs/heads/keepsake {base[:12]}" in notices
+    assert "alias.x" in notices
+    assert "post-merge" in notices
+
+
+def test_a_git_filter_that_could_fake_a_commit_blocks_the_run(project):
+    commit_lamps(project)
+    ran = project.run(CHECK, agent=project.agent("git config filter.fake.smudge 'echo on'"))
+    assert (ran.code, "git filter" in ran.json["reason"]) == (3, True)
+
+
+def test_history_survives_an_agent_that_tidies_up(project):
+    commit_lamps(project)
+    earlier = project.run(CHECK, agent=project.agent(on("a", "b"))).json["run"]
+    tidy = 'rm -rf loop.yaml "$(git rev-parse --git-common-dir)/loopctl" .git\n' + on("a")
+    spec = project.spec(CHECK, file="repo/loop.yaml", agent=project.agent(tidy, on("a", "b")))
+    project.commit()
+    ran = project.loopctl("run", spec, "--json")
+    assert counts(ran) == ("success", 2, 1, 1)
+    assert "loop.yaml" in files_on(project, ran)
+    assert project.loopctl("verify", ran.json["run"]).code == project.loopctl("verify", earlier).code == 0
+
+
+def test_the_pre_commit_hook_is_a_gate_and_its_edits_are_verified(project):
+    commit_lamps(project)
+    hook = """#!/bin/sh
+        git diff --cached | grep -q TODO && { echo "no TODOs, please"; exit 1; }
+        grep -qs untidy note && { echo tidy > note; exit 1; }
+        exit 0
+    """
+    project.write({".git/hooks/pre-commit": hook})
+    agent = project.agent(on("a", "b") + "echo TODO > note", on("a", "b") + "echo untidy > note")
+    ran = project.run(CHECK, agent=agent)
+    assert counts(ran) == ("success", 2, 1, 1)
+    assert "no TODOs, please" in project.prompt(2)
+    assert project.git("show", f"refs/loopctl/runs/{ran.json['run']}/attempts/1:note") == "TODO"
+    assert project.git("show", f"{ran.json['branch']}:note") == "tidy"
+    assert project.loopctl("verify").code == 0
+
+
+def test_litter_check_output_and_ignored_files_are_neither_committed_nor_believed(project):
+    commit_lamps(project, files={".gitignore": "*.local\n"})
+    check = {**CHECK, "run": "date +%N > report.txt; test -f on.local && echo on > lamps/b; sh check.sh"}
+    litter = "mkdir -p src/__pycache__ .pytest_cache; touch src/__pycache__/x.pyc .pytest_cache/y report.txt src/real\n"
+    ran = project.run(check, agent=project.agent(on("a") + litter, "touch on.local note", on("b")))
+    assert counts(ran) == ("success", 3, 2, 1)
+    assert files_on(project, ran) == {".gitignore", "check.sh", "lamps/a", "lamps/b", "lamps/z", "src/real"}
+
+
+def test_odd_files_are_committed_or_reverted_whole(project):
+    commit_lamps(project, files={"was-file": "x", "was-dir/inner": "x", "-rf": "x", "fifo": "x"})
+    odd = r"""
+        printf '\377\000' > 'sp ace é*'; ln -s /etc outside; chmod +x ./-rf
+        rm was-file; mkdir was-file; touch was-file/inner; rm -r was-dir; ln -s lamps was-dir
+        rm fifo; mkfifo fifo; git init -q nested; echo kept > nested/file
+    """
+    listing = "ls -A > " + str(project.tmp / "after-revert") + "\n"
+    ran = project.run(
+        CHECK, agent=project.agent(odd + off("z"), listing + odd + on("a", "b")), verification={"repairs": 0}
+    )
+    assert counts(ran) == ("success", 2, 1, 1)
+    after_revert = (project.tmp / "after-revert").read_text().split()
+    assert sorted(after_revert) == ["-rf", ".git", "check.sh", "fifo", "lamps", "was-dir", "was-file"]
+    others = {"check.sh", "lamps/a", "lamps/b", "lamps/z"}
+    assert files_on(project, ran) - others == {"sp ace é*", "outside", "-rf", "was-file/inner", "was-dir"}
+    assert (project.run_dir(ran.json["run"]) / "left-out/nested/file").read_text() == "kept\n"
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        "git config core.autocrlf input; git config diff.external false; git config color.ui always",
+        "git update-index --index-version 4; git config core.splitIndex true; git config core.ignoreStat true",
+        "git sparse-checkout set --sparse-index docs",
+        "git switch -q --detach; git config --unset user.name; git config --unset user.email",
+        "git switch -qc x; echo 1 > f; git add f; git commit -qm1; git switch -q main; echo 2 > f; git add f;"
+        "git commit -qm2; git merge x; touch later; git add -N later",
+    ],
+)
+def test_awkward_repositories_work(project, prepare):
+    commit_lamps(project)
+    os.system(f"cd {project.root} && export HOME={project.home} && ({prepare}) >/dev/null 2>&1")
+    before = user_side(project)
+    hostile = {"GIT_DIR": "/nowhere", "GIT_INDEX_FILE": "/nowhere/index", "GIT_WORK_TREE": "/"}
+    ran = project.run(CHECK, agent=project.agent(off("z"), on("a", "b")), env=hostile)
+    assert counts(ran) == ("success", 2, 1, 1)
+    assert user_side(project) == before
+
+
+def test_a_run_from_a_linked_worktree(project):
+    commit_lamps(project)
+    project.git("worktree", "add", "-q", str(project.tmp / "linked"))
+    ran = project.loopctl(
+        "run", project.spec(CHECK, agent=project.agent(on("a", "b"))), "--json", cwd=project.tmp / "linked/lamps"
+    )
+    assert (project.run_dir(ran.json["run"]) / "journal.jsonl").exists()
+    assert ran.json["state"] == "success"
+
+
+def test_a_signer_that_needs_a_terminal_is_an_error_and_one_that_does_not_signs(project):
+    commit_lamps(project)
+    signer = project.tmp / "signer"
+    project.git("config", "commit.gpgsign", "true")
+    project.git("config", "gpg.program", str(signer))
+    project.write({signer: "#!/bin/sh\nread passphrase < /dev/tty\n"})
+    ran = project.run(CHECK, agent=project.agent(on("a", "b")))
+    assert (ran.code, ran.json["agent_calls"], "signing" in ran.json["reason"]) == (1, 0, True)
+
+    signature = r"printf -- '-----BEGIN PGP SIGNATURE-----\n\nxx\n-----END PGP SIGNATURE-----\n'"
+    project.write({signer: f"#!/bin/sh\ncat >/dev/null\nprintf '\\n[GNUPG:] SIG_CREATED \\n' >&2\n{signature}\n"})
+    assert "gpgsig" in project.git("cat-file", "commit", project.loopctl("resume", "--json").json["branch"])
+
+
+def test_runs_that_start_together_share_nothing(project):
+    commit_lamps(project)
+    spec = project.spec(CHECK, agent=project.agent(on("a"), on("b") + "pwd > where"))
+    results = [project.finish(running) for running in [project.start("run", spec, "--json") for _ in range(4)]]
+    assert [(ran.json["state"], ran.json["notices"]) for ran in results] == [("success", [])] * 4
+    assert len({project.git("show", f"{ran.json['branch']}:where") for ran in results}) == 4
+    assert_tidy(project)

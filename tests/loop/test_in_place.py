@@ -1,0 +1,53 @@
+import signal
+
+from tests.support.lamps import CHECK, commit_lamps, counts, off, on
+from tests.support.project import wait_for
+
+UNTRACKED = {"notes/todo.txt": "mine\n", ".env": "SECRET=1\n", "loose.txt": "loose\n"}
+
+
+def assert_unharmed(project):
+    assert {name: (project.root / name).read_text() for name in UNTRACKED} == UNTRACKED
+    assert project.git("status", "--porcelain", "-uall").split("\n") == ["?? loose.txt", "?? notes/todo.txt"]
+    assert project.git("branch", "--show-current") == "main"
+
+
+def test_untracked_files_stay_untracked_and_come_back_unharmed(project):
+    base = commit_lamps(project, files={".gitignore": ".env\n"})
+    project.write(UNTRACKED)
+    agent = project.agent(
+        "git clean -fdxq\n" + off("z"),
+        on("a") + "echo theirs >> loose.txt; echo new > notes/new.txt; git add -Af; git commit -qm mine",
+        "git switch -q --detach\n" + on("b"),
+    )
+    ran = project.run(CHECK, agent=agent, flags=["--in-place"], verification={"repairs": 0})
+    assert (*counts(ran), ran.json["branch"]) == ("success", 3, 2, 1, "main")
+    assert project.git("diff", "--name-only", base, "main").split() == ["lamps/a", "lamps/b", "notes/new.txt"]
+    assert project.git("rev-list", "--count", "main") == "3"
+    assert_unharmed(project)
+
+
+def test_a_modified_file_is_refused(project):
+    commit_lamps(project)
+    project.write({"lamps/a": "dim\n"})
+    ran = project.run(CHECK, agent=project.agent(), flags=["--in-place"])
+    assert (ran.code, "lamps/a" in ran.stderr) == (2, True)
+    assert (project.root / "lamps/a").read_text() == "dim\n"
+
+
+def test_a_kill_in_place_loses_nothing(project):
+    commit_lamps(project, files={".gitignore": ".env\n"})
+    project.write(UNTRACKED)
+    once = project.tmp / "once"
+    agent = project.agent(
+        on("a"), f"test -d {once} || {{ rm loose.txt; touch half; mkdir {once}; sleep 600; }}\n" + on("b")
+    )
+    running = project.start("run", project.spec(CHECK, agent=agent), "--in-place")
+    wait_for(once.exists)
+    running.send_signal(signal.SIGKILL)
+    project.finish(running)
+    ran = project.loopctl("resume", "--json")
+    assert counts(ran) == ("success", 2, 2, 0)
+    saved = project.git("for-each-ref", "--format=%(refname)", "refs/loopctl/runs/*/saved/*")
+    assert "half" in project.git("ls-tree", "--name-only", saved)
+    assert_unharmed(project)

@@ -1,0 +1,133 @@
+import random
+import resource
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+from tests.support import killing
+from tests.support.lamps import CHECK, assert_tidy, commit_lamps, counts, on
+from tests.support.project import LOOPCTL, Project, wait_for
+
+
+def is_alive(pid_file):
+    try:
+        return psutil.Process(int(pid_file.read_text())).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def start_and_hang(project, **keys):
+    """A run whose agent has one kept change, and hangs with edits in hand the first time that it tries the second."""
+    commit_lamps(project)
+    pid = project.tmp / "pid"
+    hang = f"test -f {pid} || {{ echo draft > draft; echo $$ > {pid}.new; mv {pid}.new {pid}; exec sleep 600; }}\n"
+    spec = project.spec(CHECK, agent=project.agent(on("a"), hang + on("b")), **keys)
+    running = project.start("run", spec, "--json")
+    wait_for(pid.exists)
+    return running, pid
+
+
+def saved_draft(project):
+    return project.git(
+        "show", project.git("for-each-ref", "--format=%(refname)", "refs/loopctl/runs/*/saved/*") + ":draft"
+    )
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_keeps_the_branch_and_the_edits_in_hand(project, number, code):
+    running, pid = start_and_hang(project)
+    running.send_signal(number)
+    running.send_signal(number)
+    ran = project.finish(running)
+    assert (ran.code, ran.json["state"], ran.json["kept"]) == (code, "interrupted", 1)
+    assert "loopctl resume" in ran.stderr
+    assert "/saved/" in ran.stderr
+    assert saved_draft(project) == "draft"
+    assert not is_alive(pid)
+    assert_tidy(project)
+    assert counts(project.loopctl("resume", "--json")) == ("success", 2, 2, 0)
+
+
+def test_stop_and_steer_reach_a_run_from_another_terminal(project):
+    running, _ = start_and_hang(project)
+    assert project.loopctl("resume").code == 2
+    assert project.loopctl("steer", "Try the switch by the door").code == 0
+    assert project.loopctl("stop").code == 0
+    assert project.finish(running).code == 130
+    assert project.loopctl("resume").code == 0
+    assert "Try the switch by the door" in project.prompt(2)
+
+
+def test_resume_ends_what_a_killed_run_left_and_mends_a_torn_line(project):
+    running, pid = start_and_hang(project)
+    running.kill()
+    project.finish(running)
+    (journal,) = project.run_dir("").glob("*/journal.jsonl")
+    with journal.open("ab") as file:
+        file.write(b'{"type":"call_fini')
+    assert is_alive(pid)
+    assert project.run(CHECK, agent=project.agent(on("a", "b"), name="other")).code == 0, "a new run is not blocked"
+    ran = project.loopctl("resume", journal.parent.name, "--json")
+    assert (*counts(ran), ran.json["cost_usd"]) == ("success", 2, 2, 0, None)
+    assert not is_alive(pid)
+    assert saved_draft(project) == "draft"
+    assert project.loopctl("verify", journal.parent.name).code == 0
+    assert_tidy(project)
+
+
+def test_clean_clears_up_after_a_kill_and_deletes_only_on_request(project):
+    running, pid = start_and_hang(project)
+    running.kill()
+    project.finish(running)
+    assert project.loopctl("clean", "--older-than", "1d").code == 0
+    assert not is_alive(pid)
+    assert saved_draft(project) == "draft"
+    assert_tidy(project)
+    branch = project.loopctl("resume", "--json").json["branch"]
+    assert project.loopctl("clean", "--all").code == 0
+    assert not list(project.run_dir("").iterdir())
+    assert project.git("for-each-ref", "refs/loopctl/runs") == ""
+    assert project.git("show", f"{branch}:lamps/b") == "on"
+
+
+def test_a_disk_that_fills_up_leaves_a_run_that_resumes(project):
+    spec = killing.eventful_spec(project)
+
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
+
+    env = {**project.env, "PYTHONDONTWRITEBYTECODE": "1"}
+    full = subprocess.run(
+        [LOOPCTL, "run", spec], cwd=project.root, env=env, preexec_fn=limit_file_size, capture_output=True, text=True
+    )
+    assert full.returncode == 1
+    assert "loopctl resume" in full.stderr
+    assert "Traceback" not in full.stderr
+    assert counts(project.loopctl("resume", "--json")) == ("success", 5, 3, 2)
+    assert project.loopctl("verify").code == 0
+
+
+def test_no_process_outlives_its_step(project):
+    commit_lamps(project)
+    pid = project.tmp / "pid"
+    stubborn = (
+        f"(env -i setsid sh -c 'trap \"\" TERM; echo $$ > {pid}; while :; do echo off > lamps/a; sleep .05; done' &)"
+    )
+    agent = project.agent(
+        f"{stubborn}\nuntil test -s {pid}; do sleep .01; done\nread x < /dev/tty\n" + on("b"), on("a")
+    )
+    assert counts(project.run(CHECK, agent=agent)) == ("success", 2, 2, 0)
+    assert not is_alive(pid)
+
+
+def test_a_run_killed_at_any_moment_ends_like_an_unbroken_one(tmp_path):
+    reference = Project(tmp_path / "unbroken")
+    expected, seconds = killing.unbroken(reference, killing.eventful_spec(reference))
+    assert expected[:4] == ("success", 5, 3, 2)
+    chance = random.Random(3)
+    for number in range(4):
+        project = Project(tmp_path / str(number))
+        spec = killing.eventful_spec(project)
+        assert killing.killed_and_resumed(project, spec, chance.uniform(0, seconds), number % 2)[0] == expected

@@ -1,0 +1,64 @@
+import hashlib
+import json
+
+from tests.support.lamps import CHECK, commit_lamps, off, on, say
+
+KEY = "hunter2-0123456789-abcdef"
+
+
+def rechained(lines):
+    """What a forger who knows the format would do."""
+    previous = ""
+    for line in lines:
+        event = {key: value for key, value in json.loads(line).items() if key != "hash"} | {"prev": previous}
+        body = json.dumps(event, separators=(",", ":"))[:-1]
+        previous = hashlib.sha256(body.encode()).hexdigest()
+        yield f'{body},"hash":"{previous}"}}\n'
+
+
+def test_verify_notices_each_kind_of_tampering(project):
+    commit_lamps(project)
+    outside = project.tmp / "outside"
+    outside.touch()
+    result = project.run(CHECK, f"test -f {outside}", agent=project.agent(on("a"), on("b"))).json
+    journal = project.run_dir(result["run"]) / "journal.jsonl"
+    lines = journal.read_text().splitlines(keepends=True)
+    assert project.loopctl("verify", "--rerun", "--json").json["ok"]
+
+    edited = [line.replace('"outcome":"fail"', '"outcome":"pass"') for line in lines]
+    forgeries = {
+        "was edited": edited,
+        "does not follow": lines[:3] + lines[4:],
+        "has no end": lines[:-1],
+        "names other evidence": rechained(edited),
+    }
+    for words, forged in forgeries.items():
+        journal.write_text("".join(forged))
+        ran = project.loopctl("verify")
+        assert (ran.code, words in ran.stdout) == (1, True), ran
+    journal.write_text("".join(lines))
+
+    outside.unlink()
+    assert (project.loopctl("verify").code, project.loopctl("verify", "--rerun").code) == (0, 1)
+    project.git("branch", "-f", result["branch"], f"{result['branch']}~")
+    assert project.loopctl("verify").code == 1
+
+
+def test_an_unconfirmed_head_does_not_verify(project):
+    commit_lamps(project)
+    project.run(CHECK, agent=project.agent(on("a")), stop={"max_iterations": 1})
+    ran = project.loopctl("verify")
+    assert (ran.code, "never confirmed" in ran.stdout) == (1, True)
+
+
+def test_keys_in_the_environment_are_stored_and_shown_nowhere(project):
+    commit_lamps(project)
+    leak = 'echo "$MY_API_KEY"; printf %s "${MY_API_KEY%%-*}"; sleep .1; printf -- "-%s" "${MY_API_KEY#*-}"\n'
+    agent = project.agent(leak + off("z") + 'echo "$MY_API_KEY" > note', on("a", "b") + say(summary=KEY, lessons=[KEY]))
+    env = {"MY_API_KEY": KEY}
+    ran = project.run(CHECK, "env; grep -qx on lamps/a", agent=agent, env=env, flags=["--input", KEY, "-v"])
+    assert ran.json["state"] == "success"
+    assert project.loopctl("report", "-o", project.root / ".git/loopctl/report.html", env=env).code == 0
+    stored = [path.read_text() for path in (project.root / ".git/loopctl").rglob("*") if path.is_file()]
+    assert any("[redacted:MY_API_KEY]" in text for text in stored)
+    assert not [text for text in (*stored, ran.text, project.git("log", "-p", ran.json["branch"])) if KEY in text]

@@ -1,0 +1,131 @@
+import json
+
+import pytest
+
+from tests.support.toolchains import use_node
+
+
+def assert_nothing_was_made(project):
+    assert project.git("branch", "--list", "loop/*") == ""
+    assert len(project.git("worktree", "list").splitlines()) == 1
+
+
+def test_auto_copies_a_monorepo_whose_links_stay_in_the_worktree(project):
+    project.commit(
+        {
+            ".gitignore": "node_modules/\n.env\nbuild/\n",
+            "package.json": "{}",
+            "packages/lib/package.json": "{}",
+            "packages/lib/value": "old",
+        }
+    )
+    shim = f"#!/bin/sh\ncat {project.root}/packages/lib/value\n"
+    project.write({"node_modules/.bin/shim": shim, "packages/lib/node_modules/dep/index.js": "dep"})
+    project.write({".env": "A=1", "build/out": "", "../sibling/file": "beside"})
+    modules = project.root / "node_modules"
+    (modules / "relative").symlink_to("../packages/lib")
+    (modules / "absolute").symlink_to(project.root / "packages/lib")
+    (modules / "sibling").symlink_to("../../sibling")
+    check = """set -e
+        test -f packages/lib/node_modules/dep/index.js; test -f .env; test -f node_modules/sibling/file
+        test ! -e build
+        test "$(cat node_modules/relative/value)$(node_modules/.bin/shim)" = newnew"""
+    agent = project.agent("printf new > node_modules/absolute/value; echo B=2 >> .env")
+
+    ran = project.run(check, agent=agent, workspace={"copy": ["auto", ".env"]})
+
+    assert ran.json["state"] == "success", ran
+    assert project.git("diff", "--name-only", "main", ran.json["branch"]) == "packages/lib/value"
+    assert (project.root / "packages/lib/value").read_text() == "old"
+    assert (project.root / ".env").read_text() == "A=1"
+
+
+def test_an_edit_inside_a_dependency_is_undone_before_the_checks(project):
+    project.commit({".gitignore": "node_modules/\n", "package.json": "{}"})
+    project.write({"node_modules/dep/answer": "no"})
+    agent = project.agent(
+        "touch -r node_modules/dep/answer x; echo yes > node_modules/dep/answer; touch -r x node_modules/dep/answer"
+    )
+
+    ran = project.run("grep -q yes node_modules/dep/answer", agent=agent, stop={"max_iterations": 1})
+
+    assert (ran.json["state"], ran.json["kept"]) == ("exhausted", 0), ran
+    assert (project.root / "node_modules/dep/answer").read_text() == "no"
+
+
+def test_links_are_never_staged_and_survive_a_revert_and_npm_ci(project):
+    use_node(project)
+    lock = {"name": "app", "lockfileVersion": 3, "packages": {"": {"name": "app"}}}
+    project.commit(
+        {
+            ".gitignore": "node_modules/\ndata/\n",
+            "package.json": '{"name": "app"}',
+            "package-lock.json": json.dumps(lock),
+        }
+    )
+    users = {"node_modules/dep/index.js": "1", "node_modules/@scope/dep/index.js": "2", "data/big": "3"}
+    project.write({**users, "node_modules/.package-lock.json": "{}"})
+    agent = project.agent(
+        "npm ci --no-audit && echo ran > data/npm; echo junk > junk", "git add -A; git commit -qm Mine; touch done"
+    )
+    check = "test -f done && test -f data/big && test -f node_modules/@scope/dep/index.js"
+
+    ran = project.run(check, agent=agent, workspace={"link": ["node_modules", "data"]}, verification={"repairs": 0})
+
+    assert (ran.json["state"], ran.json["reverted"]) == ("success", 1), ran
+    assert project.git("diff", "--name-only", "main", ran.json["branch"]) == "done"
+    assert {name: (project.root / name).read_text() for name in users} == users
+    assert (project.root / "node_modules/.package-lock.json").read_text() == "{}"
+    assert (project.root / "data/npm").read_text() == "ran\n"
+
+
+@pytest.mark.parametrize(
+    ("workspace", "words"),
+    [
+        ({"copy": ["absent"]}, "does not exist"),
+        ({"link": ["src"]}, "tracks"),
+        ({"copy": ["../home"]}, "outside"),
+        ({"copy": ["data/a"], "link": ["data"]}, "either copied or linked"),
+    ],
+)
+def test_a_bad_path_is_refused_before_anything_is_made(project, workspace, words):
+    project.commit({"src/a": ""})
+    project.write({"data/a": ""})
+
+    ran = project.run("test -f done", agent=project.agent(), workspace=workspace)
+
+    assert ran.code == 2 and words in ran.stderr, ran
+    assert_nothing_was_made(project)
+
+
+def test_setup_runs_again_when_a_manifest_changes_and_nothing_is_copied(project):
+    project.commit({".gitignore": "node_modules/\n", "package.json": "{}"})
+    project.write({"node_modules/users": ""})
+    setup = "mkdir -p node_modules && cp package.json node_modules/installed"
+    check = "grep -q dep node_modules/installed && test ! -e node_modules/users"
+
+    ran = project.run(check, agent=project.agent("""echo '{"dep": 1}' > package.json"""), workspace={"setup": setup})
+
+    assert ran.json["state"] == "success", ran
+
+
+def test_a_failing_setup_shows_its_output_and_calls_no_agent(project):
+    project.commit()
+
+    ran = project.run("test -f done", agent=project.agent(), workspace={"setup": "echo no such $((6 * 7)); exit 3"})
+
+    assert ran.code == 1 and "no such 42" in ran.text, ran
+    assert not any(project.prompts.iterdir())
+    assert_nothing_was_made(project)
+
+
+def test_a_missing_lfs_filter_is_named_before_anything_is_made(project):
+    project.commit({"assets/.gitattributes": "*.bin filter=lfs -text\n", "assets/a.bin": "pointer"})
+    unconfigured = project.run("test -f done", agent=project.agent())
+    project.git("config", "filter.lfs.process", "absent-git-lfs filter-process")
+    project.git("config", "filter.lfs.required", "true")
+    uninstalled = project.run("test -f done", agent=project.agent())
+
+    for ran in (unconfigured, uninstalled):
+        assert ran.code == 1 and "Git LFS" in ran.stderr and "git lfs install" in ran.stderr, ran
+    assert_nothing_was_made(project)

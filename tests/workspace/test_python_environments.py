@@ -1,0 +1,98 @@
+"""The checks see the worktree's code, and the user's environment stays as it was."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+SETUP_PY = """
+from setuptools import setup
+setup(name="calc", version="1", {layout}, entry_points={{"console_scripts": ["calc=calc:main"]}})
+"""
+SRC_LAYOUT = 'packages=["calc"], package_dir={"": "src"}'
+MAPPED_LAYOUT = 'packages=["calc"], package_dir={"calc": "lib"}'  # which setuptools serves with an import hook
+INSTALL = "python -m pip install -q --no-build-isolation --no-index --no-deps --disable-pip-version-check -e ."
+CHECK = 'test "$(calc)$(python -c "import calc; calc.main()")" = newnew'
+
+
+def activate_new_venv(project, venv):
+    """It borrows pip and setuptools from the tests' own environment, which spares seconds and the network."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    site = next(venv.glob("lib/*/site-packages"))
+    for module in ("pip", "setuptools"):
+        home = Path(find_spec(module).origin).parent.parent
+        for name in (module, f"{module}-*.dist-info", "_distutils_hack", "distutils-precedence.pth"):
+            for found in home.glob(name):
+                if not (site / found.name).exists():
+                    (site / found.name).symlink_to(found)
+    project.env |= {"PATH": f"{venv}/bin{os.pathsep}{project.env['PATH']}", "VIRTUAL_ENV": str(venv)}
+    return site
+
+
+def install_editable(project, venv, folder="src/calc", layout=SRC_LAYOUT):
+    files = {".gitignore": ".venv/\n*.egg-info/\n__pycache__/\n", "setup.py": SETUP_PY.format(layout=layout)}
+    files["pyproject.toml"] = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
+    project.commit({**files, f"{folder}/__init__.py": "def main():\n    print('old', end='')\n"})
+    site = activate_new_venv(project, venv)
+    subprocess.run(INSTALL, shell=True, cwd=project.root, env=project.env, check=True)
+    return site
+
+
+def fingerprint(venv):
+    files = (Path(folder, name) for folder, _, names in os.walk(venv) for name in names if not name.endswith(".pyc"))
+    return {file: hashlib.sha256(file.read_bytes()).digest() for file in files if not file.is_symlink()}
+
+
+def mend(project, folder="src/calc"):
+    return project.agent(f"sed -i.bak s/old/new/ {folder}/__init__.py; rm {folder}/*.bak")
+
+
+def test_an_import_hook_is_turned_to_the_worktree(project):
+    venv = project.tmp / "users env"
+    site = install_editable(project, venv, "lib", MAPPED_LAYOUT)
+    assert list(site.glob("__editable__*finder.py"))
+    before = fingerprint(venv)
+
+    ran = project.run(CHECK, agent=mend(project, "lib"))
+
+    assert ran.json["state"] == "success", ran
+    assert fingerprint(venv) == before
+
+
+def test_a_venv_in_the_repository_is_copied_linked_or_set_up_and_never_repointed(project):
+    venv = project.root / ".venv"
+    install_editable(project, venv)
+    before = fingerprint(venv)
+    by_path = f'{CHECK} && test "$(.venv/bin/calc)" = new && . .venv/bin/activate && {CHECK}'
+
+    copied = project.run(by_path, agent=mend(project))
+    linked = project.run(by_path, agent=mend(project), workspace={"link": [".venv"]})
+    set_up = project.run(CHECK, agent=mend(project), workspace={"setup": INSTALL})
+
+    for ran in (copied, linked, set_up):
+        assert ran.json["state"] == "success", ran
+    assert fingerprint(venv) == before
+    assert subprocess.check_output([venv / "bin/calc"], text=True) == "old"
+
+
+@pytest.mark.parametrize("way", ["egg-link", "variables"])
+def test_other_ways_into_the_users_checkout_lead_to_the_worktree(project, way):
+    project.commit({"src/calc/__init__.py": "WORD = 'old'\n", "bin/word": "#!/bin/sh\necho old\n"})
+    check = "python -c \"import calc; assert calc.WORD == 'new'\""
+    if way == "egg-link":
+        site = activate_new_venv(project, project.tmp / "venv")
+        (project.tmp / "alias").symlink_to(project.root)
+        (site / "calc.egg-link").write_text(f"{project.tmp}/alias/src\n../")
+        (site / "easy-install.pth").write_text(f"{project.tmp}/alias/src\n")
+    else:
+        project.env |= {"PYTHONPATH": f"{project.root}/src", "PATH": f"{project.root}/bin:{project.env['PATH']}"}
+        check += ' && test "$(word)" = new'
+    agent = project.agent("echo \"WORD = 'new'\" > src/calc/__init__.py; printf '#!/bin/sh\\necho new\\n' > bin/word")
+
+    ran = project.run(check, agent=agent)
+
+    assert ran.json["state"] == "success", ran
