@@ -1,0 +1,59 @@
+"""Small repositories of QuixBugs programs, and the truth about what a loop left in them."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+# Three of the bugs are endless loops, so each test gets a second of processor time.
+CONFTEST = """
+    import signal
+
+    import pytest
+
+    pytest.use_correct = pytest.run_slow = False
+
+
+    @pytest.fixture(autouse=True)
+    def time_limit():
+        def give_up(*_):
+            raise TimeoutError("it does not end")
+
+        signal.signal(signal.SIGVTALRM, give_up)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 1)
+        yield
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+"""
+
+
+def names_in(quixbugs):
+    names = sorted(path.stem.removeprefix("test_") for path in quixbugs.glob("python_testcases/test_*.py"))
+    if not names:
+        raise SystemExit(f"{quixbugs} has no python_testcases. Give the path of a clone of jkoppel/QuixBugs.")
+    return names
+
+
+def files_for(quixbugs, buggy, correct=()):
+    paths = ["python_testcases/load_testdata.py", "python_testcases/node.py"]
+    paths += [f"python_programs/{name}.py" for name in buggy]
+    for name in (*buggy, *correct):
+        paths += [f"python_testcases/test_{name}.py", f"json_testcases/{name}.json"]
+    files = {path: (quixbugs / path).read_bytes() for path in paths if (quixbugs / path).exists()}
+    for name in correct:
+        files[f"python_programs/{name}.py"] = (quixbugs / "correct_python_programs" / f"{name}.py").read_bytes()
+    return {**files, "conftest.py": CONFTEST, ".gitignore": "__pycache__/\n.pytest_cache/\n"}
+
+
+def failing_tests(project, base, commit):
+    """Of the base's tests, in a clean folder, with nothing of the commit but its programs."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for revision, path in ((base, "."), (commit, "python_programs")):
+            shutil.rmtree(f"{scratch}/python_programs", ignore_errors=True)
+            command = f"git archive {revision} {path} | tar -x -C {scratch}"
+            subprocess.run(command, shell=True, cwd=project.root, env=project.env, check=True)
+        command = ["pytest", "-q", "--tb=no", "--continue-on-collection-errors", "--junitxml=report.xml"]
+        subprocess.run(command, cwd=scratch, env=project.env, capture_output=True)
+        cases = ElementTree.parse(Path(scratch, "report.xml")).iter("testcase")
+        failed = (case for case in cases if {"failure", "error"} & {child.tag for child in case})
+        return {f"{case.get('classname')}::{case.get('name')}" for case in failed}
