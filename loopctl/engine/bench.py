@@ -72,7 +72,8 @@ class Station:
 
     def take_back(self, attic: Path) -> Snapshot:
         checkout = self.checkout
-        checkout.root.mkdir(exist_ok=True)
+        if isinstance(checkout, Worktree):
+            checkout.relink()
         if isinstance(checkout, InPlace):
             restored = checkout.put_back_untracked(attic)
             snapshot = checkout.snapshot(attic)

@@ -23,7 +23,11 @@ def end(run: Run, ending: Ending) -> None:
         where = f"Its files stay in {run.state.work_dir} until it is resumed or cleaned"
         ending = Ending("error", f"{ending.reason}; then clearing up failed: {error}. {where}")
     fields = {"state": ending.state, "reason": ending.reason, "exit_code": ending.exit_code, "due": ending.due}
-    run.record("ended", **fields, tally=tally(run.state))
+    try:
+        run.record("ended", **fields, tally=tally(run.state))
+    except OSError as error:
+        cause = f"The journal {run.folder.journal} cannot be written: {error.strerror}."
+        raise LoopError(cause, f"Free some disk space, then `loopctl resume {run.state.run}`.") from error
     # A sandbox hides the journal but not git's objects, where a backup would give hidden checks away.
     if run.state.attempts and not any(check.hidden or check.role == "sealed" for check in run.state.spec.all_checks):
         with suppress(GitError):

@@ -63,7 +63,7 @@ def end_leftovers(owner: str) -> int:
     def find() -> "list[Process]":
         others = [process for process in psutil.process_iter() if process.pid not in ours]
         marked = [process for process in others if _variable(process, OWNER_MARK) == owner]
-        sessions = {_session(process) for process in marked if _variable(process, STEP_MARK)} - {None, os.getsid(0)}
+        sessions = {_session(process) for process in marked if _variable(process, STEP_MARK)} - {None, 0, os.getsid(0)}
         found = {*marked, *(process for process in others if _session(process) in sessions)}
         return [process for process in _with_descendants(list(found)) if not _is_dead(process)]
 

@@ -87,14 +87,15 @@ class Checkout:
         self._stage([*scan.changed, *added], scan.deleted)
         if attic is None:
             return Snapshot(self.tree)
-        for path in unfit:
-            shutil.move(self.root / path, make_room(attic.parent, f"{attic.name}/{path.removesuffix('/')}"))
+        moved = [path.removesuffix("/") for path in unfit]
+        for path in moved:
+            shutil.move(self.root / path, make_room(attic.parent, f"{attic.name}/{path}"))
         self._reset_submodules(scan.submodules)
         rest = sorted(set(scan.untracked) - set(added))
         if added and any(is_folder(self.root / path) for path in rest):
             rest = self._untracked(rest)
         dropped = [path for path in self._clear(rest) if not is_litter(path) and path not in self._check_output]
-        return Snapshot(self.tree, tuple(sorted({*dropped, *unfit, *scan.submodules})))
+        return Snapshot(self.tree, tuple(sorted({*dropped, *moved, *scan.submodules})))
 
     def sweep(self, *, spare_builds: bool = True) -> list[str]:
         """Undo what checks, or a read-only agent, wrote. Returns the paths that this concerned."""
@@ -154,6 +155,8 @@ class Checkout:
             old_mode, new_mode, old_blob, _, status = header[1:].split()
             if status == "D" or not (new_mode == old_mode == SUBMODULE_MODE or _is_plain(self.root / path)):
                 scan.deleted.append(path)
+                if is_folder(self.root / path):  # git lists no folder under the name of a tracked file
+                    scan.untracked.append(path)
             elif new_mode == SUBMODULE_MODE:
                 scan.submodules[path] = old_blob
             else:

@@ -55,8 +55,13 @@ class Worktree(Checkout):
             self.git("update-ref", "--no-deref", "HEAD", commit)
         else:
             _write_if_different(self.git_dir / "HEAD", f"{commit}\n")
-        _write_if_different(self.root / ".git", f"gitdir: {self.git_dir}\n")
+        self.relink()
         replace_with_twin(self.index, self.git_dir / "index")
+
+    def relink(self) -> None:
+        """An agent may have deleted or replaced `.git`, or the whole folder."""
+        self.root.mkdir(exist_ok=True)
+        _write_if_different(self.root / ".git", f"gitdir: {self.git_dir}\n")
 
     def remove(self) -> None:
         # Not `git worktree prune`, which would also drop the user's worktrees that are offline.
