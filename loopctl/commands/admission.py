@@ -1,20 +1,19 @@
 """Decide whether a run begins, cheapest question first, and tell it what earlier runs have learned."""
 
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from loopctl.commands.opening import Opening
 from loopctl.commands.recall import Recall
-from loopctl.delivery.backlog import open_deliveries
 from loopctl.delivery.route import Route
 from loopctl.engine.memory import dead_ends_for_prompt, lessons_for_prompt
 from loopctl.engine.state import Ending
 from loopctl.errors import LoopError
 from loopctl.journal.memory import ref_word
 from loopctl.journal.runs import run_dir
-from loopctl.journal.shared import why_not_shared
+from loopctl.process.interrupts import Interrupted, interrupts_deferred, raise_if_interrupted
 from loopctl.process.locks import LockHeld, locked
 from loopctl.process.shell import Outcome, Shell
 from loopctl.text import listed, one_line, plural, tail
@@ -34,24 +33,35 @@ class _Held(Exception):
 class Admission:
     def __init__(self, repository: Repository, opening: Opening, *, triggered: bool) -> None:
         self._repository, self._spec, self._triggered = repository, opening.loaded.spec, triggered
-        self.opening = replace(opening, extra={**opening.extra, "triggered": triggered})
+        self.opening = opening
+        self._note(triggered=triggered, item=item_key(opening.work_item))
         self.recall, self.route = Recall(repository, self._spec), Route(repository, self._spec)
 
     def decide(self, locks: ExitStack, *, ask_when: bool) -> Ending | None:
         """How the run ends if it may not begin. `locks` must stay open while it goes on."""
+        # Until `when` has answered, nobody knows what the work is, so the run could not be resumed.
+        self._note(trigger_failed=ask_when and bool(self._spec.trigger.when))
         try:
-            self._read_memory()
-            if ask_when:
-                self._ask_when()
-            self._note(item=item_key(self.opening.work_item), target=self.route.find_target(self.opening.base))
-            self._require_room(locks)
-            self._require_delivery()
+            with interrupts_deferred():
+                self._read_memory()
+                if ask_when:
+                    self._ask_when()
+                self._note(target=self.route.find_target(self.opening.base, self.opening.base_branch))
+                if self._triggered or self.route.forge:
+                    self._require_room(locks)
+                if self.recall.remote:
+                    self._require_delivery()
+                self._brief()
+                raise_if_interrupted()
         except _Held as held:
+            self._note(trigger_failed=False)
             return Ending("no_op", str(held))
         except LoopError as error:
-            self._note(trigger_failed=True)
+            with suppress(LoopError):  # for when it is resumed
+                self._brief()
             return Ending("error", str(error))
-        self._brief()
+        except Interrupted as signal:
+            return Ending("interrupted", f"stopped by {signal}", signal.exit_code)
         return None
 
     def rehearse(self, *, ask_when: bool) -> Ending | None:
@@ -83,6 +93,7 @@ class Admission:
         outcome = self._with_work_item(command)
         if outcome.ok:
             self.opening = replace(self.opening, work_item=self.opening.work_item or outcome.stdout.strip())
+            self._note(item=item_key(self.opening.work_item), trigger_failed=False)
         elif outcome.exit_code == 1:
             raise _Held("`trigger.when` found no work")
         else:
@@ -98,10 +109,11 @@ class Admission:
             return shell.run(command, timeout_seconds=_WHEN_SECONDS)
 
     def _require_room(self, locks: ExitStack) -> None:
+        from loopctl.delivery.backlog import open_deliveries
+
         item, target = self.opening.extra["item"], self.opening.extra["target"]
-        if not self._triggered:
-            if self.route.forge:  # for what its reviewers have said
-                open_deliveries(self.route, self.recall.shelf, target)
+        if not self._triggered:  # only for what its reviewers have said
+            open_deliveries(self.route, self.recall.shelf, target)
             return
         try:
             locks.enter_context(
@@ -125,13 +137,13 @@ class Admission:
             raise _Held(f"max_open ({most}) is reached by unmerged work: {listed(waiting)}")
 
     def _require_delivery(self) -> None:
+        from loopctl.journal.shared import why_not_shared
+
         base, target, spec = self.opening.base, self.opening.extra["target"], self._spec
         if self.route.pushes:
             self.route.require_open(base, target)
             if count := self.route.unpublished_commits(base, target):
                 self._notice(f"Delivery also pushes {plural(count, 'commit')} of yours that the remote lacks.")
-        if not self.recall.remote:
-            return
         if any(check.is_deferred for check in spec.all_checks) and (why := why_not_shared(spec, self.opening.in_place)):
             self._notice(why)
         if not in_ci() and stored_credentials(self._repository):
@@ -140,7 +152,7 @@ class Admission:
     def _brief(self) -> None:
         if most := self._spec.memory.lessons:
             book = self.recall.shelf.read()
-            dead_ends = dead_ends_for_prompt(book, item_key(self.opening.work_item))
+            dead_ends = dead_ends_for_prompt(book, self.opening.extra["item"])
             self.opening = replace(self.opening, lessons=(*lessons_for_prompt(book, most),), dead_ends=(*dead_ends,))
 
     def _note(self, **fields: object) -> None:

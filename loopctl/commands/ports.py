@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from typing import Any
 
 from loopctl.commands.asking import terminal_question
-from loopctl.delivery.courier import deliver
 from loopctl.delivery.route import Route
 from loopctl.engine.run import Ports
+from loopctl.engine.state import State
 from loopctl.spec.model import Spec
 from loopctl.triggers.events import RUNNER_FILES, in_ci
 from loopctl.views.progress import Progress
@@ -24,4 +25,12 @@ def open_ports(route: Route, progress: Progress) -> Iterator[Ports]:
     # A user's own settings are never edited. Those of a CI checkout last no longer than the job.
     with credentials_lifted(route.repository) if spec.memory_remote and in_ci() else nullcontext(), progress:
         question = terminal_question(progress)
-        yield Ports(progress.observe, progress.activity, question, partial(deliver, route), withheld_from(spec))
+        yield Ports(progress.observe, progress.activity, question, partial(_deliver, route), withheld_from(spec))
+
+
+def _deliver(route: Route, state: State) -> dict[str, Any]:
+    if not route.pushes:
+        return {}
+    from loopctl.delivery.courier import deliver
+
+    return deliver(route, state)

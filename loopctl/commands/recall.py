@@ -12,7 +12,6 @@ from loopctl.journal.memory import Shelf, fetch_memory
 from loopctl.journal.runs import run_dir
 from loopctl.spec.model import Spec
 from loopctl.triggers.brakes import pause_of, spent_in_a_day
-from loopctl.triggers.events import in_ci
 from loopctl.views.safety import inert
 from loopctl.workspace.remote import Remote, RemoteError
 from loopctl.workspace.repository import Repository
@@ -43,7 +42,7 @@ class Recall:
             warn(f"What this run learned and spent is known in this clone alone. {error.cause}")
 
     def why_paused(self) -> str | None:
-        if not self.remote and in_ci():  # a fresh clone would otherwise never learn of a pause
+        if not self.remote:  # `pause` tells origin also of a loop that shares nothing else
             with suppress(RemoteError):
                 fetch_memory(origin := Remote(self._repository, "origin"))
                 self.pauses.take_in(origin)

@@ -57,7 +57,7 @@ def resume_loop(
         if _is_over(run.state):
             return run.state
         _go_on(run, overrides, decision, recall, shared)
-    wind_up(recall, route, run.state, shared)
+    wind_up(recall, route, run.state)
     return run.state
 
 
@@ -127,9 +127,7 @@ def decision_on(folder: RunDir, *, approved: bool, reason: str = "", tree: str |
 
 def _require_resumable(repository: Repository, state: State, *, may_commit: bool) -> None:
     if state.started.get("trigger_failed"):
-        raise UsageError(
-            "This run never began: its trigger or its remote failed.", "Start a new one with `loopctl run`."
-        )
+        raise UsageError("This run never began: `trigger.when` gave no answer.", "Start a new one with `loopctl run`.")
     if not repository.commit_of(state.head.commit):
         raise UsageError(f"The run's last commit, {state.head.commit[:12]}, is gone.", "Fetch it, or start a new run.")
     require_workspace(repository, state.spec, state.base)

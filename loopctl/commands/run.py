@@ -18,7 +18,7 @@ from loopctl.engine import closing
 from loopctl.engine.driver import drive
 from loopctl.engine.run import Ports
 from loopctl.engine.state import Ending, State
-from loopctl.errors import UsageError
+from loopctl.errors import LoopError, UsageError
 from loopctl.journal.runs import RunDir, create_run
 from loopctl.spec.model import Spec
 from loopctl.views.progress import Progress
@@ -50,7 +50,7 @@ def run_loop(repository: Repository, request: RunRequest, progress: Progress) ->
         try:
             with open_ports(route, progress) as ports:
                 state = start(repository, opening, ports, refusal, folder)
-        except UsageError:
+        except LoopError:  # it never began
             recall.release(folder.id)
             recall.share()
             raise

@@ -6,7 +6,7 @@ from loopctl.delivery.forge import NotFound, PullRequest
 from loopctl.delivery.reviews import Reviews
 from loopctl.delivery.route import Route
 from loopctl.journal.book import Book, Delivery
-from loopctl.journal.memory import Shelf
+from loopctl.journal.memory import Shelf, taking_turns
 from loopctl.workspace.repository import Repository
 
 _DEEPEN_COMMITS = 200
@@ -62,17 +62,16 @@ def _unmerged_pushes(route: Route, deliveries: dict[str, Delivery]) -> set[str]:
     if not standing:
         return set()
     names = {name for it in standing.values() for name in (it.branch, it.target) if name in tips}
+    refs = [f"refs/heads/{name}" for name in sorted(names)]
     is_shallow = repository.git("rev-parse", "--is-shallow-repository") == "true"
-    remote.fetch(*(f"refs/heads/{name}" for name in sorted(names)), deepen=_DEEPEN_COMMITS if is_shallow else 0)
-    copy = {name: remote.copy_of(f"refs/heads/{name}") for name in names}
-    try:
-        return {
-            run
-            for run, it in standing.items()
-            if it.target not in copy or not _is_merged(repository, run, copy[it.branch], copy[it.target])
-        }
-    finally:
-        repository.set_refs(dict.fromkeys(copy.values()))
+    with taking_turns(repository):  # loops that fire together fetch the same target
+        remote.fetch(*refs, deepen=_DEEPEN_COMMITS if is_shallow else 0)
+        repository.set_refs(dict.fromkeys(map(remote.copy_of, refs)))
+    return {
+        run
+        for run, it in standing.items()
+        if it.target not in tips or not _is_merged(repository, run, tips[it.branch], tips[it.target])
+    }
 
 
 def _unmerged_branches(route: Route, book: Book) -> dict[str, Delivery]:

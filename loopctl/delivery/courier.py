@@ -16,8 +16,6 @@ _BEFORE_THE_FIELD = Ending("waiting", "every other check has passed, and the fie
 
 
 def deliver(route: Route, state: State) -> dict[str, Any]:
-    if not route.pushes:
-        return {}
     own = f"loop/{state.spec.name}/{state.run}"  # not state.branch, which in place is the user's
     delivery = Delivery(state.spec.deliver.branch or own, route.target_of(state), state.started.get("item", ""))
     _push(route, state.head.commit, delivery.branch)

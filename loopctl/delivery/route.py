@@ -3,14 +3,16 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from loopctl.delivery.forge import Forge
-from loopctl.delivery.services import forge_of
 from loopctl.engine.state import State
 from loopctl.errors import LoopError
 from loopctl.spec.model import Spec
 from loopctl.workspace.remote import Remote, RemoteMoved
 from loopctl.workspace.repository import Repository
+
+if TYPE_CHECKING:
+    from loopctl.delivery.forge import Forge
 
 # The branch that CI checked out. For a pull request that is its source: the loop's work goes on top of it.
 _CI_BRANCH_VARIABLES = ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH")
@@ -30,8 +32,12 @@ class Route:
         return Remote(self.repository, self.spec.deliver.remote)
 
     @cached_property
-    def forge(self) -> Forge | None:
-        return forge_of(self.remote) if self.spec.deliver.to == "pull_request" else None
+    def forge(self) -> "Forge | None":
+        if self.spec.deliver.to != "pull_request":
+            return None
+        from loopctl.delivery.services import forge_of
+
+        return forge_of(self.remote)
 
     @cached_property
     def _listing(self) -> tuple[dict[str, str], str | None]:
@@ -41,10 +47,10 @@ class Route:
     def remote_branches(self) -> dict[str, str]:
         return self._listing[0]
 
-    def find_target(self, base: str) -> str:
+    def find_target(self, base: str, base_branch: str | None) -> str:
         """The branch that work on the commit `base` is meant for. Empty if there is none."""
         written = self.spec.workspace.base
-        named = self.repository.current_branch() if written == "HEAD" else written
+        named = base_branch if written == "HEAD" else written
         if not self.pushes:
             return named or ""
         branches, default = self._listing
@@ -59,8 +65,8 @@ class Route:
         return next((name for name in guesses if name in branches), "")
 
     def target_of(self, state: State) -> str:
-        """As it was settled at the run's start. A run that `compare` started has none yet."""
-        return str(state.started.get("target") or self.find_target(state.base))
+        """As it was settled at the run's start. A run that could not reach its remote then has none yet."""
+        return str(state.started.get("target") or self.find_target(state.base, state.started["base_branch"]))
 
     def unpublished_commits(self, base: str, target: str) -> int:
         """How many of the user's own commits a push would take along, as far as this clone can tell."""

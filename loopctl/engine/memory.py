@@ -38,6 +38,16 @@ def is_undelivered(state: State) -> bool:
     return state.ending.state == "waiting" or (state.ending.state == "error" and bool(was_due))
 
 
+def is_worth_remembering(state: State) -> bool:
+    """Whether a later run would read anything of this one: a cost, a lesson, or what a brake counts."""
+    spec, started = state.spec, state.started
+    has_brakes = started.get("triggered") or spec.trigger.is_unattended or spec.trigger.when or spec.memory_remote
+    is_counted = state.spend.known_usd or spec.stop.max_cost_per_day_usd
+    may_park = any(check.is_deferred for check in spec.all_checks)
+    teaches = spec.memory.lessons and (state.lessons or state.reverted or started["dead_ends"])
+    return bool(state.spend.calls and (has_brakes or is_counted or may_park or teaches))
+
+
 def remember(book: Book, state: State) -> None:
     """Enter the run in the ledger, with its lessons and dead ends. Doing it again after a resume adds what is new."""
     entry, item = book.runs.get(state.run, LedgerEntry()), state.started.get("item", "")

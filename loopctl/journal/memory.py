@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from loopctl.errors import LoopError
 from loopctl.journal.book import Book, merged
 from loopctl.process.locks import LockHeld, locked
-from loopctl.workspace.remote import Remote, RemoteMoved
+from loopctl.workspace.remote import ASK_SECONDS, Remote, RemoteMoved
 from loopctl.workspace.repository import FALLBACK_EMAIL, FALLBACK_NAME, Repository
 
 MEMORY_REFS = "refs/loopctl/memory/"
@@ -41,7 +41,7 @@ def commit_files(repository: Repository, files: dict[str, bytes], message: str, 
 
 
 @contextmanager
-def _turn(repository: Repository) -> Iterator[None]:
+def taking_turns(repository: Repository) -> Iterator[None]:
     try:
         with locked(repository.state_dir / "memory.lock", wait_seconds=300):
             yield
@@ -51,8 +51,8 @@ def _turn(repository: Repository) -> Iterator[None]:
 
 def fetch_memory(remote: Remote) -> None:
     """Get every book in one round trip. `Shelf.take_in` then merges those that are wanted."""
-    with _turn(remote.repository):
-        remote.fetch(f"{MEMORY_REFS}*")
+    with taking_turns(remote.repository):
+        remote.fetch(f"{MEMORY_REFS}*", limit=ASK_SECONDS)
 
 
 def remembered_loops(repository: Repository, remote: Remote | None = None) -> list[str]:
@@ -82,7 +82,7 @@ class Shelf:
 
     @contextmanager
     def editing(self) -> Iterator[Book]:
-        with _turn(self.repository):
+        with taking_turns(self.repository):
             tip = self.repository.commit_of(self.ref)
             book = self._book_at(tip)
             before = book.to_bytes()
@@ -92,7 +92,7 @@ class Shelf:
 
     def take_in(self, remote: Remote) -> str | None:
         """Put our changes on top of what was last fetched. Returns the commit, if the remote lacks it."""
-        with _turn(self.repository):
+        with taking_turns(self.repository):
             tips = self.repository.refs(self.ref, remote.copy_of(self.ref))
             ours, theirs = tips.get(self.ref), tips.get(remote.copy_of(self.ref))
             if ours == theirs:
@@ -118,7 +118,7 @@ class Shelf:
                 time.sleep(random.uniform(0, 0.1 * tried))
                 fetch_memory(remote)
             else:
-                with _turn(self.repository):
+                with taking_turns(self.repository):
                     self.repository.set_refs({remote.copy_of(self.ref): commit})
                 return
 

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from pathspec import GitIgnoreSpec
-
 from loopctl.workspace.repository import Repository
 
 Stamp = list[int] | None  # a file's time and size; None where there is no file
@@ -19,6 +17,8 @@ def is_a_loops_commit(message: str) -> bool:
 
 
 def matching(paths: Iterable[str], patterns: Sequence[str]) -> list[str]:
+    from pathspec import GitIgnoreSpec
+
     return sorted(GitIgnoreSpec.from_lines(patterns).match_files(paths) if patterns else paths)
 
 

@@ -71,10 +71,10 @@ class Remote:
         """Where `fetch` puts that ref. The user's own remote-tracking branches are left alone."""
         return f"{COPIES}{self.name}/{ref.removeprefix('refs/').removeprefix('loopctl/')}"
 
-    def fetch(self, *refs: str, deepen: int = 0) -> None:
+    def fetch(self, *refs: str, deepen: int = 0, limit: float = TRANSFER_SECONDS) -> None:
         """A ref may end in `*`, and then need not exist."""
         options = (*_FETCH, "--prune", *([f"--deepen={deepen}"] if deepen else []))
-        self._git("fetch", *options, "--", self.name, *(f"+{ref}:{self.copy_of(ref)}" for ref in refs))
+        self._git("fetch", *options, "--", self.name, *(f"+{ref}:{self.copy_of(ref)}" for ref in refs), limit=limit)
 
     def update_tracking_branch(self, branch: str) -> None:
         self._git("fetch", *_FETCH, "--", self.name, f"+refs/heads/{branch}:refs/remotes/{self.name}/{branch}")
@@ -90,9 +90,9 @@ class Remote:
         if (self.repository.common_dir / "lfs" / "objects").is_dir() and shutil.which("git-lfs"):
             self._git("lfs", "push", self.name, commit)
 
-    def _git(self, verb: str, *arguments: str) -> list[str]:
+    def _git(self, verb: str, *arguments: str, limit: float = TRANSFER_SECONDS) -> list[str]:
         self.require_known()
-        limit = ASK_SECONDS if verb == "ls-remote" or "--dry-run" in arguments else TRANSFER_SECONDS
+        limit = ASK_SECONDS if verb == "ls-remote" or "--dry-run" in arguments else limit
         shell = Shell(self.repository.root).with_env({**PINNED_VARIABLES, **_NO_PROMPTS, **self._credentials()})
         lines: list[str] = []
         command = ["git", *PINNED_ARGUMENTS, verb, *arguments]
@@ -122,7 +122,7 @@ class Remote:
             return []
         site, user = f"{address.scheme}://{address.host}", "x-access-token"
         helper = f'!f() {{ echo username={user}; echo "password=${address.token_variable}"; }}; f'
-        # The longest rewrite wins, so this one displaces GitLab's job token, which may not push.
-        own_url = without_credentials(self.url).replace("://", f"://{user}@", 1)
-        key = f"credential.{site}.helper"
-        return [(f"url.{own_url}.insteadOf", self.url), (key, ""), (key, helper)]
+        # The first of the longest rewrites wins, so these displace GitLab's job token, which may not push.
+        bare = without_credentials(self.url)  # as it stands while credentials are lifted
+        rewrite, key = f"url.{bare.replace('://', f'://{user}@', 1)}.insteadOf", f"credential.{site}.helper"
+        return [(rewrite, self.url), (rewrite, bare), (key, ""), (key, helper)]

@@ -41,7 +41,7 @@ class Hosting(ThreadingHTTPServer):
         self.service, self.bare = service, bare
         self.host = f"127.0.0.1:{self.server_port}"
         self.url = f"https://{self.host}/{PROJECT}.git"
-        self.pulls, self.refuses_pulls = [], False
+        self.pulls, self.refuses_api, self.refuses_pulls = [], False, False
         self.env = {
             "GH_HOST" if service == "github" else "GITLAB_HOST": self.host,
             "GH_TOKEN" if service == "github" else "GITLAB_TOKEN": TOKEN,
@@ -156,10 +156,10 @@ class Handler(BaseHTTPRequestHandler):
         scheme, _, secret = self.headers.get("Authorization", "").partition(" ")
         secret = base64.b64decode(secret).decode().partition(":")[2] if scheme.lower() == "basic" else secret
         secret = secret or self.headers.get("Private-Token")
-        is_fetch = "git-upload-pack" in self.path
-        if secret != TOKEN and not (secret == JOB_TOKEN and is_fetch):
+        is_fetch, is_api = "git-upload-pack" in self.path, url.path.startswith("/api/")
+        if (secret != TOKEN and not (secret == JOB_TOKEN and is_fetch)) or (is_api and self.server.refuses_api):
             self.send(401, {"WWW-Authenticate": 'Basic realm="git"'}, b'{"message": "Bad credentials"}')
-        elif url.path.startswith("/api/"):
+        elif is_api:
             api = getattr(self.server, self.server.service)
             status, answer = api(self.command, url.path, dict(parse_qsl(url.query)), json.loads(body or "{}"))
             self.send(status, {}, json.dumps(answer).encode())

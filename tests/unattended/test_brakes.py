@@ -1,0 +1,46 @@
+import signal
+
+import psutil
+
+from tests.support.lamps import say
+from tests.support.project import wait_for
+from tests.unattended.clones import NIGHTLY, SPEC
+
+
+def test_a_pause_holds_a_loop_on_another_machine_though_it_shares_no_memory(origin):
+    origin.publish("test -f a", agent=origin.project.agent("touch a"), trigger=NIGHTLY)
+    assert "on origin" in origin.project.loopctl("pause", "--reason", "Release freeze").stdout
+    held = origin.clone().loopctl("run", SPEC, "--json")
+    assert (held.code, held.json["state"], held.json["agent_calls"]) == (0, "no_op", 0)
+    assert "Release freeze" in held.json["reason"]
+
+
+def test_the_daily_cost_holds_across_clones_and_resumes_and_three_fruitless_runs_pause_the_loop(origin):
+    agent = origin.project.agent(*[say(cost_usd=1)] * 9)
+    stop = {"max_iterations": 1, "max_cost_per_day": 4}
+    origin.publish("test -f a", agent=agent, trigger=NIGHTLY, stop=stop, memory={"remote": "origin"})
+    first, second = origin.clone(), origin.clone()
+
+    runs = [clone.loopctl("run", SPEC, "--json") for clone in (first, second, first)]
+    assert [(ran.code, "paused itself" in ran.stderr) for ran in runs] == [(5, False), (5, False), (5, True)]
+    held = second.loopctl("run", SPEC, "--json").json
+    assert (held["state"], held["agent_calls"]) == ("no_op", 0) and "kept nothing in 3 runs" in held["reason"]
+
+    resumed = second.loopctl("resume", runs[1].json["run"], "--max-iterations", 9, "--json").json
+    assert (resumed["reason"], resumed["agent_calls"]) == ("max_cost_per_day ($4.00) is spent", 2)
+
+    assert origin.project.loopctl("unpause", "nightly").code == 0
+    broke = first.loopctl("run", SPEC, "--json").json
+    assert (broke["state"], broke["reason"], broke["agent_calls"]) == ("exhausted", resumed["reason"], 0)
+
+
+def test_a_signal_while_the_trigger_is_asked_leaves_no_process(project):
+    project.commit()
+    mark = project.tmp / "pid"
+    when = f"echo $$ > {mark}.new; mv {mark}.new {mark}; exec sleep 600"
+    running = project.start("run", project.spec("test -f a", agent=project.agent(), trigger={"when": when}), "--json")
+    wait_for(mark.exists)
+    running.send_signal(signal.SIGTERM)
+    stopped = project.finish(running)
+    assert (stopped.code, stopped.json["state"]) == (143, "interrupted")
+    assert not psutil.pid_exists(int(mark.read_text()))

@@ -1,0 +1,90 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from loopctl.engine.memory import dead_ends_for_prompt, lessons_for_prompt
+from loopctl.journal.book import DEAD_END_SECONDS, MAX_LESSONS, Book, DeadEnd
+from loopctl.journal.memory import Shelf, fetch_memory
+from loopctl.journal.shared import Claimed, SharedRun
+from loopctl.workspace.remote import Remote
+from loopctl.workspace.repository import Repository
+from tests.unattended.clones import SPEC
+
+RUN = "20270101-0300-ab12"
+
+
+def remote_of(clone):
+    return Remote(Repository.around(clone.root), "origin")
+
+
+def test_a_lesson_that_one_clone_adds_and_another_forgets_stays_forgotten(origin):
+    origin.publish("test -f a", memory={"remote": "origin"})
+    one, other = origin.clone(), origin.clone()
+    added = one.loopctl("memory", "add", SPEC, "The tests need TZ=UTC.")
+    key = added.stdout.split()[1].rstrip(",")
+    assert f"{key}  person     The tests need TZ=UTC." in other.loopctl("memory", "list", "nightly").stdout
+    assert other.loopctl("memory", "forget", "nightly", key[:4]).code == 0
+    missing = one.loopctl("memory", "forget", "nightly", key)
+    assert missing.code == 2 and "No lesson" in missing.stderr
+
+
+def test_machines_that_write_at_once_lose_nothing(origin):
+    origin.publish("test -f a")
+    remotes = [remote_of(origin.clone()) for _ in range(3)]
+    shelves = [Shelf.of_loop(remote.repository, "nightly") for remote in remotes]
+    for turn in range(2):  # first with no history in common, then with some
+        for number, shelf in enumerate(shelves):
+            with shelf.editing() as book:
+                book.learn(f"Lesson {turn}-{number}", "note", "")
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(Shelf.share, shelves, remotes))
+    fetch_memory(remotes[0])
+    shelves[0].take_in(remotes[0])
+    assert len(shelves[0].read().lessons) == 6
+
+
+def test_of_two_clones_only_one_goes_on_with_a_parked_run(origin):
+    origin.publish("test -f a")
+    head = origin.git("rev-parse", "main")
+    one, other = (SharedRun(remote_of(origin.clone()), RUN) for _ in range(2))
+    for shared in (one, other):
+        shared.run.path.mkdir(parents=True)
+    one.claim(head, 600)
+    with pytest.raises(Claimed, match="just taken up"):
+        other.claim(head, 600)
+    other.remote.fetch(other.ref)
+    with pytest.raises(Claimed, match="has claimed"):
+        other.claim(head, 600)
+    one.publish(head)
+    other.remote.fetch(other.ref)
+    other.claim(head, 600)
+
+
+def test_lessons_are_ranked_deduplicated_and_bounded():
+    book = Book()
+    book.learn("Use the logger.", "person", "Maria")
+    book.learn("Run `make` first", "note", RUN)
+    book.learn("run make  first!", "kept", RUN)
+    book.learn("use the LOGGER", "note", RUN)
+    for number in range(MAX_LESSONS):
+        book.learn(f"Guess {number} " + "x" * 1000, "note", RUN)
+    book = Book.from_bytes(book.trimmed().to_bytes())
+    assert len(book.lessons) == MAX_LESSONS and max(len(it.text) for it in book.lessons.values()) <= 400
+    first, second, third = lessons_for_prompt(book, 3)
+    assert (first, second) == ("Use the logger. (from a maintainer)", "run make first! (from work that was kept)")
+    assert third.startswith(f"Guess {MAX_LESSONS - 1} ") and third.endswith("(unverified)")
+
+
+def test_a_dead_end_is_told_for_its_own_work_item_until_it_is_old():
+    ends = {
+        "a": DeadEnd("Cache it", "slower", item="mine"),
+        "b": DeadEnd("Inline it", "slower", item="another"),
+        "c": DeadEnd("Unroll it", "slower", item="mine", at=time.time() - DEAD_END_SECONDS - 1),
+    }
+    assert dead_ends_for_prompt(Book(dead_ends=ends), "mine") == ["Cache it: slower"]
+
+
+def test_a_record_of_the_wrong_shape_is_left_out():
+    book = Book.from_bytes(b'{"lessons": {"a": {"text": 3}, "b": {"text": "Fine"}}, "runs": {"r": {"cost_usd": -9}}}')
+    assert (list(book.lessons), book.runs) == (["b"], {})

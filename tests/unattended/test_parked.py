@@ -1,0 +1,51 @@
+"""A run that waits is taken up by clones that have never seen it."""
+
+from tests.support.lamps import say
+from tests.unattended.clones import NIGHTLY, SPEC
+from tests.unattended.jobs import github_job, outputs
+
+
+def test_a_run_is_rejected_approved_and_confirmed_by_the_field_each_in_another_clone(origin):
+    project, verdict = origin.project, origin.project.tmp / "verdict"
+    verdict.write_text("exit 75")
+    agent = project.agent("echo rough > a; echo in-the-transcript", "echo neat > a\n" + say(status="done"))
+    checks = ["test -f a", {"human": "Is it neat?"}, {"field": f"sh {verdict}", "after": "0.01s"}]
+    origin.publish(*checks, agent=agent, trigger=NIGHTLY, deliver={"to": "push"})
+    home = origin.clone()
+
+    parked = home.loopctl("run", SPEC, "--json")
+    run, branch = parked.json["run"], parked.json["branch"]
+    assert (parked.code, parked.json["level"], origin.refs("refs/heads/loop")) == (6, 5, []), parked
+    project.commit({"later": "The clones to come lack the run's base.\n"})
+    project.git("push", "-q", "origin", "main")
+
+    rejected = origin.clone().loopctl("reject", run, "--reason", "Write it neatly, always", "--json")
+    assert (rejected.code, rejected.json["kept"]) == (6, 2) and "Write it neatly" in project.prompt(2), rejected
+
+    held = home.loopctl("run", SPEC, "--json").json
+    assert (held["state"], held["agent_calls"]) == ("no_op", 0) and run in held["reason"]
+
+    approved = origin.clone().loopctl("approve", run, "--tree", rejected.json["tree"], "--json")
+    assert approved.code == 6 and approved.json["due"] and origin.git("show", f"{branch}:a") == "neat", approved
+
+    verdict.write_text("exit 0")
+    job = github_job(origin.clone(), schedule="37 * * * *")
+    assert job.loopctl("ci", "run", SPEC).code == 0
+    assert (outputs(job)["run"], outputs(job)["state"]) == (run, "success")
+
+    assert home.loopctl("resume", run, "--json").json["state"] == "success"
+    [memory] = home.loopctl("memory", "--json").json
+    [lesson] = memory["lessons"]
+    assert (lesson["text"], lesson["source"], lesson["origin"]) == ("Write it neatly, always", "rejection", run)
+    assert not memory["parked"] and "in-the-transcript" not in origin.everything()
+
+
+def test_nothing_of_a_hidden_check_leaves_the_clone(origin):
+    project = origin.project
+    origin.publish("test -f a")
+    hidden = {"run": "echo SECRET-OUTPUT; ! test -f bad # SECRET-COMMAND", "name": "SECRET-NAME", "hidden": True}
+    agent = project.agent("touch a bad\n" + say(summary="Take the short cut"), "touch a")
+    checks = ["test -f a", hidden, {"human": "Good?"}]
+    ran = project.run(*checks, agent=agent, verification={"repairs": 0}, memory={"remote": "origin"})
+    assert ran.code == 6 and "is not shared" in ran.stderr, ran
+    assert "Take the short cut" in origin.everything() and "SECRET" not in origin.everything()
