@@ -39,6 +39,9 @@ def _on_remote(repository: Repository, part: str, remote_name: str | None) -> Sh
         raise UsageError(f"This clone has no such run, and {error.cause}", error.fix) from error
     if part and len(matches) > 1:
         raise UsageError(f"`{part}` fits several runs on {remote.name}: {listed(matches)}.", "Give more of the id.")
+    if part and not matches:
+        cause = f"There is no run `{part}`, in this clone or on {remote.name}."
+        raise UsageError(cause, "`loopctl runs` lists this clone's, and `loopctl memory` those that wait elsewhere.")
     return SharedRun(remote, matches[-1]) if matches else None
 
 

@@ -12,7 +12,7 @@ _FIX = (
     "Run `gh auth login`, or set GH_TOKEN to a token that may write pull requests. In Actions, also turn on "
     "Settings > Actions > General > Allow GitHub Actions to create and approve pull requests."
 )
-_MARK_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
+_MUTATION = "mutation($id: ID!) { %s(input: {pullRequestId: $id}) { clientMutationId } }"
 
 
 class GitHub:
@@ -46,8 +46,9 @@ class GitHub:
     def update(self, number: int, proposal: Proposal) -> PullRequest:
         answer = self._api(f"{self._repo}/pulls/{number}", "PATCH", {"title": proposal.title, "body": proposal.body})
         pull = self._read(answer)
-        if answer.get("draft") and not proposal.draft:  # REST cannot do this one
-            self._api("graphql", "POST", {"query": _MARK_READY, "variables": {"id": answer.get("node_id")}})
+        if bool(answer.get("draft")) != proposal.draft:  # REST cannot do this one
+            query = _MUTATION % ("convertPullRequestToDraft" if proposal.draft else "markPullRequestReadyForReview")
+            self._api("graphql", "POST", {"query": query, "variables": {"id": answer.get("node_id")}})
         return self._labelled(pull, proposal)
 
     def comments(self, pull_request: PullRequest) -> list[Comment]:

@@ -92,10 +92,18 @@ def _teach(book: Book, state: State, item: str, before: set[str]) -> list[str]:
         if is_new("dead end", attempt.summary):
             end = DeadEnd(one_line(attempt.summary), one_line(attempt.reason_for_agent), state.run, item)
             book.dead_ends[_idea(attempt.summary, item)] = end
-    for attempt in state.attempts:
-        if attempt.outcome == "kept":
-            book.dead_ends.pop(_idea(attempt.summary, item), None)
+    kept = [attempt.summary for attempt in state.attempts if attempt.outcome == "kept"]
+    for summary in kept:
+        book.dead_ends.pop(_idea(summary, item), None)
+    if kept and _is_refuted(state) and is_new("refuted", kept[-1]):
+        end = DeadEnd(one_line(kept[-1]), "it passed the checks, and then the field refuted it", state.run, item)
+        book.dead_ends[_idea(f"refuted {kept[-1]}", item)] = end
     return taught
+
+
+def _is_refuted(state: State) -> bool:
+    asked = [check for check in state.spec.all_checks if check.kind == "field" and check.name in state.head.asked_at]
+    return state.head.is_refused and bool(asked)
 
 
 def _idea(summary: str, item: str) -> str:

@@ -102,7 +102,7 @@ class Remote:
         if outcome.timed_out:
             raise RemoteError(f"The remote {self.name} gave no answer in {duration(limit)}.", "Check the network.")
         said = [line.strip() for line in outcome.output.splitlines() if not line.startswith(("hint:", "Done", "To "))]
-        cause = f"`git {verb}` failed for {self.name}: {tail(without_credentials(' '.join(said)), 800)}"
+        cause = f"`git {verb}` failed for {self.name}: {tail(without_credentials(' '.join(said)), 800).rstrip('.')}."
         if _MOVED.search(outcome.output):
             raise RemoteMoved(cause)
         raise RemoteError(cause, f"Check that `git {verb} {self.name}` works here without asking for anything.")

@@ -79,8 +79,10 @@ class Hosting(ThreadingHTTPServer):
                 "head": {"sha": self.tip(pull["branch"])},
             }
 
-        if path == "/api/graphql" and "markPullRequestReadyForReview" in body["query"]:
-            self.pulls[int(body["variables"]["id"][3:]) - 1]["draft"] = False
+        if path == "/api/graphql":
+            drafts = {"markPullRequestReadyForReview": False, "convertPullRequestToDraft": True}
+            pull = self.pulls[int(body["variables"]["id"][3:]) - 1]
+            pull["draft"] = drafts[re.findall(r"(\w+)\(", body["query"])[1]]
             return 200, {"data": {}}
         match method, *path.removeprefix(f"/api/v3/repos/{PROJECT}").split("/")[1:]:
             case ("GET",):

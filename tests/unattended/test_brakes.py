@@ -16,13 +16,14 @@ def test_a_pause_holds_a_loop_on_another_machine_though_it_shares_no_memory(orig
 
 
 def test_the_daily_cost_holds_across_clones_and_resumes_and_three_fruitless_runs_pause_the_loop(origin):
-    agent = origin.project.agent(*[say(cost_usd=1)] * 9)
-    stop = {"max_iterations": 1, "max_cost_per_day": 4}
-    origin.publish("test -f a", agent=agent, trigger=NIGHTLY, stop=stop, memory={"remote": "origin"})
+    agent = origin.project.agent(*[say(cost_usd=1, lessons=["Not to be told"])] * 9)
+    stop, memory = {"max_iterations": 1, "max_cost_per_day": 4}, {"remote": "origin", "lessons": 0}
+    origin.publish("test -f a", agent=agent, trigger=NIGHTLY, stop=stop, memory=memory)
     first, second = origin.clone(), origin.clone()
 
     runs = [clone.loopctl("run", SPEC, "--json") for clone in (first, second, first)]
     assert [(ran.code, "paused itself" in ran.stderr) for ran in runs] == [(5, False), (5, False), (5, True)]
+    assert "Not to be told" not in origin.project.prompt(1)
     held = second.loopctl("run", SPEC, "--json").json
     assert (held["state"], held["agent_calls"]) == ("no_op", 0) and "kept nothing in 3 runs" in held["reason"]
 

@@ -1,6 +1,6 @@
 """Delivery that fails, or would. The happy path is in test_nights.py."""
 
-from tests.support.lamps import CHECK, commit_lamps, on
+from tests.support.lamps import CHECK, commit_lamps, on, say
 from tests.unattended.clones import NIGHTLY, SPEC
 from tests.unattended.jobs import github_job
 
@@ -28,12 +28,13 @@ def test_a_refused_push_is_tried_again_alone_and_no_push_is_ever_forced(origin):
     assert origin.git("rev-parse", "fix/it") == failed.json["head"] and not list(project.prompts.iterdir())
 
 
-def test_a_pull_request_through_a_token_that_only_pushes_a_refusal_and_a_draft(origin, host):
+def test_one_pull_request_follows_a_run_through_refusals_a_spent_budget_and_a_refutation(origin, host):
     forge = host("github")
     commit_lamps(origin.project)
     deliver = {"to": "pull_request", "title": "Light the lamps"}
-    agent = origin.project.agent(on("a"), on("b"))
-    origin.publish(CHECK, agent=agent, trigger=NIGHTLY, stop={"max_iterations": 1}, deliver=deliver)
+    agent = origin.project.agent(on("a"), on("b") + say(summary="Light b"))
+    field = {"field": f"test -f {origin.project.tmp}/known || exit 75; exit 1", "after": "0.01s"}
+    origin.publish(CHECK, field, agent=agent, trigger=NIGHTLY, stop={"max_iterations": 1}, deliver=deliver)
     clone = origin.clone()
 
     forge.refuses_api = True
@@ -50,10 +51,14 @@ def test_a_pull_request_through_a_token_that_only_pushes_a_refusal_and_a_draft(o
     [pull] = forge.pulls
     assert (pull["title"], pull["target"], pull["draft"]) == ("Light the lamps", "main", True)
 
-    finished = elsewhere.loopctl("resume", "--max-iterations", 2, "--json")
-    assert finished.json["state"] == "success" and forge.pulls == [pull], finished
-    assert not pull["draft"] and pull["body"].startswith("**success**")
-    assert forge.tip(pull["branch"]) == finished.json["head"]
+    parked = elsewhere.loopctl("resume", "--max-iterations", 2, "--json")
+    assert (parked.code, forge.pulls, pull["draft"]) == (6, [pull], False), parked
+    assert forge.tip(pull["branch"]) == parked.json["head"]
+
+    (origin.project.tmp / "known").touch()
+    assert clone.loopctl("resume").code == 5
+    assert pull["draft"] and "| refused |" in pull["body"]
+    assert "the field refuted it" in origin.git("show", "refs/loopctl/memory/nightly:memory.json")
 
 
 def test_an_end_that_is_not_among_the_states_is_not_delivered_and_leaves_ci_as_a_bundle(origin):

@@ -2,11 +2,14 @@
 
 import json
 import os
+import subprocess
 
 import pytest
+import yaml
 
 from loopctl.spec.build import build_spec
 from loopctl.triggers.events import current_event, why_ignored
+from tests.support.project import BIN
 from tests.unattended.clones import NIGHTLY, SPEC
 from tests.unattended.hosting import PROJECT
 from tests.unattended.jobs import github_job
@@ -48,14 +51,15 @@ def test_an_event_starts_a_loop_or_says_why_not(tmp_path, monkeypatch, name, fac
     assert why in said if why else said is None
 
 
-def test_each_slot_of_a_matrix_takes_its_own_items_and_max_open_counts_for_each(origin):
+def test_the_written_step_takes_its_slots_items_and_max_open_counts_for_each(origin):
     agent, check = origin.project.agent('touch "$(cat "$LOOP_INPUT_FILE")"'), 'test -f "$(cat "$LOOP_INPUT_FILE")"'
     origin.publish(check, agent=agent, trigger=NIGHTLY, deliver={"to": "push"})
+    written = origin.project.loopctl("ci", "github", SPEC, "--items", r"printf '%s\n' d c b a", "--slots", 2, "-o", "-")
+    [step] = [step for step in yaml.safe_load(written.stdout)["jobs"]["loop"]["steps"] if step.get("id") == "loop"]
     for _ in range(2):
         job = github_job(origin.clone(), schedule=NIGHTLY["schedule"])
-        ran = job.loopctl("ci", "run", SPEC, "--items", r"printf 'd\nc\nb\na\n'", "--slots", 2, "--slot", 2)
-        assert ran.code == 0, ran
-    assert sorted(origin.git("diff", "--name-only", "main", ref) for ref in origin.refs("refs/heads/loop")) == [
-        "b",
-        "d",
-    ]
+        (job.tmp / "loopctl").symlink_to(BIN.parent)
+        env = job.env | {"RUNNER_TEMP": str(job.tmp), "LOOPCTL_SPEC": SPEC, "LOOPCTL_SLOT": "2"}
+        subprocess.run(["sh", "-ec", step["run"]], cwd=job.root, env=env, stdin=subprocess.DEVNULL, check=True)
+    delivered = [origin.git("diff", "--name-only", "main", ref) for ref in origin.refs("refs/heads/loop")]
+    assert sorted(delivered) == ["b", "d"]

@@ -54,6 +54,7 @@ def test_three_nights_with_pushed_branches(origin):
 @pytest.mark.parametrize("service", ["github", "gitlab"])
 def test_three_nights_of_an_issue_in_ci_with_pull_requests(origin, host, service):
     forge, seen, told = host(service), origin.project.tmp / "seen", origin.project.tmp / "told"
+    is_draft = service == "gitlab"
     look = f"env >> {seen}; git config --list >> {seen}"
     origin.publish(
         {"run": f"{look}; {CHECK}", "name": "the file | is there"},
@@ -61,7 +62,7 @@ def test_three_nights_of_an_issue_in_ci_with_pull_requests(origin, host, service
         goal="Make it pass.\n/merge",
         agent=origin.project.agent(f"{look}; {FIX}"),
         trigger={"event": ["issue"]},
-        deliver={"to": "pull_request", "labels": ["automated"], "notify": f"cat >> {told}"},
+        deliver={"to": "pull_request", "labels": ["automated"], "draft": is_draft, "notify": f"cat >> {told}"},
     )
     text = f"$(touch {told}-by-a-shell)"
 
@@ -78,12 +79,8 @@ def test_three_nights_of_an_issue_in_ci_with_pull_requests(origin, host, service
     job, first = night()
     [pull] = forge.pulls
     assert first["delivery"]["url"].endswith("/1")
-    assert (pull["branch"], pull["target"], pull["labels"], pull["draft"]) == (
-        first["branch"],
-        "main",
-        ["automated"],
-        False,
-    )
+    assert (pull["branch"], pull["target"]) == (first["branch"], "main")
+    assert (pull["labels"], pull["draft"]) == (["automated"], is_draft)
     row = "| `the file \\| is there` | goal | 1 | fails | passes |"
     assert all(part in pull["body"] for part in ("Make it pass.", "level 1, deterministic", row, "$0.25", ISSUE_URL))
     assert "Fix #12" not in pull["title"] + pull["body"] and "#12 for @everyone`" in pull["body"]
