@@ -1,15 +1,36 @@
 """Commands that look at runs."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from loopctl.cli.options import Directory, Json, RunName, repository
+from loopctl.cli.options import Directory, Json, repository
+from loopctl.errors import LoopError
 
 commands = typer.Typer()
+
+_NEWEST_RUNS = 20
+
+
+def complete_run(context: typer.Context, incomplete: str) -> list[str]:
+    from loopctl.journal.runs import stored_runs
+
+    directory = context.params.get("directory") or context.find_root().params.get("directory")
+    try:
+        stored = stored_runs(repository(Path(directory) if directory else None))
+    except LoopError:
+        return []
+    return [run.id for run in reversed(stored) if run.id.startswith(incomplete)][:_NEWEST_RUNS]
+
+
+RunName = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[RUN]", help="A run's id or a part of it. Default: the latest.", autocompletion=complete_run
+    ),
+]
 
 
 @commands.command()
@@ -21,15 +42,16 @@ def runs(
 ) -> None:
     """List this repository's runs, newest first."""
     from loopctl.commands.runs import list_runs, stats_of
+    from loopctl.views.safety import inert_json
     from loopctl.views.tables import runs_table, stats_table
 
-    found = list_runs(repository(directory))
+    found, older = list_runs(repository(directory), None if everything or stats or as_json else _NEWEST_RUNS)
     if as_json:
-        print(json.dumps(stats_of(found) if stats else found))
+        print(inert_json(stats_of(found) if stats else found))
     elif not found:
         print("This repository has no runs yet. Start one with `loopctl run SPEC`.")
     else:
-        print(stats_table(stats_of(found)) if stats else runs_table(found, everything=everything))
+        print(stats_table(stats_of(found)) if stats else runs_table(found, older))
 
 
 @commands.command()
@@ -45,6 +67,7 @@ def show(
     from loopctl.views.lines import screen_for
     from loopctl.views.progress import Progress
     from loopctl.views.result import result_of
+    from loopctl.views.safety import inert_json
     from loopctl.views.summary import overview
 
     folder = find_run(repository(directory), run)
@@ -55,7 +78,7 @@ def show(
     else:
         state, is_active = command.stored_state(folder)
     if as_json:
-        print(json.dumps(result_of(state, is_active=is_active), indent=2))
+        print(inert_json(result_of(state, is_active=is_active), indent=2))
     elif not follow:
         screen_for(sys.stdout).print(overview(state, is_active=is_active))
 
@@ -70,15 +93,15 @@ def diff(
     directory: Directory = None,
 ) -> None:
     """Print what a run kept, as a patch."""
-    from loopctl.commands.diff import patch_of
+    from loopctl.commands.diff import find_attempt, patch_of
     from loopctl.engine.state import State
     from loopctl.journal.runs import find_run
-    from loopctl.views.patch import is_read_by_a_program, print_patch
+    from loopctl.views.patch import print_patch
 
     here = repository(directory)
     state = State.read(find_run(here, run).journal)
-    form = "--stat" if stat else "--binary" if is_read_by_a_program() else "-p"
-    if patch := patch_of(here, state, attempt, form):
+    form = "--stat" if stat else "-p" if sys.stdout.isatty() else "--binary"
+    if patch := patch_of(here, state, find_attempt(state, attempt) if attempt else None, form):
         print_patch(patch)
     else:
         print(

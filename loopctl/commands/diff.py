@@ -9,8 +9,7 @@ from loopctl.workspace.git import GitError
 from loopctl.workspace.repository import Repository
 
 
-def patch_of(repository: Repository, state: State, attempt_name: str | None, *options: str) -> bytes:
-    attempt = _find(state, attempt_name) if attempt_name else None
+def patch_of(repository: Repository, state: State, attempt: Attempt | None, *options: str) -> bytes:
     old, new = (attempt.parent, attempt.tree) if attempt else (state.base, state.head.commit)
     try:
         return redact_bytes(Change(repository, old, new).patch(*options))
@@ -19,7 +18,7 @@ def patch_of(repository: Repository, state: State, attempt_name: str | None, *op
         raise LoopError(f"This repository lacks {old[:12]} or {new[:12]}.", fix) from error
 
 
-def _find(state: State, name: str) -> Attempt:
+def find_attempt(state: State, name: str) -> Attempt:
     attempts = {attempt.name: attempt for attempt in (*state.attempts, *state.in_hand)}
     if name not in attempts:
         fix = f"It has {listed(list(attempts), 20)}." if attempts else "It made none."

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from loopctl.commands.diff import patch_of
 from loopctl.commands.show import stored_state
+from loopctl.engine.state import Attempt
 from loopctl.errors import LoopError, UsageError
 from loopctl.journal.runs import RunDir
 from loopctl.views.report.content import Report, build_report
@@ -14,9 +15,9 @@ from loopctl.workspace.repository import Repository
 def report_of(repository: Repository, folder: RunDir) -> Report:
     state, is_active = stored_state(folder)
 
-    def diff_of(attempt_name: str) -> str | None:
+    def diff_of(attempt: Attempt) -> str | None:
         try:
-            return patch_of(repository, state, attempt_name).decode(errors="replace")
+            return patch_of(repository, state, attempt).decode(errors="replace")
         except LoopError:
             return None
 

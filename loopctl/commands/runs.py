@@ -13,18 +13,21 @@ from loopctl.workspace.repository import Repository
 Row = dict[str, Any]
 _SUMMED = ("iterations", "kept", "reverted", "agent_calls", "tokens")
 _DAY_SECONDS = 86400
+_SUCCESSES = ("success", "improved")
+_CLAIM = "the agent holds the work to be done"  # how a last event tells of a claim; see engine/next_step.py
 
 
-def list_runs(repository: Repository) -> list[Row]:
-    """Newest first. A run whose journal cannot be read has only `run`, `state` and `reason`."""
-    return [_row(folder) for folder in reversed(stored_runs(repository))]
+def list_runs(repository: Repository, most: int | None = None) -> tuple[list[Row], int]:
+    """The newest runs, and how many are older. One that cannot be read has only `run`, `state` and `reason`."""
+    folders = stored_runs(repository)[::-1]
+    rows = [_row(folder) for folder in folders[:most]]
+    return rows, len(folders) - len(rows)
 
 
 def _row(folder: RunDir) -> Row:
     last = last_event(folder.journal) or {}
     if last.get("type") == "ended" and "tally" in last:
-        ending = {"state": last["state"], "reason": last["reason"]}
-        return {"run": folder.id, **ending, **last["tally"], "seconds": round(last["elapsed"], 2)}
+        return _described(folder, last["state"], last["reason"], last["tally"], last["elapsed"])
     # Only a run that is going, or was killed, needs the engine and its whole journal.
     from loopctl.commands.show import stored_state
     from loopctl.engine.tally import tally
@@ -35,8 +38,13 @@ def _row(folder: RunDir) -> Row:
     except LoopError as error:
         return {"run": folder.id, "state": "unreadable", "reason": error.cause}
     end = ending_of(state, is_active=is_active)
-    seconds = round(state.elapsed_seconds, 2)
-    return {"run": folder.id, "state": end.state, "reason": end.reason, **tally(state), "seconds": seconds}
+    return _described(folder, end.state, end.reason, tally(state), state.elapsed_seconds)
+
+
+def _described(folder: RunDir, state: str, reason: str, figures: Row, seconds: float) -> Row:
+    is_claimed = (state in _SUCCESSES and _CLAIM in reason) or (state == "no_op" and figures["iterations"] > 0)
+    ending = {"state": state, "reason": reason, "claimed": is_claimed}
+    return {"run": folder.id, **ending, **figures, "seconds": round(seconds, 2)}
 
 
 def stats_of(runs: Sequence[Row]) -> list[Row]:
@@ -65,7 +73,8 @@ def _totals(runs: Sequence[Row]) -> Row:
     return {
         "level": max(run["level"] for run in runs),
         "runs": len(runs),
-        "succeeded": sum(run["state"] in ("success", "improved") for run in runs),
+        "succeeded": sum(run["state"] in _SUCCESSES for run in runs),
+        "claimed": sum(run["claimed"] and run["state"] in _SUCCESSES for run in runs),
         "no_op": sum(run["state"] == "no_op" for run in runs),
         **sums,
         "cost_usd": cost,

@@ -11,8 +11,9 @@ from loopctl.text import one_line
 from loopctl.views.safety import inert
 
 Tone = Literal["plain", "good", "bad", "warning", "aside", "command"]
-LABEL_COLUMNS = 12
+LABEL_COLUMNS = 13
 _LONGEST_TEXT = 3000
+_AS_ASCII = str.maketrans({"→": "->", "…": "..."})
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class PlainScreen:
     def print(self, lines: Iterable[Line]) -> None:
         if text := "".join(f"{line.label:<{LABEL_COLUMNS}} {line.safe_text}".rstrip() + "\n" for line in lines):
             with suppress(OSError):  # a reader that went away must not end the run
-                self._stream.write(text)
+                self._stream.write(text if _is_unicode(self._stream) else text.translate(_AS_ASCII))
                 self._stream.flush()
 
 
@@ -50,7 +51,15 @@ def is_watched(stream: TextIO | None) -> bool:
     """Whether a person is at the other end, with a terminal that can do more than print."""
     if not stream or not stream.isatty() or is_ci():
         return False
-    return os.environ.get("TERM") != "dumb" and stream.encoding.lower().startswith("utf")
+    return os.environ.get("TERM") != "dumb" and _is_unicode(stream)
+
+
+def _is_unicode(stream: TextIO) -> bool:
+    return (stream.encoding or "utf-8").lower().startswith("utf")
+
+
+def takes_colour(stream: TextIO) -> bool:
+    return is_watched(stream) and not os.environ.get("NO_COLOR")
 
 
 def is_ci() -> bool:

@@ -8,11 +8,13 @@ from loopctl.engine.evidence import describe
 from loopctl.engine.state import Attempt, State
 from loopctl.engine.stopping import iteration_limit
 from loopctl.journal.log import Event
-from loopctl.text import clip, dollars, duration, listed, plural
+from loopctl.spec.model import AgentSpec
+from loopctl.text import clip, dollars, duration, listed, plural, tail
 from loopctl.views import wording
-from loopctl.views.lines import Line
+from loopctl.views.lines import Line, safe
 
 _FAILURES_SHOWN = 5
+_LEAK = "are not secret"  # in the notice of commands/opening.py, which says why
 
 
 def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Line]:
@@ -48,6 +50,12 @@ def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Li
             yield Line("flaky", listed([case or check for case in cases]), "warning")
 
 
+def calling(event: Event) -> Line:
+    slot = f".{event['slot']}" if event["slot"] > 1 else ""
+    label = f"{event['iteration']}{slot} {event['role']}" if event["iteration"] else event["role"]
+    return Line(label, f"calling {event['agent']}")
+
+
 def _steering(event: Event) -> Iterator[Line]:
     match event["type"]:
         case "tasks_listed":
@@ -77,20 +85,29 @@ def _steering(event: Event) -> Iterator[Line]:
 
 def header(state: State) -> Iterator[Line]:
     spec, strategy = state.spec, state.spec.strategy
-    agents = [agent.label for agent in strategy.parallel_agents or ([spec.agent] if spec.agent else [])]
+    agents = [_agent(agent) for agent in strategy.parallel_agents or ([spec.agent] if spec.agent else [])]
     roles = [
         ", ".join(agents) or "none is installed",
         *([f"{strategy.parallel} attempts side by side"] if strategy.parallel > 1 else []),
-        *(f"then {agent.label}" for agent in strategy.escalate),
-        *([f"controller {strategy.controller.label}"] if strategy.controller else []),
+        *(f"then {_agent(agent)}" for agent in strategy.escalate),
+        *([f"controller {_agent(strategy.controller)}"] if strategy.controller else []),
         *(["in a sandbox"] if spec.workspace.sandbox else []),
     ]
     yield Line("loop", f"{spec.name}, run {state.run}")
-    yield Line("goal", clip(spec.goal.strip(), 200))
+    yield Line("goal", safe(spec.goal, 200))
     yield Line("agent", "; ".join(roles))
-    yield Line("rung", wording.rung(spec.level))
+    claim = "; success also needs the agent's claim" if spec.stop.until == "done" else ""
+    yield Line("rung", wording.rung(spec.level) + claim)
     yield Line("limits", _limits(state))
     yield Line("frozen", "; ".join(state.started["frozen"]) or "nothing")
+    if hidden := [check.name for check in spec.all_checks if check.hidden]:
+        is_secret = spec.workspace.sandbox and not any(_LEAK in text for text in state.started["notices"])
+        secrecy = "secret" if is_secret else "not secret"
+        yield Line("hold-out", f"{secrecy}: {listed(hidden)}", "plain" if is_secret else "warning")
+
+
+def _agent(agent: AgentSpec) -> str:
+    return f"{agent.label}: {safe(agent.command, 60)}" if agent.command else agent.label
 
 
 def _limits(state: State) -> str:
@@ -112,7 +129,7 @@ def attempt_lines(attempt: Attempt) -> Iterator[Line]:
     summary = attempt.summary or (f"changed {listed(attempt.files, 3)}" if attempt.files else "")
     label, tone = f"{attempt.name} {attempt.outcome}", wording.tone_of(attempt.outcome)
     yield Line(label, (summary or attempt.reason) + price, tone)
-    if summary:
+    if summary and attempt.reason != f"no change ({summary})":
         yield Line("", clip(attempt.reason, 600), "aside")
     if attempt.status == "error" and attempt.changed_anything:
         yield Line("", f"the agent's call failed: {clip(attempt.detail, 300)}", "aside")
@@ -125,4 +142,6 @@ def destination(delivery: Event) -> str:
 def _failures(readings: Iterable[Reading]) -> Iterator[Line]:
     for reading in readings:
         for failure in reading.failures[:_FAILURES_SHOWN]:
-            yield Line("", f"{failure.case}: {clip(failure.message, 200)}", "aside")
+            yield Line("", f"{failure.case}: {clip(failure.message, 200)}".removesuffix(": "), "aside")
+        if not reading.passed and not reading.failures and reading.detail:
+            yield Line("", tail(reading.detail.strip(), 300), "aside")

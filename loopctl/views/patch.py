@@ -5,8 +5,8 @@ import stat
 import sys
 from collections.abc import Iterator
 
-from loopctl.views.lines import is_ci, is_watched
-from loopctl.views.safety import inert
+from loopctl.views.lines import is_ci, takes_colour
+from loopctl.views.safety import has_workflow_command, inert
 
 _COLOURS = {"file": "1", "hunk": "36", "added": "32", "removed": "31"}
 
@@ -19,19 +19,16 @@ def classified(patch: str) -> Iterator[tuple[str, str]]:
         yield "file" if in_heading else {"@": "hunk", "+": "added", "-": "removed"}.get(line[:1], "context"), line
 
 
-def is_read_by_a_program() -> bool:
-    return not sys.stdout.isatty() and (_is_a_file() or not is_ci())
-
-
 def print_patch(patch: bytes) -> None:
     """Byte for byte where that is safe, and otherwise without anything that a terminal or a CI log would obey."""
-    if _is_a_file() or (is_read_by_a_program() and b"\x1b" not in patch):
-        sys.stdout.buffer.write(patch)
-        return
-    text = inert(patch.decode(errors="replace"))
-    if not sys.stdout.isatty() and text.encode() != patch:
+    text = patch.decode(errors="replace")
+    if not sys.stdout.isatty():
+        if _is_a_file() or not ("\x1b" in text or (is_ci() and has_workflow_command(text))):
+            sys.stdout.buffer.write(patch)
+            return
         print("Parts of this patch were made harmless. Redirect it to a file for the exact bytes.", file=sys.stderr)
-    if is_watched(sys.stdout) and not os.environ.get("NO_COLOR"):
+    text = inert(text)
+    if takes_colour(sys.stdout):
         text = "".join(f"\x1b[{_COLOURS.get(kind, '0')}m{line}\x1b[0m\n" for kind, line in classified(text))
     sys.stdout.write(text)
 

@@ -9,7 +9,7 @@ from loopctl.engine.state import State
 from loopctl.journal.log import Event
 from loopctl.views.activity import share_activity
 from loopctl.views.lines import Line, PlainScreen, Screen, is_watched
-from loopctl.views.narration import narrate
+from loopctl.views.narration import calling, narrate
 from loopctl.views.status import status_of
 from loopctl.views.summary import last_screen
 
@@ -52,7 +52,7 @@ class Progress:
             if event["type"] in ("call_started", "call_finished"):
                 self._terminal.activity = ""
         elif event["type"] == "call_started":  # with no panel, a long call would be a long silence
-            self._screen.print([Line(f"{event['iteration']} {event['role']}", f"calling {event['agent']}")])
+            self._screen.print([calling(event)])
         self._screen.print(narrate(event, state, verbose=self._verbose))
         if self._terminal:
             self._terminal.show_panel()

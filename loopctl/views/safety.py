@@ -1,5 +1,6 @@
 """Make foreign text harmless on a terminal and in a CI log."""
 
+import json
 import re
 
 from loopctl.redaction import redact
@@ -11,3 +12,12 @@ _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(#)(?=#(?:vso)?\[)", re.MULTI
 
 def inert(text: str) -> str:
     return _WORKFLOW_COMMAND.sub(lambda found: f"{found[0]} ", redact(printable(text)))
+
+
+def has_workflow_command(text: str) -> bool:
+    return bool(_WORKFLOW_COMMAND.search(text.replace("\r", "\n")))
+
+
+def inert_json(value: object, indent: int | None = None) -> str:
+    """The same value to a JSON parser, and no command to a CI log."""
+    return re.sub(r"#(?=#(?:vso)?\[)", r"\\u0023", json.dumps(value, indent=indent))

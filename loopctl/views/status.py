@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from loopctl.engine import plan
 from loopctl.engine.evidence import describe, passing_count, red_cases, score
-from loopctl.engine.state import State
+from loopctl.engine.state import Outcome, State
 from loopctl.engine.stopping import iteration_limit
 from loopctl.journal.log import Event
 from loopctl.spec.model import Check
@@ -33,6 +33,8 @@ class Status:
     elapsed_seconds: float  # at `since`
     max_seconds: float
     checks: tuple[Gauge, ...]
+    outcomes: tuple[Outcome, ...]  # of the latest attempts
+    score: str
     budgets: tuple[Gauge, ...]
 
     def time_budget(self, now: float) -> Gauge:
@@ -40,27 +42,41 @@ class Status:
         return Gauge("time", f"{duration(round(elapsed))} of {duration(self.max_seconds)}", elapsed / self.max_seconds)
 
 
-def status_of(event: Event, state: State) -> Status:
+def position(state: State) -> str:
     limit = iteration_limit(state)
-    title = f"iteration {state.iteration}{f' of {limit}' if limit else ''}" if state.iteration else "baseline"
+    words = f"iteration {state.iteration}{f' of {limit}' if limit else ''}" if state.iteration else "baseline"
     if state.task:
-        title += f", task {list(state.task_states).index(state.task.name) + 1} of {len(state.task_states)}"
+        words += f", task {list(state.task_states).index(state.task.name) + 1} of {len(state.task_states)}"
+    return words
+
+
+def status_of(event: Event, state: State) -> Status:
     read = [check for check in plan.measured_checks(state) if check.name in state.head.readings]
     checks = tuple(_check(state, check) for check in sorted(read, key=lambda check: not check.is_goal)[:_MOST_CHECKS])
-    doing, stop = _doing(event, state), state.spec.stop
-    return Status(title, doing, state.last_event_at, state.elapsed_seconds, stop.max_seconds, checks, _budgets(state))
+    return Status(
+        position(state),
+        _doing(event, state),
+        state.last_event_at,
+        state.elapsed_seconds,
+        state.spec.stop.max_seconds,
+        checks,
+        tuple(attempt.outcome for attempt in state.attempts[-_TREND_POINTS:]),
+        f"{state.kept:,} kept, {state.reverted:,} reverted",
+        _budgets(state),
+    )
 
 
 def _doing(event: Event, state: State) -> str:
     if event["type"] == "rate_limited":
         return f"waiting {duration(event['seconds'])} for a rate limit"
     if event["type"] == "call_started" and event["role"] != "maker":
-        return f"the {event['role']} {event['agent']} is reading"
+        return f"the {event['role']} is reading"
     if len(state.slots_at_work) > 1:
         return f"{len(state.slots_at_work)} agents are at work"
     if state.slots_at_work:
         job = "mending its attempt" if any(a.slot in state.slots_at_work for a in state.in_hand) else "at work"
-        return f"{plan.maker(state, min(state.slots_at_work)).label} is {job}"
+        maker = plan.maker(state, min(state.slots_at_work))
+        return f"{'the agent' if maker.command else maker.label} is {job}"
     if state.in_hand:
         return "checking the attempt"
     if state.conclusion or state.head.confirmed:

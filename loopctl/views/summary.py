@@ -14,6 +14,7 @@ from loopctl.views import wording
 from loopctl.views.lines import Line
 from loopctl.views.narration import attempt_lines, destination, header
 from loopctl.views.result import result_of
+from loopctl.views.status import position
 from loopctl.views.wording import Result
 
 _MOST_CHECKS = 12
@@ -50,16 +51,16 @@ def overview(state: State, *, is_active: bool) -> Iterator[Line]:
             yield Line("", f"{len(attempts) - _MOST_ATTEMPTS:,} earlier attempts are in `loopctl report`", "aside")
         yield from (line for attempt in attempts[-_MOST_ATTEMPTS:] for line in attempt_lines(attempt))
     yield Line()
-    yield from _verdict(result)
+    yield from _verdict(result, position(state) if result["state"] == "running" else "")
     yield from _figures(state, result)
     if commands := list(next_commands(state, result)):
         yield from (Line(), *commands)
 
 
-def _verdict(result: Result) -> Iterator[Line]:
-    yield Line(result["state"], result["reason"], wording.tone_of(result["state"]))
+def _verdict(result: Result, words: str = "") -> Iterator[Line]:
+    yield Line(result["state"], words or result["reason"], wording.tone_of(result["state"]))
     if any(check["before"] or check["after"] for check in result["checks"]) or result["completion"]:
-        yield Line("evidence", wording.evidence(result))
+        yield Line("evidence", wording.evidence(result), "warning" if wording.is_opinion(result) else "plain")
 
 
 def _figures(state: State, result: Result) -> Iterator[Line]:
@@ -98,8 +99,8 @@ def next_commands(state: State, result: Result) -> Iterator[Line]:
         commands += [("watch it", f"loopctl show {run} --follow"), ("stop it", f"loopctl stop {run}")]
     if state.commits:
         commands.append(("review it", f"loopctl diff {run}"))
-    elif state.reverted:
-        commands.append(("see why", f"loopctl report {run} -o report.html"))
+    if state.reverted and now != "running":
+        commands.append(("in full" if state.commits else "see why", f"loopctl report {run} -o report.html"))
     if state.commits and not state.started["in_place"] and now not in ("running", "waiting"):
         commands.append(
             ("merge it" if result["completion"] else "keep so far", f"git merge {shlex.quote(state.branch)}")
@@ -109,10 +110,16 @@ def next_commands(state: State, result: Result) -> Iterator[Line]:
         commands.append((f"in {duration(left)}" if left > 0 else "it is due", f"loopctl resume {run}"))
     elif now == "waiting":
         commands += [("approve it", f"loopctl approve {run}"), ("or not", f'loopctl reject {run} --reason "..."')]
-    elif now not in ("success", "no_op", "running") and not state.started.get("trigger_failed"):
+    elif _can_go_on(state, result):
         commands += [("give a hint", f'loopctl steer {run} "..."')] if now == "stalled" else []
-        commands.append(("go on", f"loopctl resume {run}{_larger_budget(state, result['reason'])}"))
+        when = "tomorrow" if "max_cost_per_day (" in result["reason"] else "go on"
+        commands.append((when, f"loopctl resume {run}{_larger_budget(state, result['reason'])}"))
     yield from (Line(label, command, "command") for label, command in commands)
+
+
+def _can_go_on(state: State, result: Result) -> bool:
+    is_over = result["state"] in ("success", "no_op", "running") or state.started.get("trigger_failed")
+    return not is_over and "max_tokens (" not in result["reason"]  # no flag raises that budget
 
 
 def _larger_budget(state: State, reason: str) -> str:

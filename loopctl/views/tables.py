@@ -1,43 +1,56 @@
-"""`loopctl runs` and `runs --stats`, within 80 columns."""
+"""`loopctl runs` and `runs --stats`. A loop's name gives way so that a row fits the terminal."""
 
+import shutil
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from loopctl.spec.model import RUNGS
-from loopctl.text import dollars
-from loopctl.views.lines import safe
+from loopctl.text import clip, dollars, plural
+from loopctl.views import wording
+from loopctl.views.lines import safe, takes_colour
 
 Row = Mapping[str, Any]
-_NEWEST_RUNS = 20
 _NEWEST_WEEKS = 8
+_SHORTEST_NAME, _LONGEST_NAME = 11, 60
+_COLOURS = {"good": "32", "bad": "31", "warning": "33", "plain": "36"}
+_GAP = "  "
 
 
-def runs_table(runs: Sequence[Row], *, everything: bool) -> str:
-    shown = runs if everything else runs[:_NEWEST_RUNS]
-    rows = [["run", "loop", "state", "rung", "kept", "cost"], *map(_run_cells, shown)]
-    older = f"\n{len(runs) - len(shown):,} older runs are listed by `loopctl runs --all`." * (len(runs) > len(shown))
-    return _aligned(rows, words=4) + older
+def runs_table(runs: Sequence[Row], older: int) -> str:
+    rows = [["run", "loop", "state", "evidence", "kept", "cost"], *map(_run_cells, runs)]
+    more = f"\n`loopctl runs --all` also lists {plural(older, 'older run')}." if older else ""
+    return _aligned(rows, words=4) + more
 
 
 def _run_cells(run: Row) -> list[str]:
     if "name" not in run:
         return [safe(run["run"], 40), "", run["state"], "", "", ""]
-    kept = f"{run['kept']}/{run['iterations']}"
-    return [safe(run["run"], 40), safe(run["name"], 18), safe(run["state"], 11), RUNGS[run["level"]], kept, _cost(run)]
+    words = [safe(text, _LONGEST_NAME) for text in (run["run"], run["name"], run["state"])]
+    evidence = "claimed" if run["claimed"] else RUNGS[run["level"]]
+    return [*words, evidence, f"{run['kept']}/{run['iterations']}", _cost(run)]
 
 
 def stats_table(loops: Sequence[Row]) -> str:
-    rows = [["loop", "level", "runs", "succeeded", "no_op", "kept", "reverted", "cost", "per change"]]
+    rows = [["loop", "level", "runs", "success", "no_op", "kept", "reverted", "cost", "$/change"]]
     for loop in loops:
-        rows.append(_figures(safe(loop["name"], 16), loop))
+        rows.append(_figures(safe(loop["name"], _LONGEST_NAME), loop))
         weeks = loop["weeks"][:_NEWEST_WEEKS] if len(loop["weeks"]) > 1 else ()
-        rows += [_figures(f" from {week['week']}", week) for week in weeks]
-    return _aligned(rows, words=1, gap=" " if max(len(row[0]) for row in rows) > 10 else "  ")
+        rows += [_figures(f" {week['week']}", week) for week in weeks]
+    claims = [
+        f"* {safe(loop['name'], _LONGEST_NAME)}: {loop['claimed']:,} claimed by the agent, not measured"
+        for loop in loops
+        if loop["claimed"]
+    ]
+    return "\n".join([_aligned(rows, words=1), *claims])
 
 
 def _figures(title: str, totals: Row) -> list[str]:
-    counts = (f"{totals[key]:,}" for key in ("level", "runs", "succeeded", "no_op", "kept", "reverted"))
-    return [title, *counts, _cost(totals), dollars(totals["cost_per_accepted_change"]) if totals["kept"] else "-"]
+    level, runs, success, *counts = (
+        f"{totals[k]:,}" for k in ("level", "runs", "succeeded", "no_op", "kept", "reverted")
+    )
+    each = dollars(totals["cost_per_accepted_change"]) if totals["kept"] else "-"
+    return [title, level, runs, "*" * bool(totals["claimed"]) + success, *counts, _cost(totals), each]
 
 
 def _cost(row: Row) -> str:
@@ -45,10 +58,24 @@ def _cost(row: Row) -> str:
     return f">{dollars(row['known_cost_usd'])}" if is_partial else dollars(row["cost_usd"])
 
 
-def _aligned(rows: list[list[str]], words: int, gap: str = "  ") -> str:
+def _aligned(rows: list[list[str]], words: int) -> str:
     """The first `words` columns go left, and the numbers after them right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    padded = (
-        [cell.ljust(widths[i]) if i < words else cell.rjust(widths[i]) for i, cell in enumerate(row)] for row in rows
-    )
-    return "\n".join(gap.join(row).rstrip() for row in padded)
+    titles, widths = rows[0], [max(map(len, column)) for column in zip(*rows, strict=True)]
+    if sys.stdout.isatty():
+        name = titles.index("loop")
+        excess = sum(widths) + len(_GAP) * (len(widths) - 1) - shutil.get_terminal_size().columns
+        widths[name] = min(widths[name], max(widths[name] - excess, _SHORTEST_NAME))
+    cells = [
+        [clip(cell, widths[i]).ljust(widths[i]) if i < words else cell.rjust(widths[i]) for i, cell in enumerate(row)]
+        for row in rows
+    ]
+    if takes_colour(sys.stdout):
+        cells[0] = [_painted(cell, "2") for cell in cells[0]]
+        for row in cells[1:] if "state" in titles else ():
+            state = titles.index("state")
+            row[state] = _painted(row[state], _COLOURS[wording.tone_of(row[state].strip())])
+    return "\n".join(_GAP.join(row).rstrip() for row in cells)
+
+
+def _painted(text: str, code: str) -> str:
+    return f"\x1b[{code}m{text}\x1b[0m"

@@ -20,9 +20,11 @@ from loopctl.views.status import Gauge, Status
 
 _LABEL_STYLES: dict[Tone, str] = {"good": "bold green", "bad": "bold red", "warning": "bold yellow"}
 _TEXT_STYLES: dict[Tone, str] = {"aside": "dim", "command": "bold cyan"}
+_MARKS = {"kept": ("✓", "green"), "reverted": ("✗", "red"), "repaired": ("~", "yellow")}
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAMES_PER_SECOND = 8
 _WIDEST = 100
+_WIDEST_SPARK = 5
 _NEARLY_SPENT = 0.8
 
 
@@ -77,19 +79,24 @@ class Terminal:
         activity = Text(f"  {safe(self.activity, 200)}", "dim")
         for text in (doing, activity):
             text.truncate(width - 4, overflow="ellipsis")
-        table = Table.grid(*(Column(no_wrap=True, max_width=most) for most in (width // 4, None, None)), padding=(0, 2))
-        bar_width = max(width // 4, 4)
+        bar_width = max(min(width // 4, (width - 30) // 2), 4)
+        names, pictures = Column(no_wrap=True, max_width=bar_width + 6), Column(no_wrap=True)
+        table = Table.grid(names, pictures, Column(overflow="fold"), padding=(0, 2))
         for gauge in status.checks:
             _add_row(table, gauge, bar_width, "green", "dim" if gauge.passed else "red")
-        for gauge in (*status.budgets[:1], status.time_budget(now), *status.budgets[1:]):
+        if status.outcomes:
+            marks = (_MARKS.get(outcome, ("·", "dim")) for outcome in status.outcomes[-bar_width:])
+            table.add_row(Text("attempts"), Text.assemble(*marks), Text(status.score))
+        for gauge in (status.time_budget(now), *status.budgets):
             _add_row(table, gauge, bar_width, "yellow" if (gauge.share or 0) >= _NEARLY_SPENT else "blue", "dim")
         title = Text(status.title, "bold not dim")
-        body = Group(doing, activity, table)
+        body = Group(doing, activity, Text(), table)
         return Group(Text(), Panel(body, title=title, title_align="left", border_style="dim", width=width))
 
 
 def _add_row(table: Table, gauge: Gauge, width: int, full_style: str, rest_style: str) -> None:
-    picture = Text(gauge.trend[-width:], "cyan")
+    stretch = min(max(width // max(len(gauge.trend), 1), 1), _WIDEST_SPARK)
+    picture = Text("".join(spark * stretch for spark in gauge.trend)[-width:], "cyan")
     if gauge.share is not None:
         full = int(min(gauge.share, 1) * width)  # rounded down, so that a full bar means all
         picture = Text.assemble(("━" * full, full_style), ("─" * (width - full), rest_style))

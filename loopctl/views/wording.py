@@ -16,6 +16,7 @@ _TONES: dict[str, Tone] = {
     **dict.fromkeys(("error", "reverted"), "bad"),
     **dict.fromkeys(("blocked", "stalled", "exhausted", "waiting", "interrupted", "repaired", "skipped"), "warning"),
 }
+_BASES = {3: "borne out", 4: "judged", 5: "approved"}
 _CAVEATS = {4: " (a model's opinion, not a proof)", 5: " (a person's decision)"}
 
 
@@ -30,23 +31,31 @@ def rung(level: int) -> str:
 
 def evidence(result: Result) -> str:
     """The rung, and whether the end rests on checks or on the agent's word."""
-    if result["state"] == "no_op":
-        basis = "; the agent claimed that nothing was left to do" if result["completion"] == "claimed" else ""
-    elif result["completion"] == "claimed":
-        basis = f"; completion is claimed by the agent, not measured. The checks pass on {result['head'][:8]}"
-    elif result["completion"]:
-        how = "judged" if any(check["kind"] == "judge" for check in result["checks"]) else "measured"
-        basis = f"; {how} on {result['head'][:8]}"
-    else:
-        basis = "; the goal is not confirmed"
-    return rung(result["level"]) + basis
+    level, head = rung(result["level"]), result["head"][:8]
+    if result["completion"] == "claimed":
+        return f"completion is claimed by the agent, not measured; the checks pass on {head}, at {level}"
+    if result["state"] == "no_op":  # a dry run too, which asks no judge and no person
+        return level
+    if result["completion"]:
+        return f"{level}; {_BASES.get(result['level'], 'measured')} on {head}"
+    return f"{level}; the goal is not confirmed{' yet' if result['state'] in ('running', 'waiting') else ''}"
+
+
+def standing(result: Result) -> str:
+    """The evidence in a word or two."""
+    return "claimed" if result["completion"] == "claimed" else RUNGS[result["level"]]
+
+
+def is_opinion(result: Result) -> bool:
+    """Whether an end that looks good rests on a model's word."""
+    return result["completion"] == "claimed" or (result["completion"] is not None and result["level"] == 4)
 
 
 def check_title(check: Result) -> str:
     traits = [
-        *([check["role"]] if check["role"] != "goal" else []),
+        *([check["role"]] if check["role"] != "goal" and check["kind"] not in ("human", "field") else []),
         *(["hidden"] if check["hidden"] else []),
-        *([RUNGS[check["level"]]] if check["level"] > 2 else []),
+        *([RUNGS[check["level"]]] if check["level"] > 2 and check["name"] != RUNGS[check["level"]] else []),
     ]
     return f"{check['name']} ({', '.join(traits)})" if traits else str(check["name"])
 
@@ -64,11 +73,10 @@ def spent(result: Result) -> str:
 
 
 def cost(result: Result) -> str:
-    words = f"{spent(result)} for {plural(result['agent_calls'], 'agent call')}"
-    if result["tokens"]:
-        words += f" and {plural(result['tokens'], 'token')}"
     each = result["cost_per_accepted_change"]
-    return words if each is None else f"{words}; {dollars(each)} per accepted change"
+    price = spent(result) + ("" if each is None else f" ({dollars(each)} per accepted change)")
+    tokens = f", {plural(result['tokens'], 'token')}" if result["tokens"] else ""
+    return f"{price}, {plural(result['agent_calls'], 'agent call')}{tokens}"
 
 
 def sealed_gap(sealed: Result) -> str:

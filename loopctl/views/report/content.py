@@ -1,9 +1,13 @@
 """What a report holds, in either format. Its size is bounded."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
+from operator import attrgetter
 
+from loopctl.checks.reading import Failure
+from loopctl.engine import plan
 from loopctl.engine.state import Attempt, State
 from loopctl.journal.log import read_events
 from loopctl.journal.runs import RunDir
@@ -17,9 +21,12 @@ from loopctl.views.summary import next_commands
 from loopctl.views.wording import Result
 
 _MOST_COLUMNS = 40
-_MOST_IN_FULL = 100
 _MOST_LISTED = 2000
-_TEXT_CHARS = 50_000
+_MOST_FAILURES = 10
+_TEXT_CHARS = 50_000  # of one diff or prompt
+_ALL_TEXT_CHARS = 6_000_000
+
+DiffOf = Callable[[Attempt], str | None]
 
 
 @dataclass(frozen=True)
@@ -38,44 +45,63 @@ class Report:
     commands: Sequence[Line]
     plots: Sequence[Plot]
     grid: Grid
+    failures: Sequence[Failure]  # of the goals, on the last kept commit
     entries: Sequence[Entry]
     unlisted: int  # attempts
 
 
-def build_report(folder: RunDir, state: State, diff_of: Callable[[str], str | None], *, is_active: bool) -> Report:
-    result, attempts = result_of(state, is_active=is_active), [*state.attempts, *state.in_hand]
-    in_full = {attempt.name for attempt in _chosen(attempts, _MOST_IN_FULL)}
-    entries = [
-        _entry(folder, attempt, diff_of) if attempt.name in in_full else Entry(attempt, remark=_see(state.run, attempt))
-        for attempt in _chosen(attempts, _MOST_LISTED)
-    ]
-    columns = _chosen([attempt for attempt in attempts if attempt.verdict and attempt.changed_anything], _MOST_COLUMNS)
+def build_report(folder: RunDir, state: State, diff_of: DiffOf, *, is_active: bool) -> Report:
+    result = result_of(state, is_active=is_active)
+    attempts = sorted([*state.attempts, *state.in_hand], key=attrgetter("iteration", "slot", "repair"))
+    entries = _entries(folder, _chosen(attempts, _MOST_LISTED), diff_of)
+    measured = [attempt for attempt in attempts if attempt.verdict and attempt.changed_anything]
+    columns = _chosen(measured, _MOST_COLUMNS)
     return Report(
         state,
         result,
         [line for line in header(state) if line.label not in ("loop", "goal")],
-        list(next_commands(state, result)),
+        [line for line in next_commands(state, result) if not line.text.startswith("loopctl report")],
         plots_of(state),
-        grid_of(partial(read_events, folder.journal), state, columns),
+        grid_of(partial(read_events, folder.journal), state, columns, len(measured) - len(columns)),
+        list(islice(_failures(state), _MOST_FAILURES)),
         entries,
         len(attempts) - len(entries),
     )
 
 
-def _chosen(attempts: Sequence[Attempt], most: int) -> list[Attempt]:
+def _failures(state: State) -> Iterator[Failure]:
+    for check in plan.all_checks(state):
+        reading = state.head.readings.get(check.name)
+        if check.is_goal and reading and not reading.passed:
+            yield from reading.failures or ([Failure(check.name, reading.detail)] if reading.detail else [])
+
+
+def _by_worth(attempts: Sequence[Attempt]) -> list[int]:
     """Where not all fit, the kept ones go before the others, and the new before the old."""
-    by_worth = sorted(range(len(attempts)), key=lambda index: (attempts[index].outcome == "kept", index))
-    return [attempts[index] for index in sorted(by_worth[-most:])]
+    return sorted(range(len(attempts)), key=lambda index: (attempts[index].outcome == "kept", index), reverse=True)
 
 
-def _entry(folder: RunDir, attempt: Attempt, diff_of: Callable[[str], str | None]) -> Entry:
+def _chosen(attempts: Sequence[Attempt], most: int) -> list[Attempt]:
+    return [attempts[index] for index in sorted(_by_worth(attempts)[:most])]
+
+
+def _entries(folder: RunDir, attempts: Sequence[Attempt], diff_of: DiffOf) -> list[Entry]:
+    entries, room = [Entry(attempt, remark=_see(folder.id, attempt)) for attempt in attempts], _ALL_TEXT_CHARS
+    for index in _by_worth(attempts):
+        if room > 0:
+            entries[index] = entry = _entry(folder, attempts[index], diff_of)
+            room -= len(entry.diff) + len(entry.prompt)
+    return entries
+
+
+def _entry(folder: RunDir, attempt: Attempt, diff_of: DiffOf) -> Entry:
     try:
         prompt = _bounded(folder.prompt(attempt.call).read_text(encoding="utf-8", errors="replace"))
     except OSError:
         prompt = ""
     if attempt.verdict and any(finding.kind == "secrets" for finding in attempt.verdict.regressions):
         return Entry(attempt, prompt=prompt, remark=f"Its diff seems to hold a key. {_see(folder.id, attempt)}")
-    diff = diff_of(attempt.name) if attempt.changed_anything else ""
+    diff = diff_of(attempt) if attempt.changed_anything else ""
     return Entry(attempt, _bounded(diff or ""), prompt, "Its diff is not on this machine." if diff is None else "")
 
 

@@ -2,64 +2,93 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice, zip_longest
 
 from loopctl.checks.reading import Reading
 from loopctl.engine.evidence import Readings
 from loopctl.engine.state import Attempt, State
 from loopctl.engine.verdict import WHOLE_CHECK
 from loopctl.journal.log import Event
+from loopctl.redaction import redact
+from loopctl.text import plural
 
 MOST_ROWS = 60
 Key = tuple[str, str]  # a check and one of its cases
 
 
 @dataclass(frozen=True)
+class Cell:
+    status: str  # pass, fail, skip, broken, absent or unread
+    is_change: bool = False  # against the commit that the attempt started from
+
+
+@dataclass(frozen=True)
 class GridRow:
     name: str
-    cells: tuple[str, ...]  # pass, fail, skip, broken, absent or unread; the baseline's comes first
+    cells: Sequence[Cell]  # the baseline's comes first
 
 
 @dataclass(frozen=True)
 class Grid:
     attempts: Sequence[Attempt]
     rows: Sequence[GridRow]
-    left_out: int  # cases
+    cases_left_out: int
+    attempts_left_out: int
+
+    @property
+    def statuses(self) -> set[str]:
+        return {cell.status for row in self.rows for cell in row.cells}
+
+    @property
+    def omission(self) -> str:
+        counts = {"case": self.cases_left_out, "attempt": self.attempts_left_out}
+        left_out = " and ".join(plural(count, noun) for noun, count in counts.items() if count)
+        return f"Not shown: {left_out}." if left_out else ""
 
 
-def grid_of(events: Callable[[], Iterable[Event]], state: State, attempts: Sequence[Attempt]) -> Grid:
+def grid_of(events: Callable[[], Iterable[Event]], state: State, attempts: Sequence[Attempt], left_out: int) -> Grid:
     """Old attempts have given up their cases, so the journal is replayed: to choose the rows, then to fill them."""
-    metrics = {check.name for check in state.spec.all_checks if check.kind == "metric" and check.target is None}
-    first = {name: reading for name, reading in state.baseline.items() if name not in metrics}
-    changed: dict[Key, None] = {}
-    for _, before, after in _judged(events()):
-        for name in (name for name in after if name in before and name in first and len(changed) < MOST_ROWS):
-            changed |= {(name, case): None for case in _differing(_cases(before[name]), _cases(after[name]))}
-    known = {(name, case): status for name, reading in first.items() for case, status in _cases(reading).items()}
-    red = (key for key, status in known.items() if status not in ("pass", "skip"))
-    every = list(dict.fromkeys([*changed, *red, *known]))
-    # Rows that are green throughout say nothing, so they are shown only where all of them fit with ease.
-    telling = [key for key in every if key in changed or known[key] not in ("pass", "skip")]
-    keys = sorted((every if len(every) <= MOST_ROWS // 3 else telling)[:MOST_ROWS])
-    columns = {attempt.name: ["unread"] * len(keys) for attempt in attempts}
-    for attempt_name, _, after in _judged(events()):
-        if attempt_name in columns:
-            columns[attempt_name] = [_status(after, key) for key in keys]
+    plotted = {c.name for c in state.spec.all_checks if c.kind == "metric" or c.role == "sealed"}
+    first = {name: reading for name, reading in state.baseline.items() if name not in plotted}
+    if not first or not attempts:
+        return Grid(attempts, (), 0, left_out)
+    names = {attempt.name for attempt in attempts}
+    changes = [_changes(first, before, after) for _, before, after in _judged(events(), names)]
+    known = [(name, case) for name, reading in first.items() for case in _cases(reading)]
+    red = islice((key for key in known if _status(state.head.readings, key) in ("fail", "broken")), MOST_ROWS)
+    # In turns, so that one attempt that broke everything does not take every row.
+    telling = dict.fromkeys(key for turn in zip_longest(red, *changes) for key in turn if key)
+    order = {key: place for place, key in enumerate(dict.fromkeys([*known, *telling]))}
+    # Rows that are green throughout say nothing, so they are shown only where all of them fit.
+    keys = sorted(islice(order if len(order) <= MOST_ROWS else telling, MOST_ROWS), key=order.__getitem__)
+    columns = {attempt.name: [Cell("unread")] * len(keys) for attempt in attempts}
+    for name, before, after in _judged(events(), names):
+        columns[name] = [_cell(_status(before, key), _status(after, key)) for key in keys]
     rows = [
-        GridRow(_title(key, len(first)), (_status(first, key), *(column[number] for column in columns.values())))
-        for number, key in enumerate(keys)
+        GridRow(_title(key, len(first)), [Cell(_status(first, key)), *(column[row] for column in columns.values())])
+        for row, key in enumerate(keys)
     ]
-    return Grid(attempts, rows, len(every) - len(keys))
+    return Grid(attempts, rows, len(order) - len(keys), left_out)
 
 
-def _judged(events: Iterable[Event]) -> Iterator[tuple[str, Readings, Readings]]:
-    """Each measured attempt's name, the readings that it was held against, and its own."""
+def _judged(events: Iterable[Event], names: set[str]) -> Iterator[tuple[str, Readings, Readings]]:
+    """For each of these attempts: its name, the readings that it was held against, and its own."""
     remaining = iter(events)
     state = State(next(remaining))
     for event in remaining:
         state.apply(event)
-        if event["type"] == "judged":
+        if event["type"] == "judged" and event["attempt"] in names:
             attempt = next(attempt for attempt in state.in_hand if attempt.name == event["attempt"])
             yield attempt.name, state.head.readings, attempt.readings
+
+
+def _changes(shown: Readings, before: Readings, after: Readings) -> list[Key]:
+    both = (name for name in shown if name in before and name in after)
+    return [(name, case) for name in both for case in _differing(_cases(before[name]), _cases(after[name]))]
+
+
+def _cell(before: str, after: str) -> Cell:
+    return Cell(after, before != after and "unread" not in (before, after))
 
 
 def _cases(reading: Reading) -> Mapping[str, str]:
@@ -69,7 +98,8 @@ def _cases(reading: Reading) -> Mapping[str, str]:
 def _differing(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
     if (WHOLE_CHECK in before) != (WHOLE_CHECK in after):  # one of them did not get as far as its cases
         return [WHOLE_CHECK]
-    return sorted({case for case, _ in before.items() ^ after.items()})[:MOST_ROWS]
+    differing = (case for case in {**before, **after} if before.get(case) != after.get(case))
+    return list(islice(differing, MOST_ROWS))
 
 
 def _status(readings: Readings, key: Key) -> str:
@@ -82,4 +112,4 @@ def _status(readings: Readings, key: Key) -> str:
 
 def _title(key: Key, checks: int) -> str:
     name, case = key
-    return f"{name}: {case}" if case and checks > 1 else case or name
+    return redact(f"{name}: {case}" if case and checks > 1 else case or name)  # before a page shortens it

@@ -30,7 +30,9 @@ def as_markdown(report: Report) -> str:
 
 def _blocks(report: Report) -> Iterator[str]:
     state, result = report.state, report.result
-    yield f"# {_code(result['name'])}: {result['state']}"
+    yield f"# {_code(result['name'])}: {result['state']}" + (
+        f" ({wording.standing(result)})" if result["completion"] else ""
+    )
     facts = [
         ("reason", _code(result["reason"], 1000)),
         ("evidence", wording.evidence(result)),
@@ -53,11 +55,14 @@ def _blocks(report: Report) -> Iterator[str]:
         for c in result["checks"]
     )
     yield _table(["check", "before", "after"], readings)
+    if report.failures:
+        yield "## Still failing"
+        yield from (f"{_code(each.case)}\n\n{_block(clip(each.message, 1000))}" for each in report.failures)
     if state.task_states:
         yield from ("## Tasks", _table(["task", "state"], ([_code(n), now] for n, now in state.task_states.items())))
     if report.plots:
         yield from ("## Progress", "\n".join(_trend(plot) for plot in report.plots if plot.kept))
-    if report.grid.rows and report.grid.attempts:
+    if report.grid.rows:
         yield from _grid(report.grid)
     if report.entries:
         yield "## Attempts"
@@ -75,16 +80,18 @@ def _trend(plot: Plot) -> str:
 def _grid(grid: Grid) -> Iterator[str]:
     titles = [f"**{attempt.name}**" if attempt.outcome == "kept" else attempt.name for attempt in grid.attempts]
     yield "## Cases"
-    yield _table(["case", "start", *titles], ([_code(row.name), *(MARKS[c] for c in row.cells)] for row in grid.rows))
-    legend = ", ".join(f"{MARKS[status]} {words}" for status, words in LEGEND.items())
-    yield f"{legend}. Kept attempts are bold." + (f" Not shown: {plural(grid.left_out, 'case')}." * bool(grid.left_out))
+    rows = ([_code(row.name), *(MARKS[cell.status] for cell in row.cells)] for row in grid.rows)
+    yield _table(["case", "start", *titles], rows)
+    legend = ", ".join(f"{MARKS[status]} {words}" for status, words in LEGEND.items() if status in grid.statuses)
+    yield f"Key: {legend}. Kept attempts are bold. {grid.omission}".rstrip()
 
 
 def _attempt(entry: Entry) -> Iterator[str]:
     attempt = entry.attempt
     yield f"### {attempt.name} {attempt.outcome} {_code(attempt.summary)}".rstrip()
     task = f", task {_code(attempt.task)}" if attempt.task else ""
-    yield f"- **verdict**: {_code(attempt.reason, 2000)}\n- **agent**: {_code(attempt.agent)}{task}, cost {dollars(attempt.cost_usd)}"
+    agent = f"{_code(attempt.agent)}{task}, cost {dollars(attempt.cost_usd)}"
+    yield f"- **verdict**: {_code(attempt.reason, 2000)}\n- **agent**: {agent}"
     if entry.remark:
         yield entry.remark
     if entry.diff:

@@ -1,7 +1,8 @@
 """One check's number over a run's iterations, and where that falls on a picture."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -11,16 +12,19 @@ from loopctl.spec.model import Check
 
 _MOST_PLOTS = 4
 _MOST_TICKS = 10
+_FULL_WIDTH, _HALF_WIDTH = 900, 430
+_ITERATIONS_IN_HALF_WIDTH = 30
+_DENSE_ITERATIONS = 80
+_PASS_OR_FAIL = "1 is a pass"
+_SMALLEST_RANGE = 1e-300
 
 
 @dataclass(frozen=True)
 class Plot:
-    WIDTH: ClassVar = 900
-    HEIGHT: ClassVar = 210
-    LEFT: ClassVar = 70
-    RIGHT: ClassVar = 880
-    TOP: ClassVar = 14
-    BOTTOM: ClassVar = 160
+    HEIGHT: ClassVar = 190
+    LEFT: ClassVar = 54
+    TOP: ClassVar = 10
+    BOTTOM: ClassVar = 146
 
     name: str
     unit: str
@@ -28,29 +32,56 @@ class Plot:
     iterations: int
     kept: Sequence[tuple[int, float]]  # the baseline, then each kept attempt
     attempts: Sequence[tuple[Attempt, float | None]]
+    width: int = _FULL_WIDTH
 
     @cached_property
-    def _span(self) -> tuple[float, float]:
-        values = [value for _, value in (*self.kept, *self.attempts, (None, self.target)) if value is not None]
-        return min(values), max(values)
+    def span(self) -> tuple[float, float]:
+        """Of the values, but for reverted ones so far out that they would flatten the rest."""
+        tried = [value for _, value in self.attempts if value is not None]
+        core = [value for _, value in (*self.kept, (None, self.target)) if value is not None] or tried
+        low, high = min(core), max(core)
+        reach = 2 * (high - low) or math.inf
+        near = [value for value in tried if low - reach <= value <= high + reach]
+        return min([low, *near]), max([high, *near])
 
-    def x(self, iteration: int) -> float:
-        return round(self.LEFT + 14 + (self.RIGHT - self.LEFT - 28) * iteration / max(self.iterations, 1), 1)
-
-    def y(self, value: float) -> float:
-        low, high = self._span
-        share = (value - low) / (high - low) if high > low else 0.5
-        return round(self.BOTTOM - share * (self.BOTTOM - self.TOP), 1)
+    @cached_property
+    def y_ticks(self) -> list[float]:
+        """Round numbers that enclose the span."""
+        low, high = (0, 1) if self.unit == _PASS_OR_FAIL else self.span
+        if not _SMALLEST_RANGE < high - low < math.inf:
+            return sorted({low, high})
+        step = _round_step((high - low) / 4)
+        step = max(step, 1) if low % 1 == high % 1 == 0 else step
+        return [number * step for number in range(math.floor(low / step), math.ceil(high / step) + 1)]
 
     @property
     def x_ticks(self) -> range:
-        return range(0, self.iterations + 1, -(-max(self.iterations, 1) // _MOST_TICKS))
+        return range(0, self.iterations + 1, max(int(_round_step(max(self.iterations, 1) / _MOST_TICKS)), 1))
 
     @property
-    def y_ticks(self) -> list[float]:
-        low, high = self._span
-        middle = (low + high) / 2
-        return sorted({low, high, middle // 1 if low % 1 == high % 1 == 0 else float(f"{middle:.4g}")})
+    def is_dense(self) -> bool:
+        return self.iterations >= _DENSE_ITERATIONS
+
+    @property
+    def is_flat(self) -> bool:
+        return self.span[0] == self.span[1]
+
+    def label(self, tick: float) -> str:
+        for size, suffix in ((1e9, "G"), (1e6, "M")):
+            if abs(tick) >= size and len(short := f"{tick / size:.10g}") <= 5:
+                return short + suffix
+        return f"{tick:,.10g}"
+
+    def is_beyond(self, value: float) -> bool:
+        return not min(self.y_ticks[0], self.span[0]) <= value <= max(self.y_ticks[-1], self.span[1])
+
+    def x(self, iteration: int) -> float:
+        return round(self.LEFT + 14 + (self.width - self.LEFT - 28) * iteration / max(self.iterations, 1), 1)
+
+    def y(self, value: float) -> float:
+        low, high = self.y_ticks[0], self.y_ticks[-1]
+        share = min(max((value - low) / (high - low), 0), 1) if high > low else 0.5
+        return round(self.BOTTOM - share * (self.BOTTOM - self.TOP), 1)
 
     @property
     def staircase(self) -> str:
@@ -65,8 +96,15 @@ def plots_of(state: State) -> list[Plot]:
     """The goals first, and among them those that moved."""
     checks = [c for c in state.spec.all_checks if c.name in state.baseline and c.role != "sealed"]
     plots = [(check, plot) for check in checks if (plot := _plot(state, check))]
-    plots.sort(key=lambda pair: (not pair[0].is_goal, len(pair[1].y_ticks) == 1))
-    return [plot for number, (_, plot) in enumerate(plots[:_MOST_PLOTS]) if not number or len(plot.y_ticks) > 1]
+    plots.sort(key=lambda pair: (not pair[0].is_goal, pair[1].is_flat))
+    shown = [plot for number, (_, plot) in enumerate(plots[:_MOST_PLOTS]) if not number or not plot.is_flat]
+    side_by_side = len(shown) > 1 and state.iteration <= _ITERATIONS_IN_HALF_WIDTH
+    return [replace(plot, width=_HALF_WIDTH) for plot in shown] if side_by_side else shown
+
+
+def _round_step(least: float) -> float:
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * 0.9)
 
 
 def _plot(state: State, check: Check) -> Plot | None:
@@ -75,6 +113,7 @@ def _plot(state: State, check: Check) -> Plot | None:
         return None
     points = [(0, score(state.baseline[check.name])), *((a.iteration, v) for a, v in attempts if a.outcome == "kept")]
     kept = [(iteration, value) for iteration, value in points if value is not None]
+    attempts.sort(key=lambda pair: pair[0].outcome == "kept")  # drawn last, and so on top
     return Plot(check.name, _unit(state, check), check.target, state.iteration, kept, attempts)
 
 
@@ -85,4 +124,4 @@ def _unit(state: State, check: Check) -> str:
         return "criteria that a model judged to be met"
     if check.count:
         return "problems"
-    return "passing cases" if state.head.readings.get(check.name, state.baseline[check.name]).cases else "1 is a pass"
+    return "passing cases" if state.head.readings.get(check.name, state.baseline[check.name]).cases else _PASS_OR_FAIL

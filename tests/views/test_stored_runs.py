@@ -1,0 +1,150 @@
+"""Runs that ended in different ways, in one repository: their plain lines, `show`, `diff` and `runs`."""
+
+import re
+import shutil
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.lamps import CHECK, commit_lamps, off, on, say
+from tests.support.project import Project
+from tests.views.screens import Screen, facts
+
+JUDGE = """grep -qx on lamps/a && v=true || v=false
+echo '{"verdicts": [{"criterion": 1, "pass": '$v', "evidence": "seen"}]}' > "$LOOP_RESULT"
+"""
+LONG_NAME = "a-loop-with-a-name-that-is-far-too-long-for-one-row"
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("stored"))
+    commit_lamps(project)
+    spent = project.run(
+        CHECK,
+        {"name": "unseen", "run": "test -e lamps/z", "hidden": True},
+        name="spent",
+        agent=project.agent(
+            on("a") + "printf '\\0\\1' > blob\n" + say(summary="Light a", cost_usd=0.5),
+            off("z") + say(summary="Douse z", cost_usd=0.25),
+        ),
+        verification={"repairs": 0},
+        stop={"max_iterations": 2, "max_cost": 3},
+        env={"PYTHONPROFILEIMPORTTIME": "1"},
+    )
+    judged = project.run(
+        {"name": "review", "judge": ["It is bright"], "by": {"command": JUDGE}},
+        name=LONG_NAME,
+        agent=project.agent(on("a")),
+    )
+    claimed = project.run(
+        "test -e lamps/z",
+        name="claimed",
+        agent=project.agent(on("a") + say(status="done")),
+        stop={"until": "done"},
+        flags=["--quiet"],
+    )
+    tasks = [
+        {"name": name, "goal": "Light it", "needs": needs, "checks": [{"run": f"grep -qx on lamps/{name}"}]}
+        for name, needs in (("a", []), ("b", []), ("c", ["b"]))
+    ]
+    planned = project.run(name="planned", agent=project.agent(on("a")), tasks=tasks, stop={"max_stall": 1})
+    return SimpleNamespace(project=project, spent=spent, judged=judged, claimed=claimed, planned=planned)
+
+
+def test_the_header_names_the_limits_the_agent_what_is_frozen_and_an_open_hold_out(stored):
+    said = facts(stored.spent.stderr)
+    assert said["limits"] == "2 iterations, 1h, $3.00, 3 in a row that keep nothing"
+    assert said["agent"].startswith("command: sh ")
+    assert "check.sh" in said["frozen"]
+    assert said["hold-out"] == "not secret: unseen"
+    assert "`workspace.sandbox` is off" in said["note"]
+
+
+def test_the_last_screen_says_what_is_left_and_what_to_type(stored):
+    said, run = facts(stored.spent.stderr), stored.spent.json["run"]
+    assert said["exhausted"] == "max_iterations (2) is spent"
+    assert said["evidence"] == "level 1, deterministic; the goal is not confirmed"
+    assert said["failing"] == "tap::b"
+    assert said["cost"] == "$0.75 ($0.75 per accepted change), 2 agent calls"
+    assert said["go on"] == f"loopctl resume {run} --max-iterations 4"
+    assert "1 pass, 2 fail → 2 pass, 1 fail" in stored.spent.stderr
+
+
+def test_a_piped_run_prints_plain_lines_and_loads_no_renderer(stored):
+    imported = set(re.findall(r"^import time:.*\| +(\w+)", stored.spent.stderr, re.MULTILINE))
+    assert "loopctl" in imported
+    assert not imported & {"rich", "jinja2", "markupsafe"}
+    assert "\x1b" not in stored.spent.stderr
+
+
+def test_quiet_leaves_only_the_end(stored):
+    assert list(facts(stored.claimed.stderr)) == ["success", "evidence", "review it", "merge it"]
+
+
+def test_a_judged_or_claimed_success_says_so(stored):
+    assert "a model's opinion, not a proof" in facts(stored.judged.stderr)["evidence"]
+    assert "deterministic" not in stored.judged.stderr
+    assert facts(stored.claimed.stderr)["evidence"].startswith("completion is claimed by the agent, not measured")
+    assert stored.project.loopctl("report", stored.claimed.json["run"]).stdout.startswith(
+        "# `claimed`: success (claimed)"
+    )
+
+
+def test_show_gives_the_latest_run_with_its_tasks(stored):
+    said = facts(stored.project.loopctl("show").stdout)
+    assert (said["task done"], said["task stalled"], said["task skipped"]) == ("a", "b", "c")
+    assert said["tasks"] == "1 done, 1 stalled, 1 skipped"
+    assert said["cost"] == "unknown, 2 agent calls"
+
+
+def test_show_json_gives_the_result_again(stored):
+    assert stored.project.loopctl("show", stored.spent.json["run"], "--json").json == stored.spent.json
+
+
+def test_diff_can_be_applied_and_brings_back_a_reverted_attempt(stored):
+    project, run = stored.project, stored.spent.json["run"]
+    patch = project.loopctl("diff", run, env={"CI": "true"}).stdout
+    assert "+on" in patch
+    assert "GIT binary patch" in patch
+    subprocess.run(["git", "apply", "--check"], input=patch, text=True, cwd=project.root, check=True)
+    assert project.loopctl("diff", run, "--attempt", "2").stdout.endswith("-on\n+off\n")
+    missing = project.loopctl("diff", run, "--attempt", "9")
+    assert missing.code == 2
+    assert "It has 1, 2." in missing.stderr
+
+
+def test_runs_fit_the_terminal_and_name_their_evidence(stored):
+    with Screen(stored.project, "runs") as screen:
+        assert screen.finish() == 0
+        rows = screen.text.splitlines()
+    assert max(map(len, rows)) <= 80
+    assert [re.split("  +", row)[2:] for row in rows[1:]] == [
+        ["stalled", "deterministic", "1/2", "unknown"],
+        ["success", "claimed", "1/1", "unknown"],
+        ["success", "model judge", "1/1", "unknown"],
+        ["exhausted", "deterministic", "1/2", "$0.75"],
+    ]
+
+
+def test_many_runs_are_summed_and_a_damaged_one_spoils_nothing(stored, project):
+    for number in range(22):
+        shutil.copytree(stored.project.run_dir(stored.spent.json["run"]), project.run_dir(f"20200101-0000-{number:04}"))
+    shutil.copytree(stored.project.run_dir(stored.claimed.json["run"]), project.run_dir("20200102-0000-aaaa"))
+    (project.run_dir("20200101-0000-0021") / "journal.jsonl").write_text("junk\n")
+    assert project.loopctl("runs").stdout.splitlines()[-1] == "`loopctl runs --all` also lists 3 older runs."
+    assert [row.split() for row in project.loopctl("runs", "--stats").stdout.splitlines()[1:3]] == [
+        ["claimed", "1", "1", "*1", "0", "1", "0", "unknown", "unknown"],
+        ["spent", "1", "21", "0", "0", "21", "21", "$15.75", "$0.75"],
+    ]
+
+
+def test_the_shell_completes_commands_and_run_ids(stored):
+    def completions(words):
+        env = {"_LOOPCTL_COMPLETE": "complete_bash", "COMP_WORDS": words, "COMP_CWORD": str(len(words.split()) - 1)}
+        return stored.project.loopctl(env=env, cwd=stored.project.home).stdout.split()
+
+    assert completions("loopctl rep") == ["report"]
+    runs = [ran.json["run"] for ran in (stored.planned, stored.claimed, stored.judged, stored.spent)]
+    assert completions(f"loopctl -C {stored.project.root} show 2") == runs
