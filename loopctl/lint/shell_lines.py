@@ -4,17 +4,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from loopctl.lint import shell_tokens
 from loopctl.spec.model import Check
 
-_TOKEN = re.compile(
-    r"""[ \t]+ | \\\n | \#[^\n]*
-      | (?P<redirect> [0-9]*(?:>>|>&|<&|>\||>|<(?![<(])) | &>>? )
-      | (?P<operator> &&|\|\||[;&|()\n] )
-      | (?P<word> (?: '[^']*' | "(?:[^"\\]|\\.)*+" | `[^`]*` | \$\((?:[^()]|\([^()]*\))*+\)
-                  | \\. | [^\s;&|()<>'"`\\] )++ )
-      | (?P<unknown> . )""",
-    re.VERBOSE | re.DOTALL,
-)
 _COMPOUND = {"if", "for", "while", "until", "case", "function", "set", "trap", "exec", "eval", ".", "source"}
 _ALWAYS_SUCCEED = {"true", ":", "echo", "printf", "pwd", "date"}
 _FILTERS = {"tee", "cat", "head", "tail", "wc", "sort", "uniq", "tr", "cut", "less", "more", "column", "nl", "ts"}
@@ -34,7 +26,7 @@ class _NotUnderstood(Exception):
 
 @lru_cache(maxsize=256)
 def ending(command: str) -> Ending:
-    tokens = _tokens(command)
+    tokens = shell_tokens.tokens(command)
     if len(tokens) > _MOST_TOKENS or re.search(r"\$\{\w+:?\?", command):  # ${NAME:?} ends the shell
         return Ending()
     try:
@@ -62,11 +54,7 @@ def can_fail(check: Check) -> bool:
 
 
 def words(command: str) -> list[str]:
-    return [_unquoted(text) for kind, text in _tokens(command) if kind == "word"]
-
-
-def _tokens(command: str) -> list[tuple[str, str]]:
-    return [(found.lastgroup, found[0]) for found in _TOKEN.finditer(command) if found.lastgroup]
+    return [_unquoted(text) for kind, text in shell_tokens.tokens(command) if kind == "word"]
 
 
 def _unquoted(word: str) -> str:
@@ -92,8 +80,11 @@ class _Parser:
         self._skip_blank_lines()
         while not self._next_is(closer):
             last = self._and_or()
-            if self._take(";", "\n", "&") == "&":
+            separator = self._take(";", "\n", "&")
+            if separator == "&":
                 last = Ending(can_fail=False)
+            elif not separator and not self._next_is(closer):
+                raise _NotUnderstood
             self._skip_blank_lines()
         return last
 

@@ -20,6 +20,8 @@ def explained(error: yaml.MarkedYAMLError, lines: list[str]) -> Unreadable:
     row, column = (mark.line, mark.column) if mark else (0, 0)
     if error.context_mark and "flow" in context and "${{" not in _line(lines, row):
         row, column = error.context_mark.line, error.context_mark.column
+    if "mapping values are not allowed" in problem and (above := _stray_line_above(lines, row)) is not None:
+        row, column, problem, context = above, len(lines[above]) - len(lines[above].lstrip()), "", "simple key"
     message, fix = _cause(problem, context, _line(lines, row), column)
     return Unreadable(Span.at(min(row + 1, len(lines)), column + 1), message, fix)
 
@@ -31,6 +33,18 @@ def invisible_character(text: str) -> str | None:
 
 def _line(lines: list[str], row: int) -> str:
     return lines[row] if row < len(lines) else ""
+
+
+def _stray_line_above(lines: list[str], row: int) -> int | None:
+    """A first line that is no key is read as the start of a text, and the parser trips only over the next key."""
+    filled = [number for number in range(row) if lines[number].strip() and not lines[number].lstrip().startswith("#")]
+    if not filled:
+        return None
+    if lines[filled[0]].lstrip().startswith(("//", "/*")):
+        return filled[0]
+    line = lines[filled[-1]]
+    starts_a_block = len(filled) == 1 or lines[filled[-2]].rstrip().endswith((":", "---"))
+    return filled[-1] if starts_a_block and not re.search(r":( |$)|^---", line) else None
 
 
 def _cause(problem: str, context: str, line: str, column: int) -> tuple[str, str]:

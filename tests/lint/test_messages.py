@@ -14,6 +14,10 @@ CASES = [
     ("goal: café\n".encode("cp1252"), 1, 10, "Save the file as UTF-8"),
     ("goal: a\x1b[31m\n", 1, 8, "U+001B"),
     (SOUND + "name:\u00a0x\nstop: {}\n", 5, 1, "no-break space"),
+    ("name:\u00a0x\n" + SOUND, 1, 1, "no-break space"),
+    ('// Ours\n{\n  "goal": "x"\n}\n', 1, 1, "kind of comment"),
+    (SOUND + "stop:\n  max_time:1h\n  streak: 2\n", 6, 3, "Add the colon and a space"),
+    ("goal: Fix this: now\n", 1, 15, "in quotes"),
     (SOUND + "<<<<<<< HEAD\nname: a\n", 5, 1, "merge conflict"),
     ("#" * 1_000_001, 1, 1, "larger than 1 MB"),
     ("goal: " + "[" * 60 + "]" * 60, 1, 56, "deeper than 50"),
@@ -54,7 +58,7 @@ def test_each_mistake_is_placed_and_named(project):
     )
     findings = project.loopctl("lint", "--format", "json").json
     wrong = []
-    for number, (content, line, column, words) in enumerate(CASES):
+    for number, (_, line, column, words) in enumerate(CASES):
         own = [each for each in findings if each["file"] == f"loops/{number}.yaml"]
         said = [(each["line"], each["column"], words in f"{each['message']} {each['help']}") for each in own]
         if said != [(line, column, True)]:

@@ -28,13 +28,16 @@ CAN_FAIL = [
     *("if pytest; then echo ok; else exit 1; fi", "for f in *; do test -s $f || exit 1; done; echo ok", "echo-check"),
     *("test -f a && exit 0; exit 1", "grep -q '|| true' f", "pytest # || true", "python - <<E\nassert 0\nE\n"),
     *("pytest; code=$?; echo done; exit $code", "echo ${NAME:?}", 'test -z "$(git diff | head)"', "test $A", "cat f"),
+    *('test "$(a)$(python -c "import b; b.c()")" = ok', 'test "$(sh -c "make; true")" = ok', "f() { true; }; f; make"),
+    *('test "${A:-"x; true"}" = b', "test $(a $(b $(c)); true) = 1", 'test "$(case a in a) b;; esac; true)" = c'),
+    *('test "`a "b; true"`" = c', "grep 'a\\' '; true'", "test $(a # )\ntrue) = b", 'make "unclosed; true'),
 ]
 CANNOT_FAIL = [
     *(True, "true", ":", "/bin/true", "exit 0", "echo ok", "echo 'a; false'", "printf ok", "echo a && echo b"),
     *("pytest || true", "pytest || :", "pytest||echo failed", "pytest || exit 0", "pytest; true", "pytest; exit 0"),
     *("pytest\necho done\n", "(pytest || true)", "{ pytest; true; }", "pytest &", "sh -c 'pytest || true'", "! false"),
     *("pytest && echo ok || echo bad", "pytest >log 2>&1 || true", "A=1 true", "ruff check --exit-zero", "[ 1 = 1 ]"),
-    "pytest || true  # for now",
+    *("pytest || true  # for now", 'test "$(python -c "a; b()")" = c || true', 'echo "$(test "$(a)" = b)"'),
 ]
 
 

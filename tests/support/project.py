@@ -25,7 +25,10 @@ class Ran:
 
     @property
     def json(self):
-        return json.loads(self.stdout)
+        try:
+            return json.loads(self.stdout)
+        except json.JSONDecodeError:
+            raise AssertionError(f"stdout is not JSON: {self!r}") from None
 
     @property
     def text(self):
