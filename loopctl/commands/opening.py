@@ -15,6 +15,7 @@ from loopctl.spec.overrides import with_overrides
 from loopctl.text import clip
 from loopctl.workspace.commits import commit_for_branch, has_uncommitted_changes, tree_with_uncommitted
 from loopctl.workspace.in_place import require_clean_branch
+from loopctl.workspace.preconditions import require_lfs
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.worktree import work_dir_for
 
@@ -52,6 +53,7 @@ def opening_for(
 ) -> Opening:
     revision, notices = loaded.spec.workspace.base, list(loaded.warnings)
     base = _base_commit(repository, revision)
+    require_lfs(repository, base)  # before any look at the user's files, which runs the filter
     is_head = revision == "HEAD" or base == repository.commit_of("HEAD")
     if in_place and include_uncommitted:
         raise UsageError("--in-place and --include-uncommitted exclude each other.", "Commit first, or drop one.")

@@ -17,7 +17,7 @@ from loopctl.workspace.change import Change
 from loopctl.workspace.checkout import Checkout, Snapshot
 from loopctl.workspace.files import remove
 from loopctl.workspace.in_place import InPlace
-from loopctl.workspace.provision import dependencies_touched, is_manifest, provision, set_up
+from loopctl.workspace.provision import dependencies_touched, is_manifest, provision, set_up, shared_paths
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.worktree import Worktree, remove_work_dir
 
@@ -43,7 +43,8 @@ class Station:
         if sandbox is None:
             return replace(self._shell, deadline=deadline)
         granted = [self.checkout.root / Path(path).expanduser() for path in sandbox.writable]
-        writable = [self.checkout.root, self.side_dir, *granted, *also_writable]
+        shared = [] if isinstance(self.checkout, InPlace) else shared_paths(self._bench.repository, self._workspace)
+        writable = [self.checkout.root, self.side_dir, *granted, *shared, *also_writable]
         wrapper = confinement(writable=writable, hidden=self._bench.secret_paths(), network=sandbox.network)
         return replace(self._shell, deadline=deadline, wrapper=wrapper)
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from functools import cache
 from pathlib import PurePosixPath
 
 from loopctl.errors import LoopError, UsageError
@@ -21,7 +22,7 @@ def require_checkout_possible(repository: Repository, commit: str, workspace: Wo
             if overlap(path, linked):
                 cause = f"`workspace.copy` names {path}, and `workspace.link` names {linked}."
                 raise UsageError(cause, "A path is either copied or linked: keep one of the two.")
-    _require_lfs(repository, commit)
+    require_lfs(repository, commit)
 
 
 def overlap(one: str, other: str) -> bool:
@@ -42,7 +43,8 @@ def _require_ignored_path(repository: Repository, commit: str, named: str, path:
         raise UsageError(f"{named}, which does not exist in {repository.root}.", fix)
 
 
-def _require_lfs(repository: Repository, commit: str) -> None:
+@cache
+def require_lfs(repository: Repository, commit: str) -> None:
     """Without the filter, git fails half-way, or checks out pointers in silence and commits large files whole."""
     git = repository.git.with_env(GIT_LITERAL_PATHSPECS="0")
     if not git.maybe("grep", "-lE", r"^[^#]*[[:space:]]filter=lfs", commit, "--", ":(glob)**/.gitattributes"):

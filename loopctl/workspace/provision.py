@@ -26,6 +26,7 @@ __all__ = [
     "provision",
     "require_checkout_possible",
     "set_up",
+    "shared_paths",
 ]
 
 _SETUP_SECONDS = 3600
@@ -71,6 +72,12 @@ def provision(repository: Repository, workspace: Workspace, shell: Shell, side_d
     installed = dependencies.untracked(checkout, dependencies.installed(checkout, projects))
     dependencies.watch(checkout, [path for path in (*(checkout / name for name in installed), layer) if path.exists()])
     return Provisions((*copied, *linked), env)
+
+
+def shared_paths(repository: Repository, workspace: Workspace) -> list[Path]:
+    """Where writes to linked paths arrive. A linked virtual environment takes them in its layer instead."""
+    paths = (repository.root / name for name in _outermost(workspace.link))
+    return [path for path in paths if path.exists() and not dependencies.is_venv(path)]
 
 
 def _paths_to_copy(workspace: Workspace, move: Relocation, projects: Sequence[PurePosixPath]) -> list[str]:

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -124,8 +125,12 @@ def test_a_missing_lfs_filter_is_named_before_anything_is_made(project):
     unconfigured = project.run("test -f done", agent=project.agent())
     project.git("config", "filter.lfs.process", "absent-git-lfs filter-process")
     project.git("config", "filter.lfs.required", "true")
-    uninstalled = project.run("test -f done", agent=project.agent())
+    os.utime(project.root / "assets/a.bin", (1, 1))  # so that git must run the filter to tell whether it changed
+    uninstalled = [
+        project.run("test -f done", agent=project.agent(), flags=flags)
+        for flags in ([], ["--in-place"], ["--include-uncommitted"])
+    ]
 
-    for ran in (unconfigured, uninstalled):
+    for ran in (unconfigured, *uninstalled):
         assert ran.code == 1 and "Git LFS" in ran.stderr and "git lfs install" in ran.stderr, ran
     assert_nothing_was_made(project)

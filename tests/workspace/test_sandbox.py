@@ -54,14 +54,17 @@ def test_the_sandbox_holds_an_agent_in(project, bubblewrap, listener, has_overla
 
 
 def test_the_network_stays_on_by_default_and_links_write_through(project, bubblewrap, listener):
-    project.commit({".gitignore": "data\n"})
-    project.write({"data/big": ""})
-    agent = {"command": f"{connects(listener)} && touch done data/new"}
+    project.commit({".gitignore": "data\nnotes\nfar\n"})
+    project.write({"data/big": "", "notes": "", "../disk/big": ""})
+    (project.root / "far").symlink_to(project.tmp / "disk")
+    agent = {"command": f"{connects(listener)} && touch done data/new far/new && echo seen >> notes"}
+    workspace = {"sandbox": True, "link": ["data", "notes", "far"], "setup": "touch data/set-up"}
 
-    ran = project.run("test -f done", agent=agent, workspace={"sandbox": True, "link": ["data"]})
+    ran = project.run("test -f done", agent=agent, workspace=workspace)
 
     assert ran.json["state"] == "success", ran
-    assert (project.root / "data/new").exists()
+    assert all((project.root / name).exists() for name in ("data/new", "data/set-up", "../disk/new"))
+    assert (project.root / "notes").read_text() == "seen\n"
 
 
 def test_a_run_refuses_where_there_can_be_no_sandbox(project):
