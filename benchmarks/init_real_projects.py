@@ -1,6 +1,6 @@
 """Try `loopctl init`, `lint --strict` and `run --dry-run` on real projects, with no edit in between.
 
-    python benchmarks/init_real_projects.py ~/src/some-project ~/src/another
+    python -m benchmarks.init_real_projects ~/src/some-project ~/src/another
 
 Each path is a git checkout. The work is done in a temporary clone, so the checkout stays as it is, and the spec has
 to install the project's dependencies itself. That runs the project's own code: give it only projects that you trust.

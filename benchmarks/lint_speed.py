@@ -1,6 +1,6 @@
 """Time `loopctl lint` against check-jsonschema with loopctl's schema, on 1 spec and on 1,000.
 
-    python benchmarks/lint_speed.py [--runs N]
+    python -m benchmarks.lint_speed [--runs N]
 
 The specs are the bundled loops, over and over, each under a name of its own. The two programs take
 turns, and the figure is the median wall time. Exits 1 unless lint is the faster in every row.

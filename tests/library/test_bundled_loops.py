@@ -1,6 +1,7 @@
 """Each bundled loop, run to its end with a scripted agent in place of a model."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -58,7 +59,8 @@ def test_every_loop_lints_clean_and_has_a_test(project):
     assert {loop["level"] for loop in loops} == {1, 2, 3, 4, 5}
     assert [loop["name"] for loop in loops if f"test_{loop['name'].replace('-', '_')}" not in globals()] == []
     page = (Path(__file__).parents[2] / "docs/library.md").read_text()
-    assert [loop["name"] for loop in loops if f"`{loop['name']}`" not in page] == []
+    listed = re.findall(r"^\| `([a-z-]+)` \| (\d) \|", page, re.MULTILINE)
+    assert len(loops) >= 15 and dict(listed) == {loop["name"]: str(loop["level"]) for loop in loops}
 
 
 def test_fix_tests(project):

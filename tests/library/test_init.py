@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
 
 import pytest
@@ -43,7 +44,8 @@ def put_on_path(project, *names):
             use_go,
             {
                 "go.mod": "module a\n",
-                "a_test.go": 'package a\nimport "testing"\nfunc Test_a(t *testing.T) { t.Fail() }',
+                # An example needs no import, so vet need not analyse the standard library.
+                "a_test.go": "package a\nfunc Example_test_a() {\n// Output: more\n}\n",
             },
             ["go test ./...", "go vet ./..."],
         ),
@@ -89,7 +91,8 @@ def test_the_spec_lints_clean_and_dry_runs_with_no_edit(project, prepare, files,
         (
             {
                 **PYTHON,
-                "pyproject.toml": "[dependency-groups]\ndev = ['pytest', 'mypy']\n[tool.mypy]\nfiles = 'a'\n",
+                "pyproject.toml": "[dependency-groups]\ndev = ['pytest']\ntyping = ['mypy']\n"
+                "[tool.uv]\ndefault-groups = ['dev', 'typing']\n[tool.mypy]\nfiles = 'a'\n",
                 "uv.lock": 'name = "pytest"',
             },
             ["uv run python -m pytest -q", "uv run mypy"],
@@ -120,6 +123,18 @@ def test_what_is_not_installed_gets_a_setup(project, files, checks, workspace):
     assert project.loopctl("init").code == 0
 
     assert (commands(project), written(project)["workspace"], written(project)["agent"]) == (checks, workspace, "codex")
+
+
+def test_a_package_manager_that_is_not_installed_comes_through_npx(project):
+    if shutil.which("pnpm"):
+        pytest.skip("pnpm is installed")
+    package = {"packageManager": "pnpm@10.1.0", "scripts": {"test": "pnpm jest"}, "devDependencies": {"jest": "1"}}
+    project.commit({"package.json": json.dumps(package), "pnpm-lock.yaml": ""})
+
+    assert project.loopctl("init").code == 0
+
+    assert commands(project) == ["npx --yes pnpm@10 test"]
+    assert written(project)["workspace"] == {"setup": "npx --yes pnpm@10 install --frozen-lockfile"}
 
 
 def test_flags_stay_text_and_nothing_is_overwritten(project):

@@ -71,7 +71,10 @@ def read_needs(folder: Path) -> Needs:
         tox = _lines(table(read_ini(folder / "tox.ini"), "testenv").get("deps"))
         needs.loose = [line for line in tox if _NAME.match(line) and not re.search("[{#]", line)]
     required += [*needs.loose, *(line for name in needs.files for line in _lines(read_text(folder / name)))]
-    needs.names, needs.dev_names = _names(required), _names(_members(groups, "dev", set()))
+    unasked = table(pyproject, "tool", "uv").get("default-groups", ["dev"])
+    unasked = groups if unasked == "all" else _lines(unasked)
+    needs.names = _names(required)
+    needs.dev_names = _names([line for name in unasked for line in _members(groups, name, set())])
     return needs
 
 
