@@ -1,15 +1,23 @@
-"""The manual's generated pages are fresh, and each whole spec in it lints clean."""
+"""The manual's generated pages are fresh, and its specs and command lines are valid."""
 
 import re
 import runpy
 import textwrap
 from pathlib import Path
 
+from typer.main import get_command
+
+from loopctl.cli.app import app
 from loopctl.lint.registry import RULES
+from loopctl.spec.schema import spec_schema
 
 ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("loops/**/*.md")]
+SHELL_BLOCK = re.compile(r"^ *```(?:sh|bash|console)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 YAML_BLOCK = re.compile(r"^( *)```ya?ml\n(.*?)^\1```", re.MULTILINE | re.DOTALL)  # not those marked `yaml bad`
 ABOUT_THE_READERS_FILES = {"missing-path", "unmatched-pattern"}
+WRONG_IN_ANY_SPEC = {"invalid-yaml", "unknown-key", "duplicate-key", "invalid-value", "invalid-schedule"}
+KEYS_OF_WORKFLOWS = {"on", "jobs"}
 
 
 def test_the_generated_pages_are_fresh():
@@ -22,13 +30,39 @@ def test_every_rule_has_a_file_of_its_name():
     assert files == set(RULES)
 
 
-def test_every_whole_spec_in_the_manual_lints_clean(project):
-    specs = {}
-    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("loops/**/*.md")]:
+def test_every_spec_and_part_of_one_in_the_manual_lints_clean(project):
+    wholes, parts = {}, {}
+    for page in PAGES:
         for number, block in enumerate(YAML_BLOCK.finditer(page.read_text()), 1):
-            if re.search(r"^goal:", text := textwrap.dedent(block[2]), re.MULTILINE):
-                specs[f"loops/{page.stem}-block-{number}.yaml"] = text
-    assert len(specs) >= 3
-    project.write(specs)
+            text = textwrap.dedent(block[2])
+            keys = set(re.findall(r"^([\w-]+):", text, re.MULTILINE))
+            if keys & set(spec_schema()["properties"]) and not keys & KEYS_OF_WORKFLOWS:
+                (wholes if "goal" in keys else parts)[f"loops/{page.stem}-block-{number}.yaml"] = text
+    assert len(wholes) >= 3 and parts
+    project.write(wholes | parts)
     findings = project.loopctl("lint", "--format", "json").json
-    assert [each for each in findings if each["rule"] not in ABOUT_THE_READERS_FILES] == []
+    assert [each for each in findings if each["file"] in wholes and each["rule"] not in ABOUT_THE_READERS_FILES] == []
+    assert [each for each in findings if each["file"] in parts and each["rule"] in WRONG_IN_ANY_SPEC] == []
+
+
+def test_every_command_line_in_the_manual_has_a_real_command_and_real_flags():
+    lines = [(page.name, line) for page in PAGES for line in command_lines(page.read_text())]
+    assert len(lines) >= 20
+    root = get_command(app)
+    assert [(name, line, word) for name, line in lines for word in unknown_words(root, line)] == []
+
+
+def command_lines(page):
+    code = [*re.findall(r"`(loopctl [^`]+)`", page), *SHELL_BLOCK.findall(page)]
+    return re.findall(r"^(?:\$ | *)loopctl ([^#|>;&\n]*)", "\n".join(code), re.MULTILINE)
+
+
+def unknown_words(command, line):
+    for word in re.sub(r"\"[^\"]*\"|'[^']*'", "TEXT", line).split():
+        flags = {"-h", "--help"}.union(*(param.opts + param.secondary_opts for param in command.params))
+        if word.startswith("-"):
+            yield from {word.partition("=")[0]} - flags
+        elif word in getattr(command, "commands", ()):
+            command = command.commands[word]
+        elif command.name == "loopctl" and re.fullmatch("[a-z-]+", word):
+            yield word
