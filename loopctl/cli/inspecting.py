@@ -6,31 +6,11 @@ from typing import Annotated
 
 import typer
 
-from loopctl.cli.options import Directory, Json, repository
-from loopctl.errors import LoopError
+from loopctl.cli.options import Directory, Json, RunName, repository
 
 commands = typer.Typer()
 
 _NEWEST_RUNS = 20
-
-
-def complete_run(context: typer.Context, incomplete: str) -> list[str]:
-    from loopctl.journal.runs import stored_runs
-
-    directory = context.params.get("directory") or context.find_root().params.get("directory")
-    try:
-        stored = stored_runs(repository(Path(directory) if directory else None))
-    except LoopError:
-        return []
-    return [run.id for run in reversed(stored) if run.id.startswith(incomplete)][:_NEWEST_RUNS]
-
-
-RunName = Annotated[
-    str | None,
-    typer.Argument(
-        metavar="[RUN]", help="A run's id or a part of it. Default: the latest.", autocompletion=complete_run
-    ),
-]
 
 
 @commands.command()

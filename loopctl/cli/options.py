@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from loopctl.errors import LoopError
+
 if TYPE_CHECKING:
     from loopctl.workspace.repository import Repository
 
@@ -12,11 +14,9 @@ Directory = Annotated[
     Path | None, typer.Option("-C", metavar="DIR", help="Use the repository around DIR, not the current folder's.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON on stdout.")]
-RunName = Annotated[
-    str | None, typer.Argument(metavar="[RUN]", help="A run's id or a part of it. Default: the latest.")
-]
 Params = Annotated[list[str] | None, typer.Option("--param", "-p", metavar="K=V", help="Set a param of the spec.")]
 
+_MOST_COMPLETIONS = 20
 _directory_before_command = [Path()]
 
 
@@ -33,3 +33,22 @@ def repository(directory: Path | None) -> "Repository":
     from loopctl.workspace.repository import Repository
 
     return Repository.around(folder(directory))
+
+
+def complete_run(context: typer.Context, incomplete: str) -> list[str]:
+    from loopctl.journal.runs import stored_runs
+
+    directory = context.params.get("directory") or context.find_root().params.get("directory")
+    try:
+        stored = stored_runs(repository(Path(directory) if directory else None))
+    except LoopError:
+        return []
+    return [run.id for run in reversed(stored) if run.id.startswith(incomplete)][:_MOST_COMPLETIONS]
+
+
+RunName = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[RUN]", help="A run's id or a part of it. Default: the latest.", autocompletion=complete_run
+    ),
+]

@@ -1,6 +1,5 @@
 """Commands that start a run or act on one."""
 
-import json
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
@@ -18,6 +17,7 @@ Agent = Annotated[str | None, typer.Option(metavar="NAME", help="claude, codex, 
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="The agent's model.")]
 MaxIterations = Annotated[int | None, typer.Option(metavar="N", help="The most iterations, in all.")]
 MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The most US dollars, in all.")]
+MaxTokens = Annotated[str | None, typer.Option(metavar="N", help="The most tokens, in all: 500000, 2M.")]
 MaxTime = Annotated[str | None, typer.Option(metavar="TIME", help="The most time, in all: 90s, 15m, 1h30m.")]
 Input = Annotated[
     str | None, typer.Option("--input", metavar="TEXT|@FILE", help="The work item, such as a bug report.")
@@ -41,6 +41,7 @@ def run(
     model: Model = None,
     max_iterations: MaxIterations = None,
     max_cost: MaxCost = None,
+    max_tokens: MaxTokens = None,
     max_time: MaxTime = None,
     in_place: Annotated[bool, typer.Option("--in-place", help="Work on the current branch and checkout.")] = False,
     include_uncommitted: Annotated[
@@ -64,7 +65,8 @@ def run(
     from loopctl.views.progress import Progress
 
     forgiven, progress = _states(exit_zero_on), Progress(quiet=quiet, verbose=verbose)
-    overrides = _given(agent=agent, model=model, max_iterations=max_iterations, max_cost=max_cost, max_time=max_time)
+    budgets = _given(max_iterations=max_iterations, max_cost=max_cost, max_tokens=max_tokens, max_time=max_time)
+    overrides = _given(agent=agent, model=model) | budgets
     request = RunRequest(
         spec, goal, check or (), params or (), work_item, overrides, in_place, include_uncommitted, triggered
     )
@@ -87,6 +89,7 @@ def resume(
     model: Model = None,
     max_iterations: MaxIterations = None,
     max_cost: MaxCost = None,
+    max_tokens: MaxTokens = None,
     max_time: MaxTime = None,
     remote: From = None,
     if_due: Annotated[
@@ -104,7 +107,8 @@ def resume(
     from loopctl.views.progress import Progress
 
     forgiven, progress, here = _states(exit_zero_on), Progress(quiet=quiet, verbose=verbose), repository(directory)
-    overrides = _given(agent=agent, model=model, max_iterations=max_iterations, max_cost=max_cost, max_time=max_time)
+    budgets = _given(max_iterations=max_iterations, max_cost=max_cost, max_tokens=max_tokens, max_time=max_time)
+    overrides = _given(agent=agent, model=model) | budgets
     state = resume_loop(here, locate_run(here, run, remote), overrides, progress, only_if_due=if_due)
     _finish(state, progress, as_json, forgiven)
 
@@ -164,18 +168,15 @@ def verify(
     """Hold a run's evidence against git."""
     from loopctl.commands.verify import verify_run
     from loopctl.journal.runs import find_run
-    from loopctl.views.safety import inert
+    from loopctl.views.safety import inert, inert_json
 
     here = repository(directory)
     folder = find_run(here, run)
     points = verify_run(here, folder, rerun=rerun)
     holds = all(point.holds for point in points)
     if as_json:
-        print(
-            json.dumps(
-                {"run": folder.id, "ok": holds, "points": [{"ok": p.holds, "text": inert(p.text)} for p in points]}
-            )
-        )
+        found = [{"ok": point.holds, "text": inert(point.text)} for point in points]
+        print(inert_json({"run": folder.id, "ok": holds, "points": found}))
     else:
         print("\n".join(inert(f"{'ok    ' if point.holds else 'FAILED'} {point.text}") for point in points))
     raise typer.Exit(0 if holds else 1)
@@ -196,11 +197,11 @@ def compare(
     """Run two specs from one commit and report the difference."""
     from loopctl.commands import compare as command
     from loopctl.views.comparison import comparison_table
-    from loopctl.views.safety import inert
+    from loopctl.views.safety import inert, inert_json
 
     overrides = _given(agent=agent, model=model)
     result = command.compare(repository(directory), (a, b), repeat, params or (), work_item or "", overrides)
-    print(json.dumps(result, indent=2) if as_json else inert(comparison_table(result)))
+    print(inert_json(result, indent=2) if as_json else inert(comparison_table(result)))
 
 
 @commands.command()
@@ -243,9 +244,10 @@ def _finish(
     state: "State", progress: "Progress", as_json: bool, forgiven: set[str], more: dict[str, Any] | None = None
 ) -> NoReturn:
     from loopctl.views.result import ending_of, exit_code, result_of
+    from loopctl.views.safety import inert_json
 
     ending = ending_of(state)
     progress.finish(state)
     if as_json:
-        print(json.dumps(result_of(state) | (more or {}), indent=2))
+        print(inert_json(result_of(state) | (more or {}), indent=2))
     raise typer.Exit(0 if ending.state in forgiven else exit_code(ending))

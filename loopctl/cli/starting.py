@@ -17,13 +17,12 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Watch a run in a scratch repository, with no account or key."""
-    import json
     import sys
 
     from loopctl.commands.demo import run_demo, what_next
     from loopctl.views.progress import Progress
     from loopctl.views.result import ending_of, exit_code, result_of
-    from loopctl.views.safety import inert
+    from loopctl.views.safety import inert, inert_json
 
     def tell(text: str) -> None:
         print(inert(text), file=sys.stderr)
@@ -33,7 +32,7 @@ def demo(
     progress.finish(state)
     tell(what_next(root, scripted=not agent))
     if as_json:
-        print(json.dumps(result_of(state) | {"repository": str(root)}, indent=2))
+        print(inert_json(result_of(state) | {"repository": str(root)}, indent=2))
     raise typer.Exit(exit_code(ending_of(state)))
 
 
@@ -81,14 +80,13 @@ def library(
 @commands.command()
 def doctor(as_json: Json = False, directory: Directory = None) -> None:
     """Check git, the agents, the sandbox and this repository."""
-    import json
     from dataclasses import asdict
 
     from loopctl.commands.doctor import as_text, examine
-    from loopctl.views.safety import inert
+    from loopctl.views.safety import inert, inert_json
 
     findings = examine(folder(directory))
     fit = all(finding.status != "error" for finding in findings)
     report = {"ok": fit, "checks": [asdict(finding) for finding in findings]}
-    print(json.dumps(report, indent=2) if as_json else inert(as_text(findings)))
+    print(inert_json(report, indent=2) if as_json else inert(as_text(findings)))
     raise typer.Exit(0 if fit else 1)

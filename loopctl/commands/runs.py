@@ -14,7 +14,6 @@ Row = dict[str, Any]
 _SUMMED = ("iterations", "kept", "reverted", "agent_calls", "tokens")
 _DAY_SECONDS = 86400
 _SUCCESSES = ("success", "improved")
-_CLAIM = "the agent holds the work to be done"  # how a last event tells of a claim; see engine/next_step.py
 
 
 def list_runs(repository: Repository, most: int | None = None) -> tuple[list[Row], int]:
@@ -38,13 +37,11 @@ def _row(folder: RunDir) -> Row:
     except LoopError as error:
         return {"run": folder.id, "state": "unreadable", "reason": error.cause}
     end = ending_of(state, is_active=is_active)
-    return _described(folder, end.state, end.reason, tally(state), state.elapsed_seconds)
+    return _described(folder, end.state, end.reason, tally(state, end), state.elapsed_seconds)
 
 
 def _described(folder: RunDir, state: str, reason: str, figures: Row, seconds: float) -> Row:
-    is_claimed = (state in _SUCCESSES and _CLAIM in reason) or (state == "no_op" and figures["iterations"] > 0)
-    ending = {"state": state, "reason": reason, "claimed": is_claimed}
-    return {"run": folder.id, **ending, **figures, "seconds": round(seconds, 2)}
+    return {"run": folder.id, "state": state, "reason": reason, **figures, "seconds": round(seconds, 2)}
 
 
 def stats_of(runs: Sequence[Row]) -> list[Row]:
@@ -74,7 +71,7 @@ def _totals(runs: Sequence[Row]) -> Row:
         "level": max(run["level"] for run in runs),
         "runs": len(runs),
         "succeeded": sum(run["state"] in _SUCCESSES for run in runs),
-        "claimed": sum(run["claimed"] and run["state"] in _SUCCESSES for run in runs),
+        "claimed": sum(run["completion"] == "claimed" and run["state"] in _SUCCESSES for run in runs),
         "no_op": sum(run["state"] == "no_op" for run in runs),
         **sums,
         "cost_usd": cost,

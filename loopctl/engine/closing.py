@@ -24,7 +24,7 @@ def end(run: Run, ending: Ending) -> None:
         ending = Ending("error", f"{ending.reason}; then clearing up failed: {error}. {where}")
     fields = {"state": ending.state, "reason": ending.reason, "exit_code": ending.exit_code, "due": ending.due}
     try:
-        run.record("ended", **fields, tally=tally(run.state))
+        run.record("ended", **fields, tally=tally(run.state, ending))
     except OSError as error:
         cause = f"The journal {run.folder.journal} cannot be written: {error.strerror}."
         raise LoopError(cause, f"Free some disk space, then `loopctl resume {run.state.run}`.") from error

@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from loopctl.engine.state import State
+from loopctl.engine import plan
+from loopctl.engine.state import Ending, State
 
 
-def tally(state: State) -> dict[str, Any]:
+def tally(state: State, ending: Ending) -> dict[str, Any]:
     cost = state.spend.usd
     return {
         "name": state.spec.name,
         "level": state.spec.level,
+        "completion": _completion(state, ending),
         "iterations": state.iteration - (1 if state.slots and not state.in_hand else 0),
         "kept": state.kept,
         "reverted": state.reverted,
@@ -20,3 +22,9 @@ def tally(state: State) -> dict[str, Any]:
         "tokens": state.spend.tokens,
         "started_at": state.started["at"],
     }
+
+
+def _completion(state: State, ending: Ending) -> str | None:
+    if ending.state not in ("success", "improved") and not (ending.state == "no_op" and state.has_baseline):
+        return None
+    return "claimed" if state.rests_on_claim or (state.is_claimed and plan.waits_for_claim(state)) else "measured"

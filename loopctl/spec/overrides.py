@@ -18,12 +18,14 @@ def with_overrides(
     model: str | None = None,
     max_iterations: int | None = None,
     max_cost: float | None = None,
+    max_tokens: str | None = None,
     max_time: str | None = None,
 ) -> dict[str, Any]:
     changed = dict(document)
     budgets: dict[str, tuple[Any, Callable[[Any], object]]] = {
         "max_iterations": (max_iterations, values.positive),
         "max_cost": (max_cost, values.dollars),
+        "max_tokens": (max_tokens, values.tokens),
         "max_time": (max_time, values.duration),
     }
     for key, (value, reader) in budgets.items():

@@ -33,9 +33,8 @@ def exit_code(ending: Ending) -> int:
 
 
 def result_of(state: State, *, is_active: bool = False) -> dict[str, Any]:
-    ending, figures = ending_of(state, is_active=is_active), tally(state)
-    is_complete = ending.state in ("success", "improved") or (ending.state == "no_op" and state.has_baseline)
-    is_claimed = state.rests_on_claim or (state.is_claimed and plan.waits_for_claim(state))
+    ending = ending_of(state, is_active=is_active)
+    figures = tally(state, ending)
     texts = {
         "reason": ending.reason,
         "checks": [_check(state, check) for check in plan.all_checks(state)],
@@ -52,7 +51,7 @@ def result_of(state: State, *, is_active: bool = False) -> dict[str, Any]:
         "reason": "",
         "level": figures.pop("level"),
         "rung": RUNGS[state.spec.level],
-        "completion": ("claimed" if is_claimed else "measured") if is_complete else None,
+        "completion": figures.pop("completion"),
         "branch": state.branch if state.commits else None,
         "base": state.base,
         "head": state.head.commit,

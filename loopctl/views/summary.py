@@ -118,8 +118,7 @@ def next_commands(state: State, result: Result) -> Iterator[Line]:
 
 
 def _can_go_on(state: State, result: Result) -> bool:
-    is_over = result["state"] in ("success", "no_op", "running") or state.started.get("trigger_failed")
-    return not is_over and "max_tokens (" not in result["reason"]  # no flag raises that budget
+    return result["state"] not in ("success", "no_op", "running") and not state.started.get("trigger_failed")
 
 
 def _larger_budget(state: State, reason: str) -> str:
@@ -129,4 +128,6 @@ def _larger_budget(state: State, reason: str) -> str:
         return f" --max-iterations {2 * (iteration_limit(state) or 1)}"
     if "max_cost (" in reason:
         return f" --max-cost {2 * max(stop.max_cost_usd or 0, state.spend.known_usd):g}"
+    if "max_tokens (" in reason:
+        return f" --max-tokens {2 * max(stop.max_tokens or 0, state.spend.tokens)}"
     return f" --max-time {duration(2 * max(stop.max_seconds, 30))}" if "max_time (" in reason else ""

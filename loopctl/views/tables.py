@@ -27,7 +27,7 @@ def _run_cells(run: Row) -> list[str]:
     if "name" not in run:
         return [safe(run["run"], 40), "", run["state"], "", "", ""]
     words = [safe(text, _LONGEST_NAME) for text in (run["run"], run["name"], run["state"])]
-    evidence = "claimed" if run["claimed"] else RUNGS[run["level"]]
+    evidence = "claimed" if run["completion"] == "claimed" else RUNGS[run["level"]]
     return [*words, evidence, f"{run['kept']}/{run['iterations']}", _cost(run)]
 
 

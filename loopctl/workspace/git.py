@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from loopctl.errors import LoopError
+from loopctl.process.host import OUT_OF_REACH_OF_CTRL_C
 
 # Set inside hooks and by some editors. They would aim every git call, an agent's too, at another repository.
 _REPOSITORY_VARIABLES = (
@@ -75,7 +76,7 @@ class Git:
             env={**PINNED_VARIABLES, **self.env},
             istream=subprocess.PIPE,
             as_process=True,
-            process_group=0,  # Ctrl-C must not cut a write short
+            **OUT_OF_REACH_OF_CTRL_C,  # or it could cut a write short
         )
 
     def raw(self, *arguments: str, stdin: bytes = b"") -> bytes:

@@ -5,6 +5,7 @@ import re
 import tempfile
 from pathlib import Path
 
+from loopctl.process.host import is_ours_to_write, user_id
 from loopctl.workspace.checkout import Checkout
 from loopctl.workspace.files import remove, replace_with_twin
 from loopctl.workspace.repository import Repository
@@ -16,11 +17,11 @@ def work_dir_for(repository: Repository, run_id: str) -> Path:
     """In the cache folder, where edits in hand outlive a reboot; else in the temporary one."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     name = f"{_slug(repository)}-{run_id}"
-    for parent in (cache / "loopctl", Path(tempfile.gettempdir()) / f"loopctl-{os.getuid()}"):
+    for parent in (cache / "loopctl", Path(tempfile.gettempdir()) / f"loopctl-{user_id()}"):
         try:
             if not parent.resolve().is_relative_to(repository.root):
                 parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                if os.access(parent, os.W_OK) and parent.stat().st_uid == os.getuid():
+                if is_ours_to_write(parent):
                     return parent.resolve() / name
         except OSError:
             continue
