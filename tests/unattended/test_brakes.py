@@ -1,7 +1,11 @@
 import signal
 
 import psutil
+import yaml
 
+from loopctl.commands.recall import Recall
+from loopctl.spec.build import build_spec
+from loopctl.workspace.repository import Repository
 from tests.support.lamps import say
 from tests.support.project import wait_for
 from tests.unattended.clones import NIGHTLY, SPEC
@@ -45,3 +49,18 @@ def test_a_signal_while_the_trigger_is_asked_leaves_no_process(project):
     stopped = project.finish(running)
     assert (stopped.code, stopped.json["state"]) == (143, "interrupted")
     assert not psutil.pid_exists(int(mark.read_text()))
+
+
+def test_a_run_that_is_going_reserves_its_max_cost_against_other_machines(origin):
+    origin.publish("test -f a", stop={"max_cost": 2, "max_cost_per_day": 5}, memory={"remote": "origin"})
+    spec = build_spec(yaml.safe_load((origin.project.root / SPEC).read_text()), {}, "nightly")
+    recalls = [Recall(Repository.around(origin.clone().root), spec) for _ in range(3)]
+    assert [recall.reserve(f"run-{number}") for number, recall in enumerate(recalls)] == [0, 2, 4]
+
+
+def test_max_open_counts_local_branches_too(project):
+    project.commit()
+    keys = {"agent": project.agent("touch a"), "trigger": NIGHTLY, "stop": {"max_time": "10m"}}
+    *delivered, held = (project.run("test -f a", deliver={"max_open": 2}, **keys).json for _ in range(3))
+    assert (held["state"], held["agent_calls"]) == ("no_op", 0)
+    assert all(result["branch"] in held["reason"] for result in delivered)

@@ -2,6 +2,7 @@
 
 from tests.support.lamps import CHECK, commit_lamps, on, say
 from tests.unattended.clones import NIGHTLY, SPEC
+from tests.unattended.hosting import PROJECT
 from tests.unattended.jobs import github_job
 
 
@@ -30,6 +31,7 @@ def test_a_refused_push_is_tried_again_alone_and_no_push_is_ever_forced(origin):
 
 def test_one_pull_request_follows_a_run_through_refusals_a_spent_budget_and_a_refutation(origin, host):
     forge = host("github")
+    origin.url, origin.env["GH_REPO"] = origin.bare.as_uri(), f"{forge.host}/{PROJECT}"  # as for a mirror
     commit_lamps(origin.project)
     deliver = {"to": "pull_request", "title": "Light the lamps"}
     agent = origin.project.agent(on("a"), on("b") + say(summary="Light b"))

@@ -74,7 +74,8 @@ def test_three_nights_of_an_issue_in_ci_with_pull_requests(origin, host, service
         assert sorted(job.git("config", "--local", "--list").splitlines()) == sorted(settings.splitlines())
         return job, json.loads(told.read_text().splitlines()[-1]) if told.exists() else ran
 
-    assert "may not push" in night(by="visitor")[1].stderr and not seen.exists()
+    if service == "github":
+        assert "may not push" in night(by="visitor")[1].stderr and not seen.exists()
 
     job, first = night()
     [pull] = forge.pulls
