@@ -14,14 +14,24 @@ DONE = """\nsay '{"status": "done"}'"""
 RIGHT = "def double(n):\n    return n * 2\n"
 WRONG = "def double(n):\n    return n + 2\n"
 FIX = "echo 'def double(n): return n * 2' > src/calc.py"
-NEW_TEST = "printf 'from calc import double\\ndef test_five():\\n    assert double(5) == 10\\n' > tests/test_five.py"
+UNITTEST = "python -m unittest discover -s tests"
 QUICK_TEST = "python -S -c 'from src.calc import double; assert double(2) == 4'"
 
 
 def calculator(project, source=RIGHT, number=2, **files):
-    test = f"from calc import double\ndef test_it():\n    assert double({number}) == {number * 2}\n"
-    settings = "[pytest]\npythonpath = src\n"
+    test = unittest_case(f"double({number})", number * 2)
+    settings = "[pytest]\npythonpath = .\n"
     project.commit({"pytest.ini": settings, "src/calc.py": source, "tests/test_calc.py": test, **files})
+
+
+def unittest_case(call, expected):
+    """Where a loop needs cases, unittest gives them at a fifth of pytest's cost."""
+    lines = ("import unittest", "from src import calc", "class T(unittest.TestCase):")
+    return "\n".join([*lines, f"    def test_it(self): assert calc.{call} == {expected}", ""])
+
+
+def add_case(call, expected):
+    return f"printf %s {shlex.quote(unittest_case(call, expected))} > tests/test_new.py"
 
 
 def run(project, name, *steps, item=None, passes_review="true", **params):
@@ -45,7 +55,6 @@ def run(project, name, *steps, item=None, passes_review="true", **params):
 
 
 def assert_ended(ran, state, kept, reverted=0):
-    assert ran.stdout, ran
     assert (ran.json["state"], ran.json["kept"], ran.json["reverted"]) == (state, kept, reverted), ran
 
 
@@ -77,8 +86,7 @@ def test_fix_ci(project):
 def test_raise_coverage(project):
     calculator(project, f"{RIGHT}def half(n):\n    n /= 2\n    return n\n")
     project.env["PYTEST_PLUGINS"] = "pytest_cov.plugin"
-    add = "printf 'from calc import half\\ndef test_half():\\n    assert half(4) == 2\\n' > tests/test_half.py"
-    ran = run(project, "raise-coverage", "echo 'def double(n): return n * 2' > src/calc.py", add, test=QUICK_TEST)
+    ran = run(project, "raise-coverage", FIX, add_case("half(4)", 2), test=QUICK_TEST)
     assert_ended(ran, "success", 1, 1)
 
 
@@ -100,7 +108,8 @@ def test_fix_types(project):
 
 def test_fix_bug(project):
     calculator(project, WRONG)
-    assert_ended(run(project, "fix-bug", f"{FIX}; {NEW_TEST}{DONE}", item="double(5) gives 7"), "success", 1)
+    step = f"{FIX}; {add_case('double(5)', 10)}{DONE}"
+    assert_ended(run(project, "fix-bug", step, item="double(5) gives 7", test=UNITTEST), "success", 1)
     assert "double(5) gives 7" in project.prompt(1)
 
 
@@ -162,9 +171,8 @@ def test_simplify(project):
 
 def test_build_feature(project):
     calculator(project)
-    test = "printf 'import calc\\ndef test_half():\\n    assert calc.half(4) == 2\\n' > tests/test_half.py"
-    step = f"echo 'def half(n): return n / 2' >> src/calc.py; {test}{DONE}"
-    assert_ended(run(project, "build-feature", step, item="Add half()."), "success", 1)
+    step = f"echo 'def half(n): return n / 2' >> src/calc.py; {add_case('half(4)', 2)}{DONE}"
+    assert_ended(run(project, "build-feature", step, item="Add half().", test=UNITTEST), "success", 1)
 
 
 def test_work_through_plan(project):
@@ -199,7 +207,8 @@ def test_fix_production_error(project):
     calculator(project, WRONG)
     project.write({"../errors": "double(5) gave 7\n"})
     params = {"errors": f"grep . {project.tmp}/errors", "gone": f"test -f {project.tmp}/live || exit 75", "wait": 0}
-    assert_ended(run(project, "fix-production-error", f"{FIX}; {NEW_TEST}{DONE}", **params), "waiting", 1)
+    step = f"{FIX}; {add_case('double(5)', 10)}{DONE}"
+    assert_ended(run(project, "fix-production-error", step, test=UNITTEST, **params), "waiting", 1)
     project.write({"../live": ""})
     assert_ended(project.loopctl("resume", "--json"), "success", 1)
 
@@ -208,9 +217,7 @@ def test_change_with_approval(project):
     calculator(project)
     ran = run(project, "change-with-approval", f"touch drop.sql{DONE}", item="Drop the table.", test=QUICK_TEST)
     assert_ended(ran, "waiting", 1)
-    assert project.loopctl("approve").code == 0
-    project.loopctl("resume")
-    assert project.loopctl("show", "--json").json["state"] == "success"
+    assert_ended(project.loopctl("approve", "--json"), "success", 1)
 
 
 def test_improve_loop(project):

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 import yaml
 
+from loopctl.commands.load import load_spec
 from tests.support.project import LOOPCTL
 from tests.support.toolchains import require, use_cargo, use_go, use_node
 
@@ -70,10 +71,10 @@ def test_the_spec_lints_clean_and_dry_runs_with_no_edit(project, prepare, files,
     project.commit(files)
 
     made = project.loopctl("init")
-    linted = project.loopctl("lint", "--strict")
     tried = project.loopctl("run", SPEC, "--dry-run")
 
-    assert (made.code, linted.code, tried.code) == (0, 0, 0), (made, linted, tried)
+    assert (made.code, tried.code) == (0, 0), (made, tried)
+    assert load_spec(SPEC, [], project.root).warnings == ()
     assert all(any(command.startswith(start) for command in commands(project)) for start in expected)
     assert "test_a" in tried.text.lower()
     schema = (project.root / SPEC).read_text().splitlines()[0].removeprefix("# yaml-language-server: $schema=")

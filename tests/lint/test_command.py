@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from loopctl.commands.load import load_inline, load_spec
+from loopctl.errors import UsageError
+
 START = "goal: Do it.\nverification:\n  checks:\n"
 SOUND = START + "    - run: touch ran && pytest\n"
 VACUOUS = START + "    - run: echo ok\n"
@@ -111,10 +114,11 @@ def test_run_stops_on_an_error_shows_warnings_and_honours_ignore_comments(projec
     assert refused.code == 2 and "bad.yaml:4:12" in refused.stderr, refused
     ran = project.loopctl("run", "ok.yaml", "--json")
     assert ran.json["state"] == "no_op" and "unused-param" in ran.stderr, ran
-    inline = project.loopctl("run", "--goal", "Do it.", "--check", "true")
-    assert inline.code == 2 and "unverified-loop" in inline.stderr, inline
-    misspelt = project.loopctl("run", "fix-test")
-    assert misspelt.code == 2 and "Did you mean `fix-tests`?" in misspelt.stderr, misspelt
+    with pytest.raises(UsageError, match="unverified-loop"):
+        load_inline("Do it.", ["true"], project.root)
+    with pytest.raises(UsageError) as misspelt:
+        load_spec("fix-test", [], project.root)
+    assert misspelt.value.fix == "Did you mean `fix-tests`?"
 
 
 def test_the_real_pre_commit_refuses_a_bad_spec(project):

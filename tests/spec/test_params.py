@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from loopctl.commands.load import load_spec
 from loopctl.errors import UsageError
 from loopctl.spec.build import build_spec
 
@@ -60,12 +61,14 @@ def test_run_names_a_missing_unknown_or_bad_param_and_leaves_nothing(project):
     spec = project.spec(
         "false", params={"rounds": {"description": "How many"}}, stop={"max_iterations": "${{ params.rounds }}"}
     )
-    for flags, words in [
+    for params, words in [
         ([], "`rounds` (How many)"),
-        (["-p", "round=1"], "Did you mean `rounds`?"),
-        (["-p", "rounds"], "NAME=VALUE"),
-        (["-p", "rounds=0"], "comes from the param `rounds`"),
+        (["round=1"], "Did you mean `rounds`?"),
+        (["rounds"], "NAME=VALUE"),
     ]:
-        ran = project.loopctl("run", spec, *flags)
-        assert ran.code == 2 and words in ran.stderr, ran
+        with pytest.raises(UsageError) as refusal:
+            load_spec(spec, params, project.root)
+        assert words in f"{refusal.value.cause} {refusal.value.fix}"
+    ran = project.loopctl("run", spec, "-p", "rounds=0")
+    assert ran.code == 2 and "comes from the param `rounds`" in ran.stderr, ran
     assert project.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"

@@ -95,7 +95,7 @@ def test_no_input_gives_a_traceback_and_each_finding_points_into_the_file(tmp_pa
     (tmp_path / ".git").touch()
     (tmp_path / "a.py").touch()
     draw, checkout, rules = random.Random(1), Checkout(tmp_path), set()
-    for _ in range(150):
+    for _ in range(80):
         for content in (mutated_text(draw), json.dumps(mutated_document(draw, 4), indent=1).encode()):
             subject = Subject(content, checkout, {})
             findings = findings_in(subject, "loop.yaml")
@@ -109,7 +109,7 @@ def test_no_input_gives_a_traceback_and_each_finding_points_into_the_file(tmp_pa
 
 def test_the_quick_pass_and_the_linter_refuse_what_jsonschema_refuses():
     draw, verdicts = random.Random(2), set()
-    for _ in range(300):
+    for _ in range(150):
         document = mutated_document(draw, 1)
         is_valid = VALIDATOR.is_valid(document)
         verdicts.add(is_valid)

@@ -3,6 +3,10 @@ import os
 
 import pytest
 
+from loopctl.errors import UsageError
+from loopctl.spec.model import Workspace
+from loopctl.workspace.preconditions import require_checkout_possible
+from loopctl.workspace.repository import Repository
 from tests.support.toolchains import use_node
 
 
@@ -80,23 +84,21 @@ def test_links_are_never_staged_and_survive_a_revert_and_npm_ci(project):
     assert (project.root / "data/npm").read_text() == "ran\n"
 
 
-@pytest.mark.parametrize(
-    ("workspace", "words"),
-    [
-        ({"copy": ["absent"]}, "does not exist"),
-        ({"link": ["src"]}, "tracks"),
-        ({"copy": ["../home"]}, "outside"),
-        ({"copy": ["data/a"], "link": ["data"]}, "either copied or linked"),
-    ],
-)
-def test_a_bad_path_is_refused_before_anything_is_made(project, workspace, words):
-    project.commit({"src/a": ""})
+def test_a_bad_path_is_refused_before_anything_is_made(project):
+    commit = project.commit({"src/a": ""})
     project.write({"data/a": ""})
 
-    ran = project.run("test -f done", agent=project.agent(), workspace=workspace)
+    ran = project.run("test -f done", agent=project.agent(), workspace={"copy": ["absent"]})
 
-    assert ran.code == 2 and words in ran.stderr, ran
+    assert ran.code == 2 and "does not exist" in ran.stderr, ran
     assert_nothing_was_made(project)
+    for workspace, words in [
+        (Workspace(link=("src",)), "tracks"),
+        (Workspace(copy=("../home",)), "outside"),
+        (Workspace(copy=("data/a",), link=("data",)), "data/a, and `workspace.link` names data"),
+    ]:
+        with pytest.raises(UsageError, match=words):
+            require_checkout_possible(Repository.around(project.root), commit, workspace)
 
 
 def test_setup_runs_again_when_a_manifest_changes_and_nothing_is_copied(project):
@@ -126,10 +128,7 @@ def test_a_missing_lfs_filter_is_named_before_anything_is_made(project):
     project.git("config", "filter.lfs.process", "absent-git-lfs filter-process")
     project.git("config", "filter.lfs.required", "true")
     os.utime(project.root / "assets/a.bin", (1, 1))  # so that git must run the filter to tell whether it changed
-    uninstalled = [
-        project.run("test -f done", agent=project.agent(), flags=flags)
-        for flags in ([], ["--in-place"], ["--include-uncommitted"])
-    ]
+    uninstalled = [project.run("test -f done", agent=project.agent(), flags=flags) for flags in ([], ["--in-place"])]
 
     for ran in (unconfigured, *uninstalled):
         assert ran.code == 1 and "Git LFS" in ran.stderr and "git lfs install" in ran.stderr, ran

@@ -70,11 +70,12 @@ def test_a_venv_in_the_repository_is_copied_linked_or_set_up_and_never_repointed
     by_path = f'{CHECK} && test "$(.venv/bin/calc)" = new && . .venv/bin/activate && {CHECK}'
 
     copied = project.run(by_path, agent=mend(project))
-    linked = project.run(by_path, agent=mend(project), workspace={"link": [".venv"]})
-    set_up = project.run(CHECK, agent=mend(project), workspace={"setup": INSTALL})
+    # That branch has the new code and the user's checkout the old, so a green baseline says whose was imported.
+    mended = {"base": copied.json["branch"]}
+    linked = project.run(by_path, agent=project.agent(), workspace={**mended, "link": [".venv"]})
+    set_up = project.run(CHECK, agent=project.agent(), workspace={**mended, "setup": INSTALL})
 
-    for ran in (copied, linked, set_up):
-        assert ran.json["state"] == "success", ran
+    assert [ran.json["state"] for ran in (copied, linked, set_up)] == ["success", "no_op", "no_op"], (linked, set_up)
     assert fingerprint(venv) == before
     assert subprocess.check_output([venv / "bin/calc"], text=True) == "old"
 
