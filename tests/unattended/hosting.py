@@ -47,6 +47,9 @@ class Hosting(ThreadingHTTPServer):
             "GH_TOKEN" if service == "github" else "GITLAB_TOKEN": TOKEN,
             "SSL_CERT_FILE": str(certificate / "cert.pem"),
             "GIT_SSL_CAINFO": str(certificate / "cert.pem"),
+            # Reading the system's certificates would take longer than all else in a fetch.
+            "SSL_CERT_DIR": str(certificate),
+            "GIT_SSL_CAPATH": str(certificate),
             # Neither tool may call home.
             "GH_TELEMETRY": "false",
             "DO_NOT_TRACK": "1",
