@@ -2,11 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from loopctl.cli.options import Directory, Json, RunName, repository
+from loopctl.errors import UsageError
+
+if TYPE_CHECKING:
+    from loopctl.journal.runs import RunDir
+    from loopctl.workspace.repository import Repository
 
 commands = typer.Typer()
 
@@ -43,14 +48,13 @@ def show(
 ) -> None:
     """Say what a run did, on what evidence and at what cost."""
     from loopctl.commands import show as command
-    from loopctl.journal.runs import find_run
     from loopctl.views.lines import screen_for
     from loopctl.views.progress import Progress
     from loopctl.views.result import result_of
     from loopctl.views.safety import inert_json
     from loopctl.views.summary import overview
 
-    folder = find_run(repository(directory), run)
+    folder = _stored_run(repository(directory), run)
     if follow:
         progress = Progress()
         state, is_active = command.follow(folder, progress), False
@@ -75,11 +79,10 @@ def diff(
     """Print what a run kept, as a patch."""
     from loopctl.commands.diff import find_attempt, patch_of
     from loopctl.engine.state import State
-    from loopctl.journal.runs import find_run
     from loopctl.views.patch import print_patch
 
     here = repository(directory)
-    state = State.read(find_run(here, run).journal)
+    state = State.read(_stored_run(here, run).journal)
     form = "--stat" if stat else "-p" if sys.stdout.isatty() else "--binary"
     if patch := patch_of(here, state, find_attempt(state, attempt) if attempt else None, form):
         print_patch(patch)
@@ -100,13 +103,26 @@ def report(
 ) -> None:
     """Write a run's report; with no -o, as Markdown on stdout."""
     from loopctl.commands.report import report_of, write_report
-    from loopctl.journal.runs import find_run
     from loopctl.views.report.markdown import as_markdown
 
     here = repository(directory)
-    content = report_of(here, find_run(here, run))
+    content = report_of(here, _stored_run(here, run))
     if output:
         write_report(content, output)
         print(f"Wrote {output}.", file=sys.stderr)
     else:
         print(as_markdown(content), end="")
+
+
+def _stored_run(here: "Repository", name: str | None) -> "RunDir":
+    """A run that is named and is not in this clone may be parked on the remote."""
+    from loopctl.journal.runs import find_run
+
+    try:
+        return find_run(here, name)
+    except UsageError:
+        if not name:
+            raise
+    from loopctl.commands.parked import locate_run
+
+    return locate_run(here, name)

@@ -7,6 +7,7 @@ from typing import Any
 
 from loopctl.commands.load import load_spec
 from loopctl.commands.opening import Opening, opening_for, overridden
+from loopctl.commands.ports import withheld_from
 from loopctl.commands.preflight import require_workspace
 from loopctl.commands.run import read_input, start
 from loopctl.engine import intervals
@@ -58,7 +59,7 @@ def _opening(repository: Repository, reference: str, params: Sequence[str], over
 
 
 def _run_once(repository: Repository, opening: Opening, label: str) -> State:
-    state = start(repository, opening, Ports())
+    state = start(repository, opening, Ports(withheld=withheld_from(opening.loaded.spec)))
     ending = state.ending
     assert ending
     if state.commits:  # the work stays within reach, without a branch for each run

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
+from loopctl.commands.ports import withheld_from
 from loopctl.engine.run import Ports, Run
 from loopctl.engine.state import State
 from loopctl.journal.log import Journal
@@ -19,7 +21,7 @@ def rehearsal(repository: Repository, state: State, ports: Ports) -> Iterator[Ru
     with interrupts_deferred():
         try:
             with closing(Journal(folder.journal)) as journal:
-                yield Run(repository, folder, journal, state, ports)
+                yield Run(repository, folder, journal, state, replace(ports, withheld=withheld_from(state.spec)))
         except Interrupted as signal:
             raise SystemExit(signal.exit_code) from None
         finally:

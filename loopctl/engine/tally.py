@@ -25,6 +25,7 @@ def tally(state: State, ending: Ending) -> dict[str, Any]:
 
 
 def _completion(state: State, ending: Ending) -> str | None:
-    if ending.state not in ("success", "improved") and not (ending.state == "no_op" and state.has_baseline):
+    was_already_met = ending.state == "no_op" and state.has_baseline and plan.is_green(state)
+    if ending.state not in ("success", "improved") and not was_already_met:
         return None
     return "claimed" if state.rests_on_claim or (state.is_claimed and plan.waits_for_claim(state)) else "measured"

@@ -36,6 +36,8 @@ def test_a_limit_names_itself(project, stop, report, state, words, calls):
     ran = project.run(CHECK, agent=scribbler(project, say(**report)), stop=stop)
     assert (ran.json["state"], ran.json["agent_calls"]) == (state, calls)
     assert words in ran.json["reason"]
+    if "max_tokens" in stop:
+        assert project.loopctl("resume", "--max-tokens", "6k", "--json").json["agent_calls"] == 2
 
 
 def test_time_ends_a_hanging_agent_and_resume_verifies_its_work(project):

@@ -62,3 +62,19 @@ def test_keys_in_the_environment_are_stored_and_shown_nowhere(project):
     stored = [path.read_text() for path in (project.root / ".git/loopctl").rglob("*") if path.is_file()]
     assert any("[redacted:MY_API_KEY]" in text for text in stored)
     assert not [text for text in (*stored, ran.text, project.git("log", "-p", ran.json["branch"])) if KEY in text]
+
+
+def test_no_command_gives_a_check_or_an_agent_the_token_that_delivers(project):
+    commit_lamps(project)
+    project.git("init", "-q", "--bare", str(project.tmp / "origin"))
+    project.git("remote", "add", "origin", str(project.tmp / "origin"))
+    project.git("push", "-q", "origin", "main")
+    seen, token = project.tmp / "seen", {"GH_TOKEN": "the-token-that-delivers"}
+    look = f'echo "${{GH_TOKEN:-none}}" >> {seen}\n'
+    agent = project.agent(look + on("a", "b"))
+    spec = project.spec({**CHECK, "run": look + CHECK["run"]}, agent=agent, deliver={"to": "push"})
+    commands = [["run", spec, "--dry-run"], ["run", spec], ["verify", "--rerun"], ["compare", spec, spec, "--repeat=1"]]
+    for command in commands:
+        assert project.loopctl(*command, env=token).code == 0
+        assert set(seen.read_text().split()) == {"none"}
+        seen.unlink()

@@ -19,7 +19,9 @@ def test_a_run_is_rejected_approved_and_confirmed_by_the_field_each_in_another_c
     project.commit({"later": "The clones to come lack the run's base.\n"})
     project.git("push", "-q", "origin", "main")
 
-    rejected = origin.clone().loopctl("reject", run, "--reason", "Write it neatly, always", "--json")
+    reviewer = origin.clone()
+    assert "+rough" in reviewer.loopctl("diff", run).stdout
+    rejected = reviewer.loopctl("reject", run, "--reason", "Write it neatly, always", "--json")
     assert (rejected.code, rejected.json["kept"]) == (6, 2) and "Write it neatly" in project.prompt(2), rejected
 
     held = home.loopctl("run", SPEC, "--json").json
