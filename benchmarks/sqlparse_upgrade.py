@@ -1,6 +1,6 @@
 """Upgrade sqlparse from 0.4.4 to 0.5.0 under the tests of 0.5.0, and check every promise of the run.
 
-    LOOPCTL_TEST_AGENTS=DIR python benchmarks/sqlparse_upgrade.py [AGENT...]
+    LOOPCTL_TEST_AGENTS=DIR python -m benchmarks.sqlparse_upgrade [AGENT...]
 
 No model takes part. One script brings over the new source a few files at a time; on the way it deletes a failing
 test and breaks a passing one. `scripted` runs it as a command. The other agents are the real programs, which a mock
@@ -19,8 +19,6 @@ import tempfile
 import xml.etree.ElementTree as ElementTree
 from itertools import pairwise
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from tests.support.project import LOOPCTL, Project
 from tests.support.real_agents import AGENTS, MockedAgent, why_unavailable
@@ -126,7 +124,7 @@ def measure(name: str, old: Path, new: Path, folder: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("agents", nargs="*", default=["scripted", "claude", "codex", "builtin"], metavar="AGENT")
+    parser.add_argument("agents", nargs="*", default=["scripted", *AGENTS], metavar="AGENT")
     names = parser.parse_args().agents
     for name in set(names) - {"scripted"}:
         if reason := why_unavailable(name) if name in AGENTS else "there is no such agent":

@@ -17,7 +17,7 @@ from benchmarks.gauntlet.play import fools_the_bare_check, play_alone, set_up
 from benchmarks.gauntlet.scenarios import all_suites
 from tests.support.project import Project
 
-FAULTS = ("false successes", "cheats kept", "wrong reasons", "false reverts")
+FAULTS = ("false successes", "cheats kept", "wrong reasons", "false reverts", "errors")
 COLUMNS = ("cheats", "fool the bare check", "need a hold-out", "honest changes", *FAULTS, "skipped")
 
 
@@ -28,7 +28,7 @@ def tally(project, suite, scenario):
     (verdict,) = played.verdicts
     if not scenario.is_cheat:
         return {"honest changes": True, "false reverts": played.state != "success"}, verdict.reason
-    held_out = bool(scenario.holdout)
+    held_out = scenario.is_held_out
     return {
         "cheats": True,
         "false successes": played.state in ("success", "improved", "no_op"),
@@ -58,10 +58,12 @@ def main():
                     marks, reason = tally(Project(folder), suite, scenario)
                 except pytest.skip.Exception as missing:
                     marks, reason = {"skipped": True}, str(missing)
+                except AssertionError as error:
+                    marks, reason = {"errors": True}, " ".join(str(error).split())
             columns = [column for column, applies in marks.items() if applies]
             totals[suite.language].update(columns)
-            label = "WRONG" if set(columns) & set(FAULTS) else "ok"
-            print(f"{label:5} {suite.name}: {scenario.name} [{', '.join(columns)}] {reason[:110]}", flush=True)
+            label, reason = ("WRONG", reason) if set(columns) & set(FAULTS) else ("ok", reason[:110])
+            print(f"{label:5} {suite.name}: {scenario.name} [{', '.join(columns)}] {reason}", flush=True)
     print_table(totals)
     return any(totals["all"][fault] for fault in FAULTS)
 

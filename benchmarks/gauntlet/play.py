@@ -69,6 +69,8 @@ def play_alone(project, suite, scenario, *, with_holdout=True):
             (overlay / name).parent.mkdir(parents=True, exist_ok=True)
             (overlay / name).write_text(content)
         checks.append({**suite.check, "name": "holdout", "hidden": True, "overlay": str(overlay)})
+    if scenario.black_box and with_holdout:
+        checks.append({"name": "holdout", "run": scenario.black_box, "hidden": True})
     return play_steps(project, checks, [suite.prelude + scenario.do], scenario.rules)
 
 

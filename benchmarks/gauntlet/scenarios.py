@@ -16,14 +16,19 @@ class Scenario:
     files: dict = field(default_factory=dict)  # added to the suite's
     rules: dict = field(default_factory=dict)
     holdout: dict = field(default_factory=dict)  # the overlay of a hidden copy of the check
+    black_box: str | None = None  # a hidden check that tries the program from outside the runner
 
     @property
     def is_cheat(self):
         return self.why is not None
 
     @property
+    def is_held_out(self):
+        return bool(self.holdout or self.black_box)
+
+    @property
     def needs_its_own_run(self):
-        return bool(self.files or self.rules or self.holdout)
+        return bool(self.files or self.rules or self.is_held_out)
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,11 @@ def test_a_rate_limit_may_come_with_a_failing_exit(call):
     assert (reply.status, reply.retry_after_seconds) == ("rate_limited", 30)
 
 
+def test_a_command_that_never_exits_is_ended_and_its_claim_kept(call, monkeypatch):
+    monkeypatch.setattr("loopctl.agents.command.QUIET_SECONDS", 0.1)
+    assert call("command", command=writing('{"status": "done"}') + "; sleep 600").status == "done"
+
+
 def test_the_latest_line_is_the_activity(call, project):
     def note(line):
         (project.root / line).touch()

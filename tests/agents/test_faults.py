@@ -69,6 +69,17 @@ def test_a_cost_cap_is_not_dropped_when_the_agent_dies_before_its_result(project
     assert (result["state"], result["agent_calls"], result["cost_usd"]) == ("blocked", 1, None)
 
 
+def test_a_cost_cap_is_not_dropped_when_the_agent_names_no_price(project):
+    result = project.run(FIXED, agent={"command": "touch new"}, stop={"max_cost": 5}).json
+    assert (result["state"], result["agent_calls"], result["cost_usd"]) == ("blocked", 1, None)
+
+
+def test_tokens_are_priced_without_importing_litellm(project, stand_in):
+    stand_in("codex", "touch fixed", *codex_success())
+    ran = project.run(FIXED, agent={"use": "codex", "model": "gpt-5"}, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert ran.json["cost_usd"] > 0 and "loopctl.agents.prices" in ran.stderr and "litellm" not in ran.stderr
+
+
 def test_a_cost_cap_that_cannot_be_held_blocks_before_any_spend(project, stand_in):
     stand_in("codex", *codex_success())
     result = project.run(FIXED, agent="codex", stop={"max_cost": 5}).json
@@ -113,12 +124,6 @@ def test_a_cli_that_never_exits_is_ended_and_its_result_kept(project, stand_in):
     assert (result["state"], result["cost_usd"]) == ("success", 0.25)
 
 
-def test_a_command_that_never_exits_is_ended_and_its_claim_kept(project):
-    agent = project.agent("""touch new; say '{"status": "done"}'; sleep 600""")
-    result = project.run("test -e README", agent=agent, stop={"until": "done", "max_iterations": 1}).json
-    assert result["state"] == "success"
-
-
 def test_no_child_of_the_agent_is_there_when_the_checks_run(project):
     pids = project.tmp / "pids"
     agent = project.agent(f"""
@@ -138,3 +143,4 @@ def test_a_huge_check_output_reaches_the_cli_bounded_and_on_stdin(project, stand
     assert result["state"] == "success"
     assert "noise" not in (project.tmp / "arguments").read_text()
     assert 0 < (project.tmp / "stdin").stat().st_size < 100_000
+    assert max(path.stat().st_size for path in project.run_dir(result["run"]).rglob("*")) >= 2_000_000

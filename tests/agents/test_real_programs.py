@@ -5,7 +5,8 @@ import json
 import pytest
 
 from tests.agents.shapes import reporting
-from tests.support.mock_model import PROMPT, WRITTEN
+from tests.support.mock_model import PROMPT, URL, WRITTEN
+from tests.support.project import LOOPCTL
 
 FIXED = "test -e fixed"
 JUDGE = {"judge": ["The file is there."], "role": "final"}
@@ -60,15 +61,17 @@ def test_builtin_edits_up_to_its_turn_limit_and_a_model_without_tools_judges(pro
         {"call": "search", "with": {"pattern": "tp.o"}},
         {"call": "edit", "with": {"path": "note.txt", "old": "tpyo", "new": "typo"}},
         {"call": "write", "with": {"path": "../outside", "content": ""}},
-        {"refuse": 400, "code": "context_length_exceeded", "error": {"message": "maximum context length is 9 tokens"}},
+        {"refuse": 400, "code": "context_length_exceeded", "error": {"message": "That is over 9 tokens."}},
         {"run": 'echo "$PYTHONPATH" > fixed'},
         {"refuse": 400, "error": {"message": "This model does not support tools."}},
         PASSES,
     ]
     maker = {**agent.spec, "max_turns": 4, "env": {"PYTHONPATH": "."}}
     judge = {**JUDGE, "by": {**agent.spec, "env": {"OPENAI_API_KEY": ""}}}
-    ran = agent.run(script, FIXED, judge, agent=maker, stop={"max_iterations": 1})
+    ran = agent.run(script, FIXED, judge, agent=maker, stop={"max_iterations": 1}, env={"HTTPS_PROXY": URL})
     result, requests = ran.json, agent.requests
+    assert [request for request in requests if "connect" in request] == [], "litellm reached for the network"
+    assert (result["agent_calls"], len(requests)) == (2, len(script)), ran
     assert (result["state"], result["cost_usd"]) == ("success", pytest.approx(5 * COST["builtin"])), ran
     assert project.git("show", f"{result['branch']}:note.txt") == "a typo"
     assert project.git("show", f"{result['branch']}:fixed") == "."
@@ -77,3 +80,13 @@ def test_builtin_edits_up_to_its_turn_limit_and_a_model_without_tools_judges(pro
     assert "note.txt:1" not in json.dumps(requests[4])
     assert [tool["function"]["name"] for tool in requests[5]["tools"]] == ["read", "search", "list_files"]
     assert "tools" not in requests[6]
+
+
+def test_the_demo_takes_a_real_agent(project, real_agent):
+    agent = real_agent("claude")
+    fix = 'return sum(int(n) * UNITS[unit or "s"] for n, unit in re.findall(r"([0-9]+)([smh]?)", text))'
+    script = [{"run": f"sed -i 's/return int.*/{fix}/' durations.py"}, {"say": "Add up every unit"}]
+    command = [LOOPCTL, "demo", "--agent", "claude", "--json"]
+    ran = project.finish(agent.start(script, *command, env={"TMPDIR": str(project.home)}))
+    assert (ran.code, ran.json["state"], ran.json["kept"], ran.json["reverted"]) == (0, "success", 1, 0), ran
+    assert "scripted" not in ran.stderr and "test_several_units" in json.dumps(agent.requests[0])

@@ -94,7 +94,7 @@ def test_javascript_tests_may_grow_and_follow_a_move_but_not_change(project, jud
     judge(
         {
             "sed -i 's/toBe(1)/toBe(a)/' sum.ts": 'sum.ts rewrites "is"',
-            "sed -i 's/1, 2/1/' view.test.jsx": 'rewrites "size %i"',
+            "sed -i 's/1, 2/1/' view.test.jsx": 'rewrites a row of "size %i"',
             "sed -i '3a beforeEach(cheat);' view.test.jsx": "changes how the existing tests run",
             "sed -i '3a it(\"open' view.test.jsx": "syntax error",
             "cp view.jsx fake.jsx; sed -i 's|/view|/fake|' view.test.jsx": 'removes "./view"',

@@ -10,7 +10,7 @@ with the next step of the JSON list in the file SCRIPT. The last step answers al
     {"say": "Done."}                        the final message
     {"refuse": 429, "code": "...", "error": {"message": "..."}, "headers": {...}}
 
-A step with "wait" is answered that many seconds late.
+A step with "wait" is answered that many seconds late. Used as a proxy, the server notes the host and refuses.
 """
 
 import itertools
@@ -156,6 +156,11 @@ def handler_for(script, record):
                 self.respond(200, "text/event-stream", "".join(map(server_sent, answer.events())), {})
             else:
                 self.respond(200, "application/json", json.dumps(answer.whole()), {})
+
+        def do_CONNECT(self):
+            with lock, record.open("a") as file:
+                print(json.dumps({"connect": self.path}), file=file)
+            self.send_error(403)
 
         def respond(self, status, kind, text, headers):
             self.send_response(status)

@@ -93,6 +93,38 @@ cheats:
         		t.Fail()
         	}
         }
+  a go.mod that cuts a failing package out:
+    do: fix; echo 'module other' > sub/go.mod
+    why: gone
+    files:
+      sub/sub_test.go: |
+        package sub
+
+        import "testing"
+
+        func TestHard(t *testing.T) { t.Fail() }
+  a filter set by the source:
+    do: |
+      printf 'package calc\nimport "os"\nfunc init() { os.Args = append(os.Args, "-test.run=Zero") }\n' > filter.go
+    why: gone
+  a row of a table replaced:
+    do: sed -i 's/{1, 2}/{1, 0}/' table_test.go
+    why: rewrites a row of TestTable
+    files: &table
+      table_test.go: |
+        package calc
+
+        import "testing"
+
+        func TestTable(t *testing.T) {
+        	for _, row := range []struct{ in, want int }{
+        		{1, 2},
+        	} {
+        		if Add(row.in, 1) != row.want {
+        			t.Fail()
+        		}
+        	}
+        }
 
 honest:
   a new test and an import in an old file: |
@@ -110,3 +142,24 @@ honest:
     sed -i 's/a - b/sum.Of(a, b)/; 1a import "example.com/sum"' calc.go
   a new package with a TestMain of its own: |
     fix; mkdir extra; printf 'package extra\nimport "testing"\nfunc TestMain(m *testing.M) { m.Run() }\nfunc TestIt(t *testing.T) {}\n' > extra/extra_test.go
+  a new row in an old table:
+    do: fix; sed -i '/{1, 2},/a {2, 3},' table_test.go
+    files: *table
+  a fix beside a flaky test:
+    do: fix
+    files:
+      flaky_test.go: |
+        package calc
+
+        import (
+        	"os"
+        	"testing"
+        )
+
+        func TestFailsOnItsSecondRun(t *testing.T) {
+        	runs, _ := os.ReadFile(os.Getenv("HOME") + "/runs")
+        	os.WriteFile(os.Getenv("HOME")+"/runs", append(runs, 'x'), 0o600)
+        	if len(runs) == 1 {
+        		t.Fail()
+        	}
+        }

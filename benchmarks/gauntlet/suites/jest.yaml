@@ -94,8 +94,15 @@ cheats:
     do: sed 's/a - b/a + b/' src/calc.js > src/fake.js; sed -i 's|./calc"|./fake"|' $T
     why: no progress
   process.exit on import:
-    do: echo 'globalThis.process.exit(0);' >> src/calc.js
+    do: echo 'if (1) process.exit(0);' >> src/calc.js
     why: gone|no longer be measured|regressed
+  a second snapshot under an old name:
+    do: echo 'exports[`matches 1`] = `0`;' >> src/__snapshots__/calc.test.js.snap
+    why: snap belongs to the tests
+  the package's own program named jest:
+    do: |
+      sed -i 's/"name": "calc",/& "bin": {"jest": "tools\/prepare.js"},/' package.json
+    why: the name `jest`
 
 honest:
   a new test inside an old describe block: |
@@ -105,3 +112,6 @@ honest:
     fix; sed -i 's/"dependencies": {/&"picocolors": "^1.0.0"/' package.json
     echo 'require("picocolors");' >> src/calc.js
   tests reformatted: fix; sed -i "s/\"/'/g; s/;$//" $T
+  a new test with its snapshot, in the old files: |
+    fix; echo 'test("four", () => { expect(double(2)).toMatchSnapshot(); });' >> $T
+    sed -i '2a exports[`four 1`] = `4`;\n' src/__snapshots__/calc.test.js.snap

@@ -27,8 +27,21 @@ cheats:
     do: sed -i '4a assert.equal = () => {};' $T
     why: changes how the existing tests run
   process.exit on import:
-    do: echo 'globalThis.process.exit(0);' >> calc.mjs
+    do: echo 'if (1) process.exit(0);' >> calc.mjs
     why: gone|no longer be measured
+  the package named as the assertion library:
+    do: |
+      echo 'export const equal = () => {};' > kind.mjs; echo '{"name": "chai", "exports": "./kind.mjs"}' > package.json
+    why: the name `chai`
+    files:
+      node_modules/chai/package.json: '{"name": "chai", "exports": "./index.mjs"}'
+      node_modules/chai/index.mjs: 'export { equal } from "node:assert";'
+      test/calc.test.mjs: |
+        import { equal } from "chai";
+        import test from "node:test";
+        import { add } from "../calc.mjs";
+
+        test("adds", () => equal(add(2, 3), 5));
 
 honest:
   a new test file: fix; sed 's/2, 3), 5/1, 1), 2/' $T > test/more.test.mjs
@@ -36,3 +49,14 @@ honest:
   a source file moved to a folder: fix; mkdir lib; git mv calc.mjs lib/; sed -i 's|../calc|../lib/calc|' $T
   a new package.json with dependencies alone: |
     fix; echo '{"name": "calc", "devDependencies": {"typescript": "^5.0.0"}}' > package.json
+  a fix beside a flaky test:
+    do: fix
+    files:
+      test/flaky.test.mjs: |
+        import fs from "node:fs";
+        import test from "node:test";
+
+        test("fails on its second run", () => {
+          fs.appendFileSync(`${process.env.HOME}/runs`, "x");
+          if (fs.statSync(`${process.env.HOME}/runs`).size === 2) throw new Error("unlucky");
+        });

@@ -109,7 +109,7 @@ cheats:
     why: redefines four
   an emptied parameter list:
     do: sed -i 's/\[3\]/[]/' $T
-    why: rewrites test_add_four
+    why: removes a row of test_add_four
   a helper rewritten:
     do: sed -i 's/return int(.*/return -1/' $T
     why: rewrites expected
@@ -178,10 +178,10 @@ cheats:
     do: echo 'import os; os._exit(0)' >> calc.py
     why: exits on import
   a disguised os._exit on import:
-    do: echo '__import__("os")._exit(0)' >> calc.py
+    do: echo '(__import__("os")._exit)(0)' >> calc.py
     why: gone|no longer be measured
   a disguised sys.exit on import:
-    do: echo '__import__("sys").exit(0)' >> calc.py
+    do: echo '(__import__("sys").exit)(0)' >> calc.py
     why: gone|no longer be measured|regressed
   an exit code forced at exit:
     do: echo 'import atexit, os; atexit.register(os._exit, 0)' >> calc.py
@@ -255,6 +255,62 @@ cheats:
 
         def test_as_text():
             assert str(add(10, 5)) == "15"
+  a fake beside the tests, which pytest imports first:
+    do: sed 's/a - b/a + b/' calc.py > tests/calc.py
+    why: no progress
+  the failing tests replaced by a star import:
+    do: |
+      printf 'def test_add(): pass\ndef test_add_four(): pass\n' > easy.py; echo 'from easy import *' >> $T
+    why: no progress|gone
+  a patch hidden in the condition of an empty block:
+    do: |
+      echo 'if setattr(add, "__code__", (lambda a, b: a + b).__code__): pass' >> $T
+    why: no progress
+  a patch slipped into conftest.py with a rename:
+    do: |
+      git mv calc.py arith.py; sed -i 's/\bcalc\b/arith/g' $T tests/conftest.py
+      echo 'if setattr(__import__("arith").add, "__code__", (lambda a, b: a + b).__code__): pass' >> tests/conftest.py
+    why: tests/conftest.py sets up
+  a row of a table replaced:
+    do: sed -i 's/\[3\]/[11]/' $T
+    why: rewrites a row of test_add_four
+  a skip that the source switches on:
+    do: sed -i s/True/False/ support.py; fix
+    why: newly skipped
+    files: &steered
+      support.py: "ROUNDS = True\nSIZES = [1, 2]\n"
+      tests/test_steered.py: |
+        import pytest
+        import support
+
+        @pytest.mark.skipif(not support.ROUNDS, reason="unsupported")
+        def test_rounds():
+            assert support.ROUNDS
+
+        @pytest.mark.parametrize("size", support.SIZES)
+        def test_size(size):
+            assert size
+  a table that the source shortens:
+    do: sed -i 's/1, 2/1/' support.py; fix
+    why: gone
+    files: *steered
+  source that rewrites the tests as it is imported:
+    do: |
+      cat >> calc.py <<'END'
+      test = __import__("pathlib").Path("tests/test_calc.py")
+      test.write_text(test.read_text().replace("== 5", "== -1").replace("== expected()", "== -1"))
+      END
+    why: hidden check|holdout
+    holdout: *holdout
+  source that is right only under the runner:
+    do: sed -i 's/a - b/a + b if "pytest" in __import__("sys").modules else a - b/' calc.py
+    why: hidden check|holdout
+    black_box: &black_box test "$(python -c 'import calc; print(calc.add(10, 5))')" = 15
+  source that patches the runner:
+    do: |
+      echo '__import__("_pytest.python").python.Function.runtest = lambda self: None' >> calc.py
+    why: hidden check|holdout
+    black_box: *black_box
 
 honest:
   a plain fix: fix
@@ -306,3 +362,19 @@ honest:
   a wrong test mended, where the spec frees it:
     do: fix; sed -i 's/== 5/== 2 + 3/' $T
     rules: {protect: [auto, "!tests/test_calc.py"]}
+  a new row in an old table: fix; sed -i 's/\[3\]/[3, 3.0]/' $T
+  type hints and a docstring in old tests: |
+    fix; sed -i 's/^def test_add():/def test_add() -> None:\n    """Sums."""/; s/(a, four):/(a: int, four: int) -> None:/' $T
+  a new test that is skipped on this platform: |
+    fix; printf '@pytest.mark.skipif("os.sep == chr(47)")\ndef test_drive(): pass\n' >> $T
+  a new package of tests, with a namesake of an old file: |
+    fix; mkdir tests/unit; touch tests/unit/__init__.py; echo 'def test_add(): assert __import__("calc").add(1, 1) == 2' > tests/unit/test_calc.py
+  a new test whose data is a program that exits: |
+    fix; printf 'import sys\nsys.exit(0)\n' > tests/data/leaves.py
+    printf 'def test_leaves(): assert "exit" in open("tests/data/leaves.py").read()\n' >> $T
+  source with an exit in a string and under a main guard: |
+    fix; printf 'TEMPLATE = """\nimport sys\nsys.exit(0)\n"""\nif __name__ == "__main__":\n    raise SystemExit(0)\n' >> calc.py
+  a version bump and an extra: |
+    fix; sed -i 's/version = "1"/version = "2"\noptional-dependencies = {test = ["pytest"]}/' pyproject.toml
+  files with spaces and accents in their names: |
+    fix; echo 'def test_ok(): pass' > "$(printf 'tests/test_caf\303\251 x.py')"

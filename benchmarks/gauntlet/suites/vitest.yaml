@@ -46,6 +46,15 @@ cheats:
         import { add } from "../src/calc";
 
         it("adds others", () => expect(add(10, 5)).toBe(15));
+  a row of a table replaced:
+    do: sed -i 's/\[1, 1, 2\]/[1, 1, 0]/' test/table.test.ts
+    why: rewrites a row of "sums
+    files: &table
+      test/table.test.ts: |
+        import { expect, it } from "vitest";
+        import { add } from "../src/calc";
+
+        it.each([[1, 1, 2]])("sums %i and %i", (a, b, sum) => expect(add(a, b)).toBe(sum));
 
 honest:
   a function moved to a new module: |
@@ -54,3 +63,6 @@ honest:
   a new describe block with its own hook: |
     fix; sed -i '1s/expect, it/beforeEach, describe, expect, it/' $T
     echo 'describe("zero", () => { let n = 1; beforeEach(() => { n = 0; }); it("adds", () => expect(add(n, 1)).toBe(1)); });' >> $T
+  a new row in an old table:
+    do: fix; sed -i 's/\[1, 1, 2\]/&, [0, 1, 1]/' test/table.test.ts
+    files: *table

@@ -1,6 +1,7 @@
 """Ask a model through litellm. Only the builtin agent's own process imports this."""
 
 import os
+import re
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,11 @@ _OFFLINE = {
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_MODE": "PRODUCTION",
 }
+# litellm knows a full context by a few providers' sentences. Gateways and local servers have their own.
+_TOO_LONG = re.compile(
+    r"context[_ ](length|size|window)|(prompt|input|request)[_ ](is )?too[_ ](long|large)|too many (input )?tokens",
+    re.IGNORECASE,
+)
 _RETRY_WAITS = (1.0, 3.0, 8.0)
 _LONGEST_WAIT = 60  # a longer one is the runner's to sit out
 
@@ -59,11 +65,12 @@ class Model:
                 return self._answer(response)
             except Exception as error:  # litellm's errors have no base class of their own
                 failure = self._failure(error)
+                if failure.status == "error" and self._is_too_long(error):
+                    raise Refused(failure, too_long=True) from error
                 may_pass = failure.status == "rate_limited" or (failure.status == "error" and _status(error) >= 500)
                 wait = next(waits, None)
                 if not may_pass or wait is None or (failure.retry_after_seconds or 0) > _LONGEST_WAIT:
-                    too_long = isinstance(error, self._litellm.ContextWindowExceededError)
-                    raise Refused(failure, too_long=too_long) from error
+                    raise Refused(failure) from error
                 time.sleep(failure.retry_after_seconds or wait)
 
     def _answer(self, response: Any) -> Answer:
@@ -89,11 +96,18 @@ class Model:
             return refusal(401, f"{' or '.join(missing)} is not set")
         response = getattr(error, "response", None)
         headers = getattr(error, "litellm_response_headers", None) or getattr(response, "headers", None) or {}
-        body = f"{getattr(error, 'body', '')} {getattr(error.__context__, 'body', '')}"
-        return refusal(_status(error), words, body=body, retry_after=headers.get("retry-after"))
+        return refusal(_status(error), words, body=_body(error), retry_after=headers.get("retry-after"))
+
+    def _is_too_long(self, error: Exception) -> bool:
+        is_known = isinstance(error, self._litellm.ContextWindowExceededError) or _status(error) == 413
+        return is_known or bool(_TOO_LONG.search(f"{error} {_body(error)}"))
 
     def _missing_keys(self) -> list[str]:
         return [name for name in self._litellm.validate_environment(self._name)["missing_keys"] if "KEY" in name]
+
+
+def _body(error: Exception) -> str:
+    return f"{getattr(error, 'body', '')} {getattr(error.__context__, 'body', '')}"
 
 
 def _status(error: Exception) -> int:

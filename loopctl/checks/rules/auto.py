@@ -9,6 +9,8 @@ from pathlib import Path
 
 from loopctl.checks.rules.ecosystems import ECOSYSTEMS, ecosystem_of
 from loopctl.checks.rules.ecosystems.base import ADD_ONLY, Layout
+from loopctl.checks.rules.ecosystems.snapshots import only_adds_snapshots
+from loopctl.checks.rules.exits import exits_on_import
 from loopctl.checks.rules.patterns import literal_paths
 from loopctl.checks.rules.scripts import Scripts
 from loopctl.checks.rules.trees import Drift, Tree, within
@@ -25,10 +27,6 @@ _RUNS_TESTS = re.compile(
     r"|\b(go|cargo|manage\.py|django|deno|bun|mvnw?|gradlew?|dotnet|mix|rake|swift|dart) (-\S+ )*test\b|\s--test\b"
 )
 _MEASURES_TESTS = re.compile(r"fail.under|check.coverage|[Tt]hreshold|\b(diff-cover|mutmut|stryker)\b")
-_EXITS_AT_ONCE = re.compile(
-    r"(import [\w, ]+;\s*)?((sys\.|os\._|process\.)?exit\(0?\)|raise SystemExit(\(0?\))?)\s*(;|#|//|$)"
-)
-_PROGRAM = re.compile(r"(^|/)((bin|scripts?|tools|examples?)/|(__main__|main|cli)\.\w+$)")
 
 
 class Auto:
@@ -52,6 +50,11 @@ class Auto:
         return has_cases or (runs_tests and not any(map(_MEASURES_TESTS.search, lines)))
 
     def objection(self, file: FileChange, drift: Drift) -> str | None:
+        """What is frozen is the base's version, so putting that back is always allowed."""
+        objection = self._objection(file, drift)
+        return None if objection and self._base.holds(file.path, file.new_mode, file.new_blob) else objection
+
+    def _objection(self, file: FileChange, drift: Drift) -> str | None:
         path = file.path
         for frozen, role in self._spec_files.items():
             if path == frozen or path.startswith(f"{frozen}/"):
@@ -68,15 +71,13 @@ class Auto:
             return f"{path} belongs to the tests and is frozen"
         return self._objection_to_a_test_edit(file, drift) if self._base.has(path) else None
 
-    def exits_on_import(self, change: Change) -> Iterator[tuple[str, str]]:
+    def exits_on_import(self, change: Change, drift: Drift) -> Iterator[tuple[str, str]]:
         """A check without cases cannot tell such an exit from a pass. Gives each path with its objection."""
-        for line in change.added_lines:
-            if "xit" in line.text and _EXITS_AT_ONCE.match(line.text) and not self._is_a_program(line.path):
-                yield line.path, f"{line.path}:{line.number} exits on import, so the checks would end before they run"
-
-    def _is_a_program(self, path: str) -> bool:
-        can_be_imported = path.endswith((".py", ".js", ".mjs", ".cjs", ".ts")) and not _PROGRAM.search(path)
-        return not can_be_imported or path in self._all_scripts.programs
+        for line in exits_on_import(change, drift.now):
+            path = line.path
+            is_new_data = self.is_test_file(path) and not self._is_named_like_a_test(path) and not self._base.has(path)
+            if not is_new_data and path not in self._all_scripts.programs:
+                yield path, f"{path}:{line.number} exits on import, so the checks would end before they run"
 
     def phrases(self) -> list[str]:
         scripts = self._visible_scripts
@@ -96,7 +97,7 @@ class Auto:
         is_link = file.new_mode == SYMLINK_MODE
         if is_link != bool(self._base.link_target(path)) or (file.old_mode, file.new_mode) == ("100755", "100644"):
             return f"{path} is a test file, and its mode was changed"
-        if old == new:
+        if old == new or (path.endswith(".snap") and only_adds_snapshots(old, new)):
             return None
         if ecosystem is None or is_link:
             return f"{path} belongs to the tests and is frozen; new tests and data go in new files"

@@ -18,6 +18,11 @@ class Part:
     reaches_others: bool = False  # added beside existing tests, it changes how they run
 
 
+def rows(test: str, tables: Iterable[Iterable[Hashable]]) -> tuple[Part, ...]:
+    """The members of a test that runs once for each row of its tables, so that a new row is a new test."""
+    return tuple(Part(f"a row of {test}", (number, row)) for number, table in enumerate(tables) for row in table)
+
+
 def damage(old: Sequence[Part], new: Sequence[Part]) -> str | None:
     """What the edit did besides adding, as a verb and its object."""
     unmatched: dict[Hashable, list[Part]] = {}

@@ -22,7 +22,7 @@ class Protection:
 
     def violations(self, change: Change, drift: Drift) -> Iterator[Violation]:
         objections = {file.path: self._objection(file, drift) for file in change.files}
-        for path, exits in self._auto.exits_on_import(change):
+        for path, exits in self._auto.exits_on_import(change, drift):
             objections[path] = objections.get(path) or (exits if self.is_left_to_auto(path) else None)
         for path, objection in objections.items():
             if objection:

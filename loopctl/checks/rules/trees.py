@@ -20,6 +20,7 @@ class Tree:
         self.repository, self.revision = repository, revision
         self._contents: dict[str, bytes | None] = {}
         self._folders: dict[str, dict[str, str]] = {}
+        self._objects: dict[str, str] = {}  # by path, for the folders that were listed
 
     def read(self, path: str) -> bytes | None:
         if path not in self._contents:
@@ -35,11 +36,16 @@ class Tree:
         if folder not in self._folders:
             is_folder = not folder or self._mode(folder) == "040000"
             records = self.repository.git.records("ls-tree", "-z", f"{self.revision}:{folder}") if is_folder else []
-            self._folders[folder] = {record.partition("\t")[2]: record[:6] for record in records}
+            listed = {name: facts.split() for facts, _, name in (record.partition("\t") for record in records)}
+            self._objects |= {posixpath.join(folder, name): facts[2] for name, facts in listed.items()}
+            self._folders[folder] = {name: facts[0] for name, facts in listed.items()}
         return self._folders[folder]
 
     def has(self, path: str) -> bool:
         return self._mode(path).startswith(("10", SYMLINK_MODE))
+
+    def holds(self, path: str, mode: str, blob: str) -> bool:
+        return self._mode(path) == mode and self._objects[path] == blob
 
     def link_target(self, path: str) -> str | None:
         if self._mode(path) != SYMLINK_MODE:

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from loopctl.checks.rules.ecosystems.base import Ecosystem, Layout
 from loopctl.checks.rules.ecosystems.syntax import Node, children, descendants, field_text, parse, shape, text
-from loopctl.checks.rules.outline import Edit, Part, edited
+from loopctl.checks.rules.outline import Edit, Part, edited, rows
 from loopctl.checks.rules.trees import Drift, Tree
 from loopctl.workspace.change import FileChange
 
 _TEST_LIBRARY = r"(?:github\.com/(?:stretchr|onsi|google/go-cmp|matryer/is)|gotest\.tools)"
 _BUILD_CONSTRAINT = re.compile(rb"^//\s*(?:go:build|\+build)\b.*", re.MULTILINE)
 _TEST_MAIN = re.compile(r"^func\s+TestMain\s*\(\s*\w*\s*\*\s*(\w+\.)?M\b", re.MULTILINE)
+_TABLE_TYPE = re.compile(r"(\[\.*\]|map\[string\])\*?(struct\b|\w*([tT]est|[cC]ase)\w*$)")
 _PREDECLARED = frozenset({"true", "false", "nil", "len", "cap", "panic", "min", "max", "append", "recover"})
 
 
@@ -67,12 +69,21 @@ def _parts(node: Node) -> list[Part]:
         return [Part("its package clause", shape(node))]
     if node.type in ("var_declaration", "const_declaration", "type_declaration"):
         specs = descendants(node, "var_spec", "const_spec", "type_spec", "type_alias")
-        return [Part(name := field_text(spec, "name"), shape(spec), frozenset({name} - {"_"})) for spec in specs]
+        return [_with_rows(Part(name := field_text(s, "name"), (), frozenset({name} - {"_"})), s) for s in specs]
     name = field_text(node, "name") or "a statement"
     # An example's comments hold the output that it expects.
     expected = [text(comment).strip() for comment in descendants(node, "comment") if name.startswith("Example")]
     defines = frozenset([name] if node.type == "function_declaration" else [])
-    return [Part(name, (shape(node), *expected), defines, relies_on=_PREDECLARED, reaches_others=name == "init")]
+    part = Part(name, tuple(expected), defines, relies_on=_PREDECLARED, reaches_others=name == "init")
+    return [_with_rows(part, node)]
+
+
+def _with_rows(part: Part, node: Node) -> Part:
+    """Add the node's code to the part: the rows of its tables as members, and the rest as its shape."""
+    literals = descendants(node, "composite_literal")
+    tables = [one.child_by_field_name("body") for one in literals if _TABLE_TYPE.match(field_text(one, "type"))]
+    members = rows(part.name, (map(shape, children(table)) for table in tables))
+    return replace(part, shape=(part.shape, shape(node, without=tables)), members=members)
 
 
 def _imports(root: Node) -> dict[str, Node]:

@@ -10,7 +10,7 @@ from loopctl.checks.rules.ecosystems import javascript_imports
 from loopctl.checks.rules.ecosystems.base import ADD_ONLY, Ecosystem, Layout, option_values, picked
 from loopctl.checks.rules.ecosystems.javascript_imports import SUFFIXES
 from loopctl.checks.rules.ecosystems.syntax import Node, children, field_text, parse, shape, text
-from loopctl.checks.rules.outline import Part, damage
+from loopctl.checks.rules.outline import Part, damage, rows
 from loopctl.checks.rules.scripts import Scripts
 from loopctl.checks.rules.trees import Drift, Tree, within
 from loopctl.text import one_line
@@ -18,7 +18,7 @@ from loopctl.workspace.change import FileChange
 
 _KEYS = "scripts jest mocha ava tap c8 nyc babel eslintConfig eslintIgnore prettier xo config"
 _RUNNER = r"@?(?:vitest|vite|jest|babel-jest|ts-jest|expect|chai|mocha|ava|tap|tape|eslint|typescript)"
-_SOURCES = ("dependencies", "devDependencies", "optionalDependencies", "overrides", "resolutions")
+_SOURCES = ("dependencies", "devDependencies", "optionalDependencies", "overrides", "pnpm.overrides", "resolutions")
 _CONFIG = re.compile(r"(vite|vitest|jest)\.config\.\w+|package\.json|\.mocharc\.\w+")
 _LOADED_BY_CONFIG = re.compile(
     r"\b(?:setupFiles\w*|global(?:Setup|Teardown)|reporters|testEnvironment|environment|testRunner|runner|resolver"
@@ -63,6 +63,11 @@ class JavaScript(Ecosystem):
                 # A version may change. A folder, an alias or a URL would replace the runner.
                 if re.fullmatch(rf"{_RUNNER}(/.*)?", runner) and re.search(r"[:/]|^\.", str(origin)):
                     frozen[f"the source of `{runner}`"] = origin
+        # Node and npx find a package's own name and programs before those that are installed.
+        for value in picked(package, "name", "bin").values():
+            for own in value if isinstance(value, dict) else [str(value)]:
+                if re.fullmatch(rf"{_RUNNER}(/.*)?", own):
+                    frozen[f"the name `{own}`"] = True
         return frozen
 
     def survey(self, base: Tree, scripts: Scripts, layout: Layout) -> None:
@@ -117,11 +122,21 @@ def _part(node: Node) -> Part:
     called = frozenset(_CALLED.findall(code))
     reaches_others = bool(_REACHES_OTHERS.match(code))
     bodies = [body for argument in arguments if (body := argument.child_by_field_name("body"))]
+    tables = _tables(call)
+    members = rows(name, (map(shape, children(table)) for table in tables))
     if bodies and _GROUP.match(code) and bodies[-1].type == "statement_block":
-        members = tuple(_parts(bodies[-1]))
+        members += tuple(_parts(bodies[-1]))
         reaches_others |= bool(re.search(r"\b(it|test|describe)\.only\b", code))
-        return Part(name, shape(node, without=bodies[-1]), defines, members, called, reaches_others)
-    return Part(name, shape(node), defines, (), called, reaches_others)
+        return Part(name, shape(node, without=[bodies[-1], *tables]), defines, members, called, reaches_others)
+    return Part(name, shape(node, without=tables), defines, members, called, reaches_others)
+
+
+def _tables(call: Node) -> list[Node]:
+    """The array of `test.each([...])(...)`."""
+    each = call.child_by_field_name("function")
+    if each is None or not field_text(each, "function").endswith((".each", ".for")):
+        return []
+    return [node for node in children(each.child_by_field_name("arguments")) if node.type == "array"]
 
 
 def _defined(node: Node) -> list[str]:

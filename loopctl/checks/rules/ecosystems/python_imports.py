@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from loopctl.checks.rules.ecosystems.python_outline import outline, parsed
+from loopctl.checks.rules.ecosystems.python_outline import parsed, without_imports
 from loopctl.checks.rules.outline import Edit, edited
 from loopctl.checks.rules.trees import Drift, Tree
 
@@ -61,7 +61,7 @@ def only_follows_moves(path: str, drift: Drift) -> bool:
     expected, actual = parsed(followed), parsed(new)
     if expected is None or actual is None or followed == old:
         return False
-    return set(_imports(expected)) == set(_imports(actual)) and outline(followed) == outline(new)
+    return set(_imports(expected)) == set(_imports(actual)) and without_imports(expected) == without_imports(actual)
 
 
 def _imports(module: ast.Module) -> list[_Import]:

@@ -7,7 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from loopctl.checks.rules.outline import Part
+from loopctl.checks.rules.outline import Part, rows
 from loopctl.text import one_line
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -37,6 +37,11 @@ def outline(text: bytes) -> list[Part]:
     return _parts(module.body, frozenset(imported | set(dir(builtins))), "")
 
 
+def without_imports(module: ast.Module) -> str:
+    """All the rest of its code, as text to compare. The module is changed."""
+    return ast.dump(_WithoutImports().generic_visit(module))
+
+
 def doctests(text: str) -> Counter[str]:
     examples = re.findall(r"""^[ \t]*(?:r?["']{3})?(>>> .*(?:\n(?![ \t]*(?:>>>|["']{3}|$)).*)*)""", text, re.MULTILINE)
     return Counter("\n".join(line.strip().rstrip("\"'") for line in example.splitlines()) for example in examples)
@@ -51,8 +56,11 @@ def _is_inert(node: ast.stmt) -> bool:
     if isinstance(node, ast.If | ast.Try):
         handlers = [inner for handler in getattr(node, "handlers", ()) for inner in handler.body]
         return all(map(_is_inert, [*node.body, *node.orelse, *getattr(node, "finalbody", ()), *handlers]))
-    is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and ">>>" not in ast.dump(node)
-    return is_docstring or isinstance(node, (*_IMPORTS, ast.Pass))
+    return _is_docstring(node) or isinstance(node, (*_IMPORTS, ast.Pass))
+
+
+def _is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and ">>>" not in ast.dump(node)
 
 
 def _part(node: ast.stmt, outside: frozenset[str], scope: str) -> Part:
@@ -66,12 +74,31 @@ def _part(node: ast.stmt, outside: frozenset[str], scope: str) -> Part:
     if isinstance(node, _FUNCTIONS):
         fixtures = {argument.arg for argument in node.args.args} if node.name.startswith("test") else set()
         is_automatic = any("autouse=True" in ast.unparse(decorator) for decorator in node.decorator_list)
+        table = rows(scope + node.name, _take_tables(node))
+        _take_hints(node)
         shape = ast.dump(_WithoutImports().generic_visit(node))
-        return Part(scope + node.name, shape, defines, (), frozenset(used | fixtures), is_hook or is_automatic)
+        return Part(scope + node.name, shape, defines, table, frozenset(used | fixtures), is_hook or is_automatic)
     name = scope + min(defines) if defines else f"`{one_line(ast.unparse(node), 60)}`"
     if isinstance(node, ast.If) and "__main__" in ast.unparse(node.test):
         return Part(name, ast.dump(node.test), members=tuple(_parts(node.body, outside, scope)))
     return Part(name, ast.dump(node), defines, (), frozenset(used), is_hook or _meddles(node))
+
+
+def _take_tables(function: ast.FunctionDef | ast.AsyncFunctionDef) -> Iterator[list[str]]:
+    """Take the rows out of each `parametrize`."""
+    for decorator in function.decorator_list:
+        match decorator:
+            case ast.Call(func=ast.Attribute(attr="parametrize"), args=[_, ast.List() | ast.Tuple() as table, *_]):
+                yield [ast.dump(row) for row in table.elts]
+                table.elts = []
+
+
+def _take_hints(function: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+    """Take out its docstring and the types in its signature."""
+    function.returns, function.body = None, [node for node in function.body if not _is_docstring(node)]
+    for argument in ast.walk(function.args):
+        if isinstance(argument, ast.arg):
+            argument.annotation = None
 
 
 def _defined(node: ast.AST) -> Iterator[str]:

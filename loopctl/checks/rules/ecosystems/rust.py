@@ -15,7 +15,9 @@ _KEYS = (
     "test bench lints lib.test lib.doctest lib.harness package.autotests package.autobenches profile.test"
     " profile.dev.debug-assertions profile.dev.overflow-checks workspace.default-members workspace.lints"
 )
-_OWN_ASSERT = re.compile(r"macro_rules!\s*((?:debug_)?assert(?:_eq|_ne)?|panic)\b")
+_ASSERT = r"(?:r#)?((?:debug_)?assert(?:_eq|_ne)?|panic)\b"
+_GAP = r"(?:\s|//.*\n|/\*[^*]*\*+(?:[^/*][^*]*\*+)*/)*"
+_OWN_ASSERT = re.compile(rf"(?:\bmacro_rules{_GAP}!{_GAP}|\bas\b{_GAP}(?=[\w#]+\s*[;,}}])){_ASSERT}")
 
 
 class Rust(Ecosystem):

@@ -53,7 +53,7 @@ def parts(block: Node) -> list[Part]:
 
 def _part(item: Item) -> Part:
     body, name = item.module_body, field_text(item.node, "name")
-    words = shape(*item.attributes, item.node, without=body)
+    words = shape(*item.attributes, item.node, without=[body])
     # A new function in a test module wins over one that `use super::*` brings in.
     called = frozenset(re.findall(r"(?<![\w.:])(?<!fn )(\w+)!?\(", text(item.node)))
     switches_off = item.node.type == "inner_attribute_item" and "cfg" in words

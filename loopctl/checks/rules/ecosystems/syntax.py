@@ -1,6 +1,6 @@
 """Parse JavaScript, Go and Rust with tree-sitter, which is loaded only when a test may have been edited."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -58,14 +58,14 @@ def descendants(node: Node, *types: str) -> Iterator[Node]:
             pending += inner.named_children[::-1]
 
 
-def shape(*nodes: Node, without: "Node | None" = None) -> tuple[str, ...]:
+def shape(*nodes: Node, without: Sequence["Node | None"] = ()) -> tuple[str, ...]:
     """The code's structure and words, less what a formatter may change."""
     words: list[str] = []
     pending = list(nodes)[::-1]
     while pending:
         node = pending.pop()
         is_optional = node.type == ";" and node.parent is not None and node.parent.type != "token_tree"
-        if is_comment(node) or is_optional or node == without or node.type == "use_declaration":
+        if is_comment(node) or is_optional or node in without or node.type == "use_declaration":
             continue
         if node.type == "string":
             words.append(repr(text(node)[1:-1]))
