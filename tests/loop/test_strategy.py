@@ -6,7 +6,8 @@ from tests.support.project import wait_for
 
 def test_the_best_parallel_attempt_is_kept_and_a_tie_goes_to_the_smaller_diff(project):
     commit_lamps(project, off="abc")
-    meet = f'touch {project.tmp}/here-$LOOP_ATTEMPT; until [ "$(ls {project.tmp}/here-* | wc -l)" = 4 ]; do sleep .02; done\n'
+    here = f"{project.tmp}/here-"
+    meet = f'touch {here}$LOOP_ATTEMPT; until [ "$(ls {here}* | wc -l)" = 4 ]; do sleep .02; done\n'
     firsts = [on("a"), on("a", "b") + "seq 9 > padding\n", on("a", "b"), on("a", "b", "c") + off("z")]
     agents = [
         project.agent(meet + first + say(summary=f"idea {n}", cost_usd=1), on("c") + say(cost_usd=1), name=f"agent{n}")
