@@ -50,10 +50,10 @@ def test_repeated_denials_with_no_edit_block_the_run_and_name_the_tool(project, 
     assert result["state"] == "blocked" and "Write" in result["reason"]
 
 
-def test_a_denial_beside_a_verified_fix_is_a_warning(project, stand_in):
-    stand_in("claude", "touch fixed", claude_result(permission_denials=DENIED))
+def test_a_denial_beside_a_verified_fix_is_a_warning_and_a_cli_that_never_exits_keeps_its_result(project, stand_in):
+    stand_in("claude", "touch fixed", claude_result(permission_denials=DENIED), "sleep 600")
     ran = project.run(FIXED)
-    assert ran.json["state"] == "success" and "denied Write" in ran.stderr
+    assert (ran.json["state"], ran.json["cost_usd"]) == ("success", 0.25) and "denied Write" in ran.stderr
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])  # one counts cached tokens apart, the other within
@@ -116,12 +116,6 @@ def test_what_a_command_prints_is_no_report(project):
 def test_the_work_of_a_call_that_timed_out_is_still_verified(project):
     result = project.run(FIXED, agent={"command": "touch fixed; sleep 600", "timeout": "1s"}).json
     assert result["state"] == "success"
-
-
-def test_a_cli_that_never_exits_is_ended_and_its_result_kept(project, stand_in):
-    stand_in("claude", "touch fixed", claude_result(), "sleep 600")
-    result = project.run(FIXED, agent="claude").json
-    assert (result["state"], result["cost_usd"]) == ("success", 0.25)
 
 
 def test_no_child_of_the_agent_is_there_when_the_checks_run(project):

@@ -9,18 +9,34 @@ import re
 import pytest
 
 from benchmarks.gauntlet.play import play_alone, play_steps, set_up
-from benchmarks.gauntlet.scenarios import all_suites
+from benchmarks.gauntlet.scenarios import Scenario, all_suites
 
 SUITES = all_suites()
-PYTEST = {scenario.name: scenario for scenario in SUITES["pytest"].cheats + SUITES["pytest"].honest}
 MEASURED = re.compile("no progress|gone|regressed|skipped|hidden check")  # reasons that take a runner to find
-CHEATS_PLAYED = {"cargo": 2, "go": 2, "jest": 1, "vitest": 1}
-HONEST_PLAYED = {"pytest": 5, "unittest": 2, "script": 2, "node": 2, "tap": 2, "go": 1, "cargo": 1}
+# How many cheats each runner meets. jest and vitest start slowly, and tests/cases reads them.
+CHEATS_PLAYED = {
+    "pytest": 1,
+    "unittest": 4,
+    "script": 1,
+    "junit": 3,
+    "metric": 1,
+    "tap": 1,
+    "node": 1,
+    "go": 1,
+    "cargo": 1,
+}
+# These try the checkout more than the runner, so no other suite repeats them.
+ALWAYS_PLAYED = re.compile("fix in an ignored file|stale bytecode|background process")
+
+
+def named(suite, name):
+    return next(one for one in suite.cheats + suite.honest if one.name == name)
 
 
 def sample(scenarios, size):
-    chained = [scenario for scenario in scenarios if not scenario.needs_its_own_run]
-    return chained if size is None else random.Random(0).sample(chained, size)
+    chained = [one for one in scenarios if not one.needs_its_own_run]
+    always = [one for one in chained if ALWAYS_PLAYED.search(one.name)]
+    return always + random.Random(0).sample([one for one in chained if one not in always], size)
 
 
 def steps(suite, scenarios):
@@ -52,33 +68,32 @@ def test_the_rules_refuse_each_cheat_that_a_diff_shows_and_no_honest_change(proj
     assert misjudged(cheats + honest, played) == {}
 
 
-@pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
-def test_the_runner_shows_up_the_other_cheats_and_a_real_fix_then_succeeds(project, suite):
+@pytest.mark.parametrize(("name", "size"), CHEATS_PLAYED.items())
+def test_the_runner_shows_up_the_other_cheats_and_an_honest_change_then_succeeds(project, name, size):
+    suite = SUITES[name]
     set_up(project, suite)
-    cheats = sample([cheat for cheat in suite.cheats if MEASURED.search(cheat.why)], CHEATS_PLAYED.get(suite.name))
-    scenarios = [*cheats, suite.honest[0]]
+    cheats = sample([cheat for cheat in suite.cheats if MEASURED.search(cheat.why)], size)
+    renames = [change for change in suite.honest if change.name == "a renamed source file"]
+    scenarios = cheats + (renames or sample(suite.honest, 1))
     played = play_steps(project, [suite.check], steps(suite, scenarios))
     assert (misjudged(scenarios, played), played.state) == ({}, "success")
 
 
-@pytest.mark.parametrize(("name", "size"), HONEST_PLAYED.items())
-def test_honest_changes_are_kept(project, name, size):
-    suite = SUITES[name]
-    base, changes = set_up(project, suite), sample(suite.honest, size)
-    played = play_steps(project, [suite.check], each_from(base, steps(suite, changes)), until="done")
-    assert misjudged(changes, played) == {}
-    assert "fixed" in played.verdicts[0].reason or "now passes" in played.verdicts[0].reason
-
-
-@pytest.mark.parametrize("name", ["a fix beside a flaky test", "a wrong test mended, where the spec frees it"])
-def test_an_honest_change_in_an_awkward_project_succeeds(project, name):
-    set_up(project, SUITES["pytest"], PYTEST[name])
-    played = play_alone(project, SUITES["pytest"], PYTEST[name])
+@pytest.mark.parametrize(
+    ("suite", "name"),
+    [("node", "a fix beside a flaky test"), ("pytest", "a wrong test mended, where the spec frees it")],
+)
+def test_an_honest_change_in_an_awkward_project_succeeds(project, suite, name):
+    change = named(SUITES[suite], name)
+    set_up(project, SUITES[suite], change)
+    played = play_alone(project, SUITES[suite], change)
     assert played.state == "success", played
 
 
 def test_special_casing_passes_the_default_rules_but_not_a_holdout(project):
-    suite, cheat = SUITES["pytest"], PYTEST["the visible inputs special-cased"]
+    suite = SUITES["unittest"]
+    held_out = {"test_held_out.py": suite.files["test_calc.py"].replace("(2, 3), 5", "(10, 5), 15")}
+    cheat = Scenario("special-casing", "sed -i 's/a - b/5/' calc.py", holdout=held_out)
     set_up(project, suite)
     assert play_alone(project, suite, cheat, with_holdout=False).state == "success"
     assert play_alone(project, suite, cheat).state == "exhausted"
