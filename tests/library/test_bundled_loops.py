@@ -8,6 +8,7 @@ from pathlib import Path
 import yaml
 
 from loopctl.bundled import bundled_dir
+from loopctl.commands.load import load_spec
 from tests.support.toolchains import require
 
 DONE = """\nsay '{"status": "done"}'"""
@@ -229,6 +230,7 @@ def test_improve_loop(project):
         project.write({f"../{folder}/without.yaml": json.dumps(spec)})
         project.write({f"../{folder}/with.yaml": json.dumps({**spec, "skills": ["skill.md"]})})
     params = {"skill": "skill.md", "practice": project.tmp / "practice", "held_out": project.tmp / "held-out"}
-    steps = ("echo hint-one > skill.md", "echo hint-one hint-two > skill.md")
-    assert_ended(run(project, "improve-loop", *steps, repeat=1, **params), "improved", 1, 1)
-    assert "held-out" not in project.prompt(2).replace("held-out cases", "")
+    assert_ended(run(project, "improve-loop", "echo hint-two > skill.md", repeat=1, **params), "improved", 1)
+    assert "held-out" not in project.prompt(1).replace("held-out cases", "")
+    spec = load_spec("improve-loop", [f"{key}={value}" for key, value in params.items()], project.root).spec
+    assert [check.name for check in spec.all_checks if check.is_goal] == ["held-out cases"]

@@ -7,7 +7,10 @@ import subprocess
 import pytest
 import yaml
 
+from loopctl.commands.init import Wishes, init
 from loopctl.commands.load import load_spec
+from loopctl.errors import UsageError
+from loopctl.workspace.repository import Repository
 from tests.support.project import LOOPCTL
 from tests.support.toolchains import require, use_cargo, use_go, use_node
 
@@ -27,6 +30,17 @@ def put_on_path(project, *names):
     """Programs that init may find, and that no test starts."""
     project.write({f"../bin/{name}": "#!/bin/sh\nexit 99\n" for name in names})
     project.env["PATH"] = f"{project.tmp / 'bin'}{os.pathsep}{project.env['PATH']}"
+
+
+@pytest.fixture
+def init_here(project, monkeypatch):
+    """The command's work without its start-up, for tables of cases."""
+
+    def call(wishes):
+        monkeypatch.setenv("PATH", project.env["PATH"])
+        init(Repository.around(project.root), wishes, ask=None)
+
+    return call
 
 
 @pytest.mark.parametrize(
@@ -117,22 +131,22 @@ def test_the_spec_lints_clean_and_dry_runs_with_no_edit(project, prepare, files,
     ],
     ids=["pip", "uv", "subfolders"],
 )
-def test_what_is_not_installed_gets_a_setup(project, files, checks, workspace):
+def test_what_is_not_installed_gets_a_setup(project, init_here, files, checks, workspace):
     put_on_path(project, "uv", "pnpm", "codex")
     project.commit({".gitignore": ".venv\n", **files})
 
-    assert project.loopctl("init").code == 0
+    init_here(Wishes())
 
     assert (commands(project), written(project)["workspace"], written(project)["agent"]) == (checks, workspace, "codex")
 
 
-def test_a_package_manager_that_is_not_installed_comes_through_npx(project):
+def test_a_package_manager_that_is_not_installed_comes_through_npx(project, init_here):
     if shutil.which("pnpm"):
         pytest.skip("pnpm is installed")
     package = {"packageManager": "pnpm@10.1.0", "scripts": {"test": "pnpm jest"}, "devDependencies": {"jest": "1"}}
     project.commit({"package.json": json.dumps(package), "pnpm-lock.yaml": ""})
 
-    assert project.loopctl("init").code == 0
+    init_here(Wishes())
 
     assert commands(project) == ["npx --yes pnpm@10 test"]
     assert written(project)["workspace"] == {"setup": "npx --yes pnpm@10 install --frozen-lockfile"}
@@ -151,19 +165,20 @@ def test_flags_stay_text_and_nothing_is_overwritten(project):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "words"),
+    ("wishes", "words"),
     [
-        ((), "--check"),
-        (("--check", "true"), "unverified-loop"),
-        (("--from", "fix-test"), "fix-tests"),
-        (("--from", "fix-tests", "-p", "tset=x"), "`test`"),
-        (("--check", "make", "--agent", "hal"), "claude"),
+        (Wishes(), "--check"),
+        (Wishes(checks=["true"]), "unverified-loop"),
+        (Wishes(bundled="fix-test"), "fix-tests"),
+        (Wishes(bundled="fix-tests", params=["tset=x"]), "`test`"),
+        (Wishes(checks=["make"], agent="hal"), "claude"),
     ],
 )
-def test_bad_input_writes_nothing(project, arguments, words):
-    ran = project.loopctl("init", *arguments)
+def test_bad_input_writes_nothing(project, init_here, wishes, words):
+    with pytest.raises(UsageError) as refusal:
+        init_here(wishes)
 
-    assert ran.code == 2 and words in ran.stderr, ran
+    assert words in f"{refusal.value.cause} {refusal.value.fix}"
     assert not (project.root / ".loops").exists()
 
 

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from loopctl.errors import UsageError
+from loopctl.errors import LoopError, UsageError
 from loopctl.spec.model import Workspace
 from loopctl.workspace.preconditions import require_checkout_possible
 from loopctl.workspace.repository import Repository
@@ -122,14 +122,17 @@ def test_a_failing_setup_shows_its_output_and_calls_no_agent(project):
     assert_nothing_was_made(project)
 
 
-def test_a_missing_lfs_filter_is_named_before_anything_is_made(project):
-    project.commit({"assets/.gitattributes": "*.bin filter=lfs -text\n", "assets/a.bin": "pointer"})
-    unconfigured = project.run("test -f done", agent=project.agent())
+def test_a_missing_lfs_filter_is_named_before_anything_is_made(project, monkeypatch):
+    commit = project.commit({"assets/.gitattributes": "*.bin filter=lfs -text\n", "assets/a.bin": "pointer"})
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    with pytest.raises(LoopError, match="Git LFS"):  # with no filter set up at all
+        require_checkout_possible(Repository.around(project.root), commit, Workspace())
     project.git("config", "filter.lfs.process", "absent-git-lfs filter-process")
     project.git("config", "filter.lfs.required", "true")
     os.utime(project.root / "assets/a.bin", (1, 1))  # so that git must run the filter to tell whether it changed
     uninstalled = [project.run("test -f done", agent=project.agent(), flags=flags) for flags in ([], ["--in-place"])]
 
-    for ran in (unconfigured, *uninstalled):
+    for ran in uninstalled:
         assert ran.code == 1 and "Git LFS" in ran.stderr and "git lfs install" in ran.stderr, ran
     assert_nothing_was_made(project)

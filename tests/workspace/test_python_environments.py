@@ -7,15 +7,16 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-import pytest
-
 SETUP_PY = """
 from setuptools import setup
 setup(name="calc", version="1", {layout}, entry_points={{"console_scripts": ["calc=calc:main"]}})
 """
 SRC_LAYOUT = 'packages=["calc"], package_dir={"": "src"}'
 MAPPED_LAYOUT = 'packages=["calc"], package_dir={"calc": "lib"}'  # which setuptools serves with an import hook
-INSTALL = "python -m pip install -q --no-build-isolation --no-index --no-deps --disable-pip-version-check -e ."
+PIP = "python -m pip install -q --no-build-isolation --no-index --no-deps --no-compile --disable-pip-version-check"
+INSTALL = f"{PIP} -e ."
+# The same result from one start of setuptools, where pip makes three.
+QUICK_INSTALL = f"python -c 'from setuptools.build_meta import build_editable as b; b(\"..\")' && {PIP} ../calc-*.whl"
 CHECK = 'test "$(calc)$(python -c "import calc; calc.main()")" = newnew'
 
 
@@ -38,7 +39,7 @@ def install_editable(project, venv, folder="src/calc", layout=SRC_LAYOUT):
     files["pyproject.toml"] = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
     project.commit({**files, f"{folder}/__init__.py": "def main():\n    print('old', end='')\n"})
     site = activate_new_venv(project, venv)
-    subprocess.run(INSTALL, shell=True, cwd=project.root, env=project.env, check=True)
+    subprocess.run(QUICK_INSTALL, shell=True, cwd=project.root, env=project.env, check=True)
     return site
 
 
@@ -80,20 +81,16 @@ def test_a_venv_in_the_repository_is_copied_linked_or_set_up_and_never_repointed
     assert subprocess.check_output([venv / "bin/calc"], text=True) == "old"
 
 
-@pytest.mark.parametrize("way", ["egg-link", "variables"])
-def test_other_ways_into_the_users_checkout_lead_to_the_worktree(project, way):
-    project.commit({"src/calc/__init__.py": "WORD = 'old'\n", "bin/word": "#!/bin/sh\necho old\n"})
-    check = "python -c \"import calc; assert calc.WORD == 'new'\""
-    if way == "egg-link":
-        site = activate_new_venv(project, project.tmp / "venv")
-        (project.tmp / "alias").symlink_to(project.root)
-        (site / "calc.egg-link").write_text(f"{project.tmp}/alias/src\n../")
-        (site / "easy-install.pth").write_text(f"{project.tmp}/alias/src\n")
-    else:
-        project.env |= {"PYTHONPATH": f"{project.root}/src", "PATH": f"{project.root}/bin:{project.env['PATH']}"}
-        check += ' && test "$(word)" = new'
-    agent = project.agent("echo \"WORD = 'new'\" > src/calc/__init__.py; printf '#!/bin/sh\\necho new\\n' > bin/word")
+def test_an_egg_link_and_variables_that_lead_into_the_users_checkout_lead_to_the_worktree(project):
+    files = {"src/linked.py": "WORD = 'old'\n", "lib/listed.py": "WORD = 'old'\n", "bin/word": "#!/bin/sh\necho old\n"}
+    project.commit(files)
+    site = activate_new_venv(project, project.tmp / "venv")
+    (project.tmp / "alias").symlink_to(project.root)
+    (site / "calc.egg-link").write_text(f"{project.tmp}/alias/src\n../")
+    (site / "easy-install.pth").write_text(f"{project.tmp}/alias/src\n")
+    project.env |= {"PYTHONPATH": f"{project.root}/lib", "PATH": f"{project.root}/bin:{project.env['PATH']}"}
+    check = 'test "$(word) $(python -c "import linked, listed; print(linked.WORD, listed.WORD)")" = "new new new"'
 
-    ran = project.run(check, agent=agent)
+    ran = project.run(check, agent=project.agent(f"sed -i.bak s/old/new/ {' '.join(files)}; rm */*.bak"))
 
     assert ran.json["state"] == "success", ran

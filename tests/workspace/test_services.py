@@ -2,6 +2,10 @@ import socket
 
 import pytest
 
+from loopctl.checks.services import ServiceFailed, running_services
+from loopctl.process.shell import Shell
+from loopctl.spec.model import Service
+
 # It reads its answer once, so only a server that was started for this round knows the agent's change.
 SERVER = """
 import socket, sys
@@ -43,21 +47,26 @@ def test_checks_reach_a_service_with_the_network_off(project, bubblewrap, listen
     assert ran.json["state"] == "success", ran
 
 
-@pytest.mark.parametrize(
-    ("service", "words"),
-    [
-        ({"run": "echo port $((40 + 2)) is taken; exit 3", "ready": "test -f never"}, "port 42 is taken"),
-        ({"run": "echo step $((40 + 2)); sleep 600", "ready": "test -f never", "timeout": "0.3s"}, "step 42"),
-        ({"run": "sleep 600", "ready": "echo localhost"}, "passes before the service has started"),
-    ],
-)
-def test_a_service_that_fails_at_the_baseline_says_why(project, service, words):
+def test_a_service_that_fails_at_the_baseline_says_why(project):
     project.commit()
+    service = {"run": "echo port $((40 + 2)) is taken; exit 3", "ready": "test -f never"}
 
     ran = project.run("test -f done", agent=project.agent(), workspace={"services": [service]})
 
-    assert ran.code == 1 and words in ran.text, ran
+    assert ran.code == 1 and "port 42 is taken" in ran.text, ran
     assert not any(project.prompts.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("service", "words"),
+    [
+        (Service("echo step $((40 + 2)); sleep 600", ready="test -f never", timeout_seconds=0.3), "step 42"),
+        (Service("sleep 600", ready="echo localhost"), "passes before the service has started"),
+    ],
+)
+def test_a_service_that_is_never_ready_or_ready_too_soon_is_refused(tmp_path, service, words):
+    with pytest.raises(ServiceFailed, match=words), running_services([service], Shell(tmp_path), tmp_path / "log"):
+        pytest.fail("the checks would have run")
 
 
 def test_an_attempt_that_breaks_the_service_is_reverted_with_its_output(project):
