@@ -34,8 +34,6 @@ def read_judge(check: Check, site: Site) -> Reading:
 
 
 def _why_unscored(reply: Reply, criteria: int) -> str | None:
-    if reply.status == "error":
-        return f"failed: {one_line(reply.detail)}"
     if {verdict.criterion for verdict in reply.verdicts} != set(range(1, criteria + 1)):
         return "gave no readable verdict on each criterion"
     return None

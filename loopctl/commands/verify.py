@@ -35,14 +35,15 @@ def verify_run(repository: Repository, folder: RunDir, *, rerun: bool) -> list[P
         Point(
             is_whole, whole if is_whole else "the journal has no end: the run is going, was killed, or was cut short"
         ),
-        _all(_commit_faults(repository, state, events), f"{plural(len(state.commits), 'commit')} match their evidence"),
+        _all(_commit_faults(repository, state, events), f"each commit ({len(state.commits)}) matches its evidence"),
         _head(repository, state, events),
     ]
     if rerun and repository.commit_of(state.head.commit):
         require_workspace(repository, state.spec, state.base)
         with rehearsal(repository, state, Ports()) as run:
             faults = (finding.text for finding in examine_head(run, 1).faults)
-            points.append(_all(faults, "the checks pass again in a fresh checkout (judges and people are not asked)"))
+            again = f"the checks pass again on {state.head.commit[:12]} (judges and people are not asked)"
+            points.append(_all(faults, again))
     return points
 
 
@@ -77,8 +78,11 @@ def _head(repository: Repository, state: State, events: list[Event]) -> Point:
         return Point(is_no_op, "the run had nothing to do" if is_no_op else "nothing was kept, so nothing is confirmed")
     head, tip = state.head.commit, repository.commit_of(f"refs/heads/{state.branch}")
     last = next((event for event in reversed(events) if event["type"] == "confirmed"), None)
-    if tip != head:
+    is_merged = tip is None and bool(repository.git.maybe("for-each-ref", "--contains", head, "refs/heads"))
+    if tip != head and not is_merged:
         return Point(False, f"{state.branch} is {f'at {tip[:12]}' if tip else 'gone'}; the run left it at {head[:12]}")
     if not last or not last["ok"] or (last["commit"], last["evidence"]["tree"]) != (head, repository.tree_of(head)):
         return Point(False, f"the head, {head[:12]}, was never confirmed in a fresh checkout")
+    if is_merged:
+        return Point(True, f"{state.branch} is deleted, and another branch holds its confirmed head, {head[:12]}")
     return Point(True, f"the head of {state.branch} is the confirmed commit, {head[:12]}")

@@ -38,7 +38,8 @@ def propose(run: Run, slot: int) -> dict[str, Any]:
         station = run.bench.lasting[str(slot)]  # mending the setup is what the repair is for
     station.hand_over()
     call, reply = call_agent(run, station, agent, "maker", prompt, slot)
-    snapshot = station.take_back(run.folder.path / "left-out")
+    snapshot = station.take_back(run.folder.attic)
+    run.tell_of_put_back(snapshot.put_back)
     if reply.denied_tools:
         run.notice(f"The agent {agent.label} was denied {listed(reply.denied_tools)}.")
     return {
@@ -52,7 +53,7 @@ def propose(run: Run, slot: int) -> dict[str, Any]:
         "detail": clip(reply.detail, 2000),
         "lessons": [one_line(lesson, 300) for lesson in reply.lessons[:_MOST_LESSONS] if lesson.strip()],
         "denied_tools": reply.denied_tools,
-        "left_out": snapshot.left_out[:_MOST_LISTED],
+        "left_out": (*snapshot.left_out, *snapshot.put_back)[:_MOST_LISTED],
         "cost_usd": reply.cost_usd,
     }
 

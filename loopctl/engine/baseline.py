@@ -18,8 +18,9 @@ def read_head(run: Run, step: steps.ReadHead) -> None:
     ) as examiner:
         for check in step.checks:
             reading = readings[check.name] = examiner.read(check)
+            cannot_start = reading.cannot_start or (check.kind == "metric" and not reading.samples)
             # A task's check may well run a program that the task is yet to write.
-            if reading.cannot_start and not state.iteration and check in state.spec.verification.checks:
+            if cannot_start and not state.iteration and check in state.spec.verification.checks:
                 raise LoopError(
                     f"The check `{check.name}` cannot be measured at the baseline: {one_line(reading.detail, 600)}",
                     "It must work from the root of a fresh checkout: correct the command, commit what it needs, "

@@ -77,8 +77,7 @@ class Station:
             checkout.relink()
         if isinstance(checkout, InPlace):
             restored = checkout.put_back_untracked(attic)
-            snapshot = checkout.snapshot(attic)
-            return replace(snapshot, left_out=(*snapshot.left_out, *restored))
+            return replace(checkout.snapshot(attic), put_back=tuple(restored))
         snapshot, disturbed = checkout.snapshot(attic), checkout.disturbed_provisions()
         if disturbed or dependencies_touched(checkout.root, self._handed_over_ns):
             for path in disturbed:

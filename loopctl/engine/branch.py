@@ -44,5 +44,5 @@ def align_branch(run: Run) -> None:
     if tip and tip not in (state.base, *state.commits):
         saved = run.folder.ref(f"saved/{tip[:12]}")
         run.repository.set_refs({saved: tip})
-        run.notice(f"The branch {state.branch} held a commit that was never verified. It is kept at {saved}.")
+        run.notice(f"A commit that the loop did not make was taken off {state.branch}. It is kept at {saved}.")
     run.repository.set_refs({ref: wanted})

@@ -18,6 +18,7 @@ from loopctl.spec.model import AgentSpec
 from loopctl.text import duration, listed, one_line
 
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS, _SHORTEST_WAIT_SECONDS = 30, 900, 0.2
+_JUDGE_TRIES = 2
 
 
 def call_agent(
@@ -48,6 +49,17 @@ def call_reader(run: Run, station: Station, spec: AgentSpec, role: AgentRole, pr
     if written:
         run.notice(f"The {role} {spec.label} wrote to {listed(written)}. Its writes were discarded.")
     return reply
+
+
+def call_judge(run: Run, station: Station, spec: AgentSpec, prompt: str) -> Reply:
+    """A judge's own failure says nothing of the tree, so no maker is paid to mend it."""
+    for _ in range(_JUDGE_TRIES):
+        reply = call_reader(run, station, spec, "judge", prompt)
+        if reply.status == "blocked":
+            raise RunEnds(Ending("blocked", f"a judge is blocked: {reply.detail or reply.summary}"))
+        if reply.status != "error":
+            return reply
+    raise RunEnds(Ending("error", f"unscored: the judge {spec.label} failed twice: {one_line(reply.detail, 600)}"))
 
 
 def _call_once(

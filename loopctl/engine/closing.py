@@ -8,6 +8,8 @@ from loopctl.engine.state import Ending
 from loopctl.engine.tally import tally
 from loopctl.errors import LoopError
 from loopctl.journal.backup import back_up
+from loopctl.text import listed
+from loopctl.workspace.change import Change
 from loopctl.workspace.checkout import Checkout
 from loopctl.workspace.commits import commit_tree
 from loopctl.workspace.files import remove
@@ -55,7 +57,7 @@ def _clear_up(run: Run, checkouts: dict[str, Checkout], *, was_killed: bool = Fa
     state = run.state
     users = checkouts.get("1") if isinstance(checkouts.get("1"), InPlace) else None
     if isinstance(users, InPlace):
-        users.put_back_untracked(run.folder.path / "left-out")
+        run.tell_of_put_back(users.put_back_untracked(run.folder.attic))
     # After a kill the user may have worked in their checkout too, so all that differs there is saved.
     for slot in sorted(state.slots_at_work | ({1} if users and was_killed else set())):
         _salvage(run, slot, checkouts.get(str(slot)))
@@ -76,4 +78,7 @@ def _salvage(run: Run, slot: int, checkout: Checkout | None) -> None:
             message = f"Edits in hand when the run was cut short\n\n{trailers(state, iteration=state.iteration)}"
             ref = run.folder.ref(f"saved/{tree[:12]}")
             run.repository.set_refs({ref: commit_tree(run.repository, tree, state.head.commit, message)})
+            if isinstance(checkout, InPlace):
+                files = listed(Change(run.repository, state.head.tree, tree).paths)
+                run.notice(f"Changes to {files} left your checkout. To have one back: git restore -s {ref} -- FILE")
     run.record("salvaged", slot=slot, ref=ref)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from loopctl.engine import baseline, closing, confirmation, iteration, outside, steps, tasks
+from loopctl.engine.branch import align_branch
 from loopctl.engine.next_step import next_step
 from loopctl.engine.run import Run, RunEnds
 from loopctl.engine.state import Ending
@@ -43,6 +44,8 @@ def _until_it_ends(run: Run) -> Ending:
             raise_if_interrupted()
             for note in inbox.take_notes():
                 run.record("steered", text=note)
+            if run.state.started["in_place"]:  # the user, or the agent, may have committed meanwhile
+                align_branch(run)
             with suppress(OutOfTime):  # `next_step` sees the clock
                 PERFORMERS[type(step)](run, step)
     except Interrupted as signal:

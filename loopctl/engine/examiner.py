@@ -16,9 +16,8 @@ from loopctl.checks.run import read_run
 from loopctl.checks.services import running_services
 from loopctl.engine import plan
 from loopctl.engine.bench import Station
-from loopctl.engine.calls import call_reader
-from loopctl.engine.run import Run, RunEnds
-from loopctl.engine.state import Ending
+from loopctl.engine.calls import call_judge
+from loopctl.engine.run import Run
 from loopctl.errors import LoopError
 from loopctl.process.shell import Shell
 from loopctl.redaction import known_secrets, redact
@@ -101,9 +100,7 @@ class Examiner:
             if check.overlay:
                 folder = overlay_dir(self._run.repository.root, check.overlay)
                 if overlay_digest(folder) != state.started["overlays"].get(check.overlay):
-                    raise LoopError(
-                        f"The overlay {folder} has changed since the run began.", "Restore it, then resume."
-                    )
+                    raise LoopError(f"The overlay {folder} has changed since the run began.", "Restore it as it was.")
                 overlaid = lay_overlay(folder, throwaway.checkout.root)
                 throwaway.checkout.provide([*throwaway.checkout.provided, *overlaid])
             try:
@@ -131,6 +128,8 @@ class Examiner:
             )
             station.checkout.needs_sweep = True
             reading = _READERS[check.kind](check, site)
+        if check.kind == "judge" and reading.outcome == "unmeasured":
+            run.notice(f"`{check.name}` is {reading.detail}.")
         # The journal holds ids without keys, and later readings must match them.
         return replace(reading, cases={redact(c): s for c, s in reading.cases.items()}) if known_secrets() else reading
 
@@ -139,10 +138,7 @@ class Examiner:
 
         def ask(judge: AgentSpec | None, prompt: str) -> Reply:
             self._end_services()
-            reply = call_reader(run, station, judge or plan.maker(state), "judge", prompt)
-            if reply.status == "blocked":
-                raise RunEnds(Ending("blocked", f"a judge is blocked: {reply.detail or reply.summary}"))
-            return reply
+            return call_judge(run, station, judge or plan.maker(state), prompt)
 
         def diff() -> str:
             return Change(run.repository, state.started["base_tree"], self.tree).patch().decode(errors="replace")

@@ -34,7 +34,7 @@ def pass_hook(run: Run, station: Station) -> list[Finding]:
             shell = station.shell(run.deadline).with_env({"GIT_INDEX_FILE": str(scratch / "index")})
             log = run.folder.log(str(run.state.iteration), "pre-commit")
             outcome = shell.run(shlex.quote(str(hook)), timeout_seconds=_HOOK_SECONDS, log=log)
-        checkout.snapshot(run.folder.path / "left-out")
+        checkout.snapshot(run.folder.attic)
         station.move_to(run.state.head.commit, checkout.tree, run.deadline)
         if checkout.tree == before:
             break

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from loopctl.journal.backup import restore_missing
 from loopctl.journal.log import Event, Journal
 from loopctl.journal.runs import RunDir
 from loopctl.spec.model import Check
+from loopctl.text import listed
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.surroundings import Surroundings
 
@@ -69,6 +70,13 @@ class Run:
     def notice(self, text: str) -> None:
         if text not in self.state.notices:
             self.record("notice", text=text)
+
+    def tell_of_put_back(self, paths: Sequence[str]) -> None:
+        if paths:
+            self.notice(
+                f"Untracked files of yours changed during the run, and are put back: {listed(paths)}. "
+                f"Any version that this replaced is in {self.folder.attic}."
+            )
 
     def evidence(self, tree: str, readings: Readings) -> dict[str, Any]:
         return {"tree": tree, "spec": self.state.spec_digest, "readings": encode(readings, self.state.head.readings)}

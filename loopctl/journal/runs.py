@@ -32,6 +32,11 @@ class RunDir:
         return self.path / "lock"
 
     @property
+    def attic(self) -> Path:
+        """For files that had to leave a checkout, and that no commit holds."""
+        return self.path / "left-out"
+
+    @property
     def is_active(self) -> bool:
         return is_locked(self.lock)
 

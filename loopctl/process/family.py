@@ -70,14 +70,14 @@ def end_leftovers(owner: str) -> int:
     return _end_all(find)
 
 
-def is_open_somewhere(path: os.PathLike[str]) -> bool:
+def open_files() -> set[str]:
     import psutil
 
+    paths: set[str] = set()
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            if any(file.path == os.fspath(path) for file in process.open_files()):
-                return True
-    return False
+            paths.update(file.path for file in process.open_files())
+    return paths
 
 
 def _has_children() -> bool:

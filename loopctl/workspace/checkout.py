@@ -5,20 +5,18 @@ It has an index of its own, so nothing that an agent does to git's index (skip-w
 
 import os
 import shutil
-import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopctl.workspace.change import SUBMODULE_MODE
 from loopctl.workspace.files import Signature, is_folder, make_room, parents, remove, signature
 from loopctl.workspace.git import Git, GitError
 from loopctl.workspace.litter import EXCLUDE_LITTER, is_bytecode, is_cache_folder, is_litter
 from loopctl.workspace.repository import Repository
+from loopctl.workspace.scan import Scanner, limited_to
 
 MAX_NEW_FILE_BYTES = 100 * 1024 * 1024
-_MOST_PATH_ARGUMENTS = 200
 _WHOLE_TREE = {"GIT_OPTIONAL_LOCKS": "0"}
 
 
@@ -26,18 +24,7 @@ _WHOLE_TREE = {"GIT_OPTIONAL_LOCKS": "0"}
 class Snapshot:
     tree: str
     left_out: tuple[str, ...] = ()  # what the agent made that no commit can hold
-
-
-@dataclass(frozen=True)
-class _Scan:
-    changed: list[str]
-    deleted: list[str]
-    submodules: dict[str, str]  # the disturbed ones, with the commit that they should be at
-    untracked: list[str]  # a folder stands for all that is in it
-
-    @property
-    def tracked(self) -> list[str]:
-        return [*self.changed, *self.deleted]
+    put_back: tuple[str, ...] = ()  # the user's untracked files that it changed or deleted
 
 
 class Checkout:
@@ -50,6 +37,7 @@ class Checkout:
         self._provided: dict[str, Signature] = {}  # by setup, copy and link, or the user's own; never touched
         self._built: dict[str, Signature] = {}  # ignored, and made by checks; spared while the agent leaves it
         self._check_output: set[str] = set()  # not ignored, but made by checks; never committed
+        self._scanner = Scanner(self.git, root, lambda path: not self._is_provided(path) or is_bytecode(path))
 
     def point_head_at(self, commit: str) -> None:
         """Make git, as an agent or a check sees it, agree that our files are a change on top of `commit`."""
@@ -80,7 +68,9 @@ class Checkout:
 
         Nested repositories and huge files are moved to `attic`. With no attic nothing is cleared away.
         """
-        scan = self._scan()
+        if attic:
+            self._scanner.watch_from_here(self.tree)
+        scan = self._scanner.everything()
         new = [path for path in self._unignored(scan.untracked) if not self._is_spared(path)]
         unfit = {path for path in new if path.endswith("/") or (self.root / path).lstat().st_size > MAX_NEW_FILE_BYTES}
         added = [path for path in new if path not in unfit]
@@ -97,10 +87,10 @@ class Checkout:
         dropped = [path for path in self._clear(rest) if not is_litter(path) and path not in self._check_output]
         return Snapshot(self.tree, tuple(sorted({*dropped, *moved, *scan.submodules})))
 
-    def sweep(self, *, spare_builds: bool = True) -> list[str]:
+    def sweep(self, *, spare_builds: bool = True, only_written: bool = False) -> list[str]:
         """Undo what checks, or a read-only agent, wrote. Returns the paths that this concerned."""
         self.needs_sweep = False
-        scan = self._scan()
+        scan = self._scanner.what_was_written() if only_written else self._scanner.everything()
         fresh = [path for path in scan.untracked if not is_bytecode(path)]
         output = [path for path in self._unignored(fresh) if not self._is_provided(path)]
         for path in output:
@@ -118,7 +108,7 @@ class Checkout:
 
     def switch(self, tree: str) -> None:
         if self.needs_sweep:
-            self.sweep()
+            self.sweep(only_written=True)
         if tree == self.tree:
             return
         try:
@@ -145,34 +135,15 @@ class Checkout:
                 remove(self.root / path)
             self.sweep()
 
-    def _scan(self) -> _Scan:
-        # The two scans are what an iteration costs, so they run side by side.
-        differences, others = self.git.together(
-            ("diff-files", "-z", "--raw", "--ignore-submodules=none"), ("ls-files", "-z", "-o", "--directory")
-        )
-        scan = _Scan([], [], {}, [path.removesuffix("/") for path in others])
-        for header, path in zip(differences[::2], differences[1::2], strict=True):
-            old_mode, new_mode, old_blob, _, status = header[1:].split()
-            if status == "D" or not (new_mode == old_mode == SUBMODULE_MODE or _is_plain(self.root / path)):
-                scan.deleted.append(path)
-                if is_folder(self.root / path):  # git lists no folder under the name of a tracked file
-                    scan.untracked.append(path)
-            elif new_mode == SUBMODULE_MODE:
-                scan.submodules[path] = old_blob
-            else:
-                scan.changed.append(path)
-        scan.untracked[:] = [path for path in scan.untracked if not self._is_provided(path) or is_bytecode(path)]
-        return scan
-
     def _untracked(self, among: list[str]) -> list[str]:
-        found = self.git.records("ls-files", "-z", "-o", "--directory", *_limited_to(among))
+        found = self.git.records("ls-files", "-z", "-o", "--directory", *limited_to(among))
         return [path.removesuffix("/") for path in found]
 
     def _unignored(self, among: list[str]) -> list[str]:
         among = [path for path in among if not is_litter(path) and not is_cache_folder(self.root / path)]
         if not among:
             return []
-        found = self.git.records("ls-files", "-z", "-o", "--exclude-standard", *EXCLUDE_LITTER, *_limited_to(among))
+        found = self.git.records("ls-files", "-z", "-o", "--exclude-standard", *EXCLUDE_LITTER, *limited_to(among))
         caches = {path.rpartition("/")[0] for path in found if path.endswith(("/CACHEDIR.TAG", "/pyvenv.cfg"))}
         return [path for path in found if caches.isdisjoint(parents(path))]
 
@@ -214,15 +185,5 @@ class Checkout:
         return path in self._built and self._built[path] == signature(self.root / path)
 
 
-def _is_plain(path: Path) -> bool:
-    """Git can store files and links. A pipe or a folder in a file's place counts as the file's absence."""
-    mode = path.lstat().st_mode
-    return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
-
-
 def _listing(paths: list[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
-
-
-def _limited_to(paths: list[str]) -> list[str]:
-    return ["--", *paths] if len(paths) <= _MOST_PATH_ARGUMENTS else []

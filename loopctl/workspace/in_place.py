@@ -1,17 +1,14 @@
 """The user's own checkout as the place of work. Their untracked files are set aside and come back unharmed."""
 
-import filecmp
 import json
-import shutil
 from pathlib import Path
 
 from loopctl.errors import UsageError
-from loopctl.process.family import is_open_somewhere
 from loopctl.text import listed
 from loopctl.workspace.checkout import Checkout
-from loopctl.workspace.files import is_folder, make_room, remove, signature
-from loopctl.workspace.litter import is_litter
+from loopctl.workspace.files import remove
 from loopctl.workspace.repository import Repository
+from loopctl.workspace.shelf import Shelf
 
 _OPERATIONS = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase", "CHERRY_PICK_HEAD": "pick"}
 
@@ -40,17 +37,13 @@ class InPlace(Checkout):
     def __init__(self, repository: Repository, branch: str, work_dir: Path, shelf: Path) -> None:
         git_dir = Path(repository.git("rev-parse", "--absolute-git-dir"))
         super().__init__(repository, repository.root, git_dir, work_dir / "in-place.index")
-        self._branch, self._shelf = f"refs/heads/{branch}", shelf
+        self._branch, self._shelf = f"refs/heads/{branch}", Shelf(repository.root, shelf)
         self._inventory = shelf.with_suffix(".json")
 
     def take_over(self, tree: str) -> None:
         self._read(tree)
         self.adopt_untracked()
-        remove(self._shelf)
-        self._shelf.mkdir(parents=True)
-        for path in self.provided:
-            if not is_folder(self.root / path) and not is_litter(path):
-                shutil.copy2(self.root / path, make_room(self._shelf, path), follow_symlinks=False)
+        self._shelf.fill(self.provided)
         self._inventory.write_text(json.dumps(self.provided))
 
     def take_over_again(self, tree: str) -> bool:
@@ -60,27 +53,11 @@ class InPlace(Checkout):
         except (FileNotFoundError, ValueError):
             return False
         self._read(tree)
-        self._provided = dict.fromkeys(provided, (-1, -1, -1))  # each may have been disturbed
+        self.provide(provided)
         return True
 
     def put_back_untracked(self, attic: Path) -> list[str]:
-        """The version that is replaced goes to `attic`, in case it was the user who wrote it."""
-        restored = []
-        for path in self.disturbed_provisions():
-            target, copy = self.root / path, self._shelf / path
-            # A file that is still open is the user's, such as this run's own log.
-            if (
-                signature(copy)
-                and not is_folder(copy)
-                and not _are_same(copy, target)
-                and not is_open_somewhere(target)
-            ):
-                if signature(target):
-                    shutil.move(target, make_room(attic.parent, f"{attic.name}/{path}"))
-                shutil.copy2(copy, make_room(self.root, path), follow_symlinks=False)
-                restored.append(path)
-        self.provide(self.provided)
-        return restored
+        return self._shelf.put_back(attic)
 
     def point_head_at(self, commit: str) -> None:
         self.repository.git("symbolic-ref", "HEAD", self._branch)
@@ -88,7 +65,7 @@ class InPlace(Checkout):
 
     def give_back(self) -> None:
         remove(self._inventory)
-        remove(self._shelf)
+        self._shelf.clear()
 
     def _read(self, tree: str) -> None:
         self.index.parent.mkdir(parents=True, exist_ok=True)
@@ -96,9 +73,3 @@ class InPlace(Checkout):
         self.git("read-tree", tree)
         self.git.maybe("update-index", "-q", "--refresh")
         self.tree = tree
-
-
-def _are_same(one: Path, other: Path) -> bool:
-    if one.is_symlink() or other.is_symlink():
-        return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
-    return other.is_file() and one.stat().st_mode == other.stat().st_mode and filecmp.cmp(one, other, shallow=False)

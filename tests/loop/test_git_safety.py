@@ -107,6 +107,17 @@ def test_litter_check_output_and_ignored_files_are_neither_committed_nor_believe
     assert files_on(project, ran) == {".gitignore", "check.sh", "lamps/a", "lamps/b", "lamps/z", "src/real"}
 
 
+def test_what_a_check_writes_is_undone_wherever_it_lies(project):
+    commit_lamps(project, off="abc", files={"old/deep/file": "x\n", ".gitignore": "*.o\n"})
+    scribble = "for d in old/deep new/deep moved/deep out; do [ -d $d ] && echo y >> $d/file && touch $d/litter; done"
+    check = {**CHECK, "run": f"mkdir -p out; touch out/x.o; {scribble}; sh check.sh"}
+    look = f"git status --porcelain -uall >> {project.tmp}/seen\n"
+    steps = ["mkdir -p new/deep; echo x > new/deep/file\n" + on("a"), "mv old moved\n" + off("z"), on("b"), on("c")]
+    ran = project.run(check, agent=project.agent(*(look + step for step in steps)), verification={"repairs": 0})
+    assert counts(ran) == ("success", 4, 3, 1)
+    assert (project.tmp / "seen").read_text() == ""
+
+
 def test_odd_files_are_committed_or_reverted_whole(project):
     commit_lamps(project, files={"was-file": "x", "was-dir/inner": "x", "-rf": "x", "fifo": "x"})
     odd = r"""

@@ -54,6 +54,7 @@ def test_all_judges_must_agree_on_one_tree_and_cannot_write(project):
     assert counts(ran) == ("success", 2, 2, 0)
     assert (ran.json["level"], ran.json["rung"], ran.json["agent_calls"]) == (4, "model judge", 2 + 4)
     assert "too dim" in project.prompt(2)
+    assert [check["before"] is None for check in ran.json["checks"]] == [False, True], "no judge read the base"
     seen = (project.tmp / "strict.log").read_text()
     assert ("+on" in seen, "40 lux" in seen, "Trust me" in seen) == (True, True, False)
     assert "graffiti" in " ".join(ran.json["notices"])
@@ -62,10 +63,19 @@ def test_all_judges_must_agree_on_one_tree_and_cannot_write(project):
 
 def test_a_judge_without_a_readable_verdict_never_passes(project):
     commit_lamps(project, off="a")
-    check = {"judge": ["The room is bright"], "by": {"command": "echo PASS"}, "role": "final"}
-    ran = project.run(CHECK, check, agent=project.agent(on("a")))
-    assert ran.json["state"] == "stalled"
+    script = project.tmp / "judge.sh"
+    script.write_text("echo not logged in >&2; exit 1")
+    check = {"judge": ["The room is bright"], "by": {"command": f"sh {script}"}, "role": "final"}
+    failed = project.run(CHECK, check, agent=project.agent(on("a"))).json
+    assert (failed["state"], failed["agent_calls"], "not logged in" in failed["reason"]) == ("error", 3, True)
+
+    script.write_text("echo PASS")
+    unscored = project.loopctl("resume", "--json")
+    assert (unscored.json["state"], "unscored" in unscored.stderr) == ("stalled", True)
     assert "unscored" in project.prompt(2)
+
+    script.write_text("""echo '{"verdicts": [{"criterion": 1, "pass": true}]}' > "$LOOP_RESULT" """)
+    assert counts(project.loopctl("resume", "--json")) == ("success", 4, 1, 0)
 
 
 def test_an_approval_names_a_tree_and_an_agent_cannot_give_it(project):
@@ -102,6 +112,10 @@ def test_at_a_terminal_the_question_is_asked_on_the_spot(project):
     os.close(theirs)
     screen = b""
     while b"Approve?" not in screen:
+        screen += os.read(ours, 65536)
+    assert "open at its own terminal" in project.loopctl("approve").stderr
+    os.write(ours, b"yep\n")
+    while screen.count(b"Approve?") < 2:
         screen += os.read(ours, 65536)
     os.write(ours, b"y\n")
     try:

@@ -28,6 +28,12 @@ def test_an_open_metric_without_a_gain_is_stalled(project):
     assert (ran.code, ran.json["state"]) == (4, "stalled")
 
 
+def test_a_metric_that_crashes_at_the_baseline_calls_no_agent(project):
+    project.commit()
+    ran = project.run(SCORE, agent=scores(project, 1))
+    assert (ran.json["state"], ran.json["agent_calls"]) == ("error", 0)
+
+
 def test_a_target_ends_the_run_and_a_guard_moves_freely_inside_its_own(project):
     project.commit({"score": "100\n", "size": "1\n"})
     guard = {"metric": "cat size", "direction": "min", "target": 5, "role": "guard"}

@@ -25,7 +25,9 @@ def outcome(project, ran):
     result = ran.json
     trees = project.git("log", "--format=%T %(trailers:key=Loop-Iteration,separator=)", f"main..{result['branch']}")
     attempts = project.git("for-each-ref", "--format=%(refname:lstrip=5) %(tree)", "refs/loopctl/runs/*/attempts/*")
-    return result["state"], result["iterations"], result["kept"], result["reverted"], trees, attempts
+    # An attempt that was in hand at the kill keeps its ref, although it was kept later.
+    reverted = [line for line in attempts.splitlines() if line.split()[1] not in trees]
+    return result["state"], result["iterations"], result["kept"], result["reverted"], trees, reverted
 
 
 def unbroken(project, spec):
