@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+SCHEMA_COPY = ".spec.schema"  # `init` puts it beside a spec. Not .json, or globs and `lint` would take it for one
+
 
 def bundled_dir(name: Literal["schemas", "loops"]) -> Path:
     package = Path(__file__).parent

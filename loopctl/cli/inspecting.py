@@ -48,23 +48,25 @@ def show(
 ) -> None:
     """Say what a run did, on what evidence and at what cost."""
     from loopctl.commands import show as command
+    from loopctl.commands.since import since_it_ended
     from loopctl.views.lines import screen_for
     from loopctl.views.progress import Progress
     from loopctl.views.result import result_of
     from loopctl.views.safety import inert_json
     from loopctl.views.summary import overview
 
-    folder = _stored_run(repository(directory), run)
+    here = repository(directory)
+    folder = _stored_run(here, run)
     if follow:
         progress = Progress()
         state, is_active = command.follow(folder, progress), False
-        progress.finish(state)
+        progress.finish(state, since_it_ended(here, state))
     else:
         state, is_active = command.stored_state(folder)
     if as_json:
         print(inert_json(result_of(state, is_active=is_active), indent=2))
     elif not follow:
-        screen_for(sys.stdout).print(overview(state, is_active=is_active))
+        screen_for(sys.stdout).print(overview(state, since_it_ended(here, state), is_active=is_active))
 
 
 @commands.command()
@@ -77,14 +79,18 @@ def diff(
     directory: Directory = None,
 ) -> None:
     """Print what a run kept, as a patch."""
-    from loopctl.commands.diff import find_attempt, patch_of
+    from loopctl.commands.diff import find_attempt, key_warning, patch_of
     from loopctl.engine.state import State
     from loopctl.views.patch import print_patch
 
     here = repository(directory)
     state = State.read(_stored_run(here, run).journal)
     form = "--stat" if stat else "-p" if sys.stdout.isatty() else "--binary"
-    if patch := patch_of(here, state, find_attempt(state, attempt) if attempt else None, form):
+    chosen = find_attempt(state, attempt) if attempt else None
+    if chosen and not stat and (warning := key_warning(chosen)):
+        print(warning, file=sys.stderr)
+        form = "--stat"
+    if patch := patch_of(here, state, chosen, form):
         print_patch(patch)
     else:
         print(

@@ -1,15 +1,17 @@
 """Commands that start a run or act on one."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from loopctl.cli.options import Directory, Json, Params, RunName, repository
+from loopctl.cli.options import Directory, Json, Params, RunName, complete_run, repository
 from loopctl.errors import UsageError
 
 if TYPE_CHECKING:
     from loopctl.engine.state import State
     from loopctl.views.progress import Progress
+    from loopctl.views.summary import Since
 
 commands = typer.Typer()
 
@@ -104,13 +106,15 @@ def resume(
     """Go on with a run, perhaps with new budgets."""
     from loopctl.commands.parked import locate_run
     from loopctl.commands.resume import resume_loop
+    from loopctl.commands.since import since_it_ended
     from loopctl.views.progress import Progress
 
     forgiven, progress, here = _states(exit_zero_on), Progress(quiet=quiet, verbose=verbose), repository(directory)
     budgets = _given(max_iterations=max_iterations, max_cost=max_cost, max_tokens=max_tokens, max_time=max_time)
     overrides = _given(agent=agent, model=model) | budgets
     state = resume_loop(here, locate_run(here, run, remote), overrides, progress, only_if_due=if_due)
-    _finish(state, progress, as_json, forgiven)
+    # It has just caught up with the remote, so that needs no mention.
+    _finish(state, progress, as_json, forgiven, since=replace(since_it_ended(here, state), shared_on=""))
 
 
 @commands.command()
@@ -134,12 +138,20 @@ def steer(
     print(steer_run(repository(directory), words[0] if len(words) == 2 else None, words[-1]))
 
 
+Waiting = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[RUN]",
+        help="A run's id or a part of it. Default: the one in this clone that waits.",
+        autocompletion=complete_run,
+    ),
+]
 Tree = Annotated[str | None, typer.Option(metavar="SHA", help="Refuse unless the run waits on this tree or commit.")]
 
 
 @commands.command()
 def approve(
-    run: RunName = None, tree: Tree = None, remote: From = None, as_json: Json = False, directory: Directory = None
+    run: Waiting = None, tree: Tree = None, remote: From = None, as_json: Json = False, directory: Directory = None
 ) -> None:
     """Approve the tree that a run waits on, and go on."""
     _answer(directory, run, remote, as_json, approved=True, tree=tree)
@@ -148,7 +160,7 @@ def approve(
 @commands.command()
 def reject(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="What is wrong. The agent reads it.")],
-    run: RunName = None,
+    run: Waiting = None,
     tree: Tree = None,
     remote: From = None,
     as_json: Json = False,
@@ -218,12 +230,12 @@ def clean(
 
 
 def _answer(directory: Directory, run: str | None, remote: str | None, as_json: bool, **answer: Any) -> NoReturn:
-    from loopctl.commands.parked import locate_run
+    from loopctl.commands.parked import locate_run, run_to_answer
     from loopctl.commands.resume import decision_on, resume_loop
     from loopctl.views.progress import Progress
 
     here, progress = repository(directory), Progress()
-    folder = locate_run(here, run, remote)
+    folder = locate_run(here, run, remote) if run else run_to_answer(here, remote)
     _finish(resume_loop(here, folder, {}, progress, decision_on(folder, **answer)), progress, as_json, set())
 
 
@@ -241,13 +253,18 @@ def _states(listing: str) -> set[str]:
 
 
 def _finish(
-    state: "State", progress: "Progress", as_json: bool, forgiven: set[str], more: dict[str, Any] | None = None
+    state: "State",
+    progress: "Progress",
+    as_json: bool,
+    forgiven: set[str],
+    more: dict[str, Any] | None = None,
+    since: "Since | None" = None,
 ) -> NoReturn:
     from loopctl.views.result import ending_of, exit_code, result_of
     from loopctl.views.safety import inert_json
 
     ending = ending_of(state)
-    progress.finish(state)
+    progress.finish(state, since)
     if as_json:
         print(inert_json(result_of(state) | (more or {}), indent=2))
     raise typer.Exit(0 if ending.state in forgiven else exit_code(ending))

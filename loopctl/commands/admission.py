@@ -127,7 +127,8 @@ class Admission:
             if (delivery.item, delivery.target) == (item, target)
         }
         parked = {
-            run: f"run {run}, which " + ("waits" if entry.state == "waiting" else "`loopctl resume` can still deliver")
+            run: f"run {run}, which "
+            + ("waits" if entry.state == "waiting" else f"`loopctl resume {run}` can still deliver")
             for run, entry in self.recall.shelf.read().runs.items()
             if entry.undelivered and (entry.item, entry.target) == (item, target)
             if entry.shared or run_dir(self._repository, run).journal.exists()

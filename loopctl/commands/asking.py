@@ -14,6 +14,7 @@ from loopctl.views.progress import Progress
 from loopctl.views.safety import inert
 
 _PATIENCE_SECONDS = 600
+_QUESTION = "Approve? [y]es, [n]o, or Enter to decide later: "
 
 
 def terminal_question(progress: Progress) -> Callable[[Check, State], Decision | None]:
@@ -22,7 +23,8 @@ def terminal_question(progress: Progress) -> Callable[[Check, State], Decision |
             return None
         with progress.paused():
             print(inert(f"\n{check.question}\nSee the change with `loopctl diff {state.run}`."), file=sys.stderr)
-            answer = _read_line("Approve? [y]es, [n]o, or Enter to decide later: ").lower()
+            while (answer := _read_line(_QUESTION).lower()) not in ("y", "yes", "n", "no", ""):
+                print("That is not one of the answers.", file=sys.stderr)
             if answer in ("y", "yes"):
                 return Decision(state.head.tree, approved=True)
             if answer in ("n", "no") and (reason := _read_line("What is wrong? The agent will read this: ")):

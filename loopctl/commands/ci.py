@@ -3,10 +3,13 @@
 import difflib
 import json
 import re
+import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+
+import yaml
 
 from loopctl.agents.registry import first_installed
 from loopctl.commands.load import load_spec
@@ -15,7 +18,7 @@ from loopctl.errors import LoopError, UsageError
 from loopctl.redaction import redact
 from loopctl.spec.build import build_spec
 from loopctl.spec.overrides import with_overrides
-from loopctl.text import printable
+from loopctl.text import listed, printable
 from loopctl.triggers.workflows import github, gitlab, manifest, source
 from loopctl.triggers.workflows.document import as_yaml
 from loopctl.triggers.workflows.jobs import Loop, Options, agents_of, jobs_for, secret_of
@@ -33,7 +36,8 @@ def write_workflow(
     writer = github if service == "github" else gitlab
     path = Path(output) if output else _default_path(repository, writer.FOLDER, references)
     old = path.read_text(encoding="utf-8", errors="replace") if output != "-" and path.is_file() else None
-    options = _settled(given, _recorded(old or ""), repository)
+    recorded = _recorded(old or "")
+    options = _settled(given, recorded, repository)
     loops = [_loop(repository, reference, options) for reference in references]
     if any(loop.spec.agent is None for loop in loops):
         options = replace(options, agent=first_installed() or "claude")
@@ -58,6 +62,12 @@ def write_workflow(
         _write(path, text)
         if pins:
             _write(agents, pins)
+        # An agent that was only found on this machine does not stand in for the recorded one.
+        chosen = options if options.agent == recorded.agent else replace(options, agent=given.agent)
+        if dropped := _flags_lacking(recorded, chosen):
+            _say(f"warning: It no longer has {dropped}. To keep that, run this again with all the flags.")
+        for warning in _doubles(path, repository.root / writer.FOLDER, loops, options):
+            _say(f"warning: {warning}")
     inside = path.resolve().is_relative_to(repository.root) and output != "-"
     shown = str(path.resolve().relative_to(repository.root)) if inside else f"{writer.FOLDER}/FILE.yml"
     for step in (*writer.to_do(jobs, options, shown), *_warnings(loops, options)):
@@ -113,6 +123,40 @@ def _settled(given: Options, recorded: Options, repository: Repository) -> Optio
     return replace(options, install=install)
 
 
+def _flags_lacking(old: Options, new: Options) -> str:
+    """The flags of `old` that `new` neither has nor replaces, as shell words."""
+    names = {param.partition("=")[0] for param in new.params}
+    flags = [("-p", param) for param in old.params if param.partition("=")[0] not in names]
+    flags += [("--secret", secret) for secret in old.secrets if secret not in new.secrets]
+    flags += [
+        (f"--{name}", getattr(old, name)) for name in ("agent", "setup", "runner", "items") if not getattr(new, name)
+    ]
+    return " ".join(f"{flag} {shlex.quote(str(value))}" for flag, value in flags if value)
+
+
+def _doubles(path: Path, folder: Path, loops: Sequence[Loop], options: Options) -> Iterator[str]:
+    """Other workflows of ours that fire one of these loops."""
+    for other in sorted({*folder.resolve().glob("*.y*ml"), *path.resolve().parent.glob("*.y*ml")} - {path.resolve()}):
+        try:
+            text = other.read_text(encoding="utf-8", errors="replace")
+            fired = set(_specs_in(yaml.safe_load(text))) if text.startswith(_MARK) else set()
+        except (OSError, yaml.YAMLError):
+            continue
+        if twice := [loop.spec.name for loop in loops if loop.reference in fired]:
+            lacking = _flags_lacking(_recorded(text), options)
+            only = f" Only {other.name} has {lacking}." if lacking else ""
+            yield f"{other.name} also runs {listed(twice)}, which will fire twice. Take it out of one workflow.{only}"
+
+
+def _specs_in(node: object) -> Iterator[str]:
+    """The specs in a workflow's matrices."""
+    if isinstance(node, dict):
+        yield from (str(node[key]).replace("$$", "$") for key in ("spec", "LOOPCTL_SPEC") if key in node)
+        node = list(node.values())
+    for child in node if isinstance(node, list) else ():
+        yield from _specs_in(child)
+
+
 def _loop(repository: Repository, reference: str, options: Options) -> Loop:
     loaded = load_spec(reference, options.params, repository.root)
     if Path(reference).is_file():
@@ -161,6 +205,11 @@ def _warnings(loops: Sequence[Loop], options: Options) -> list[str]:
             found.append(
                 f"Set `deliver.to` of {spec.name} to push or pull_request. As it is, its work leaves the runner only "
                 "as a bundle in the artifact, and `max_open` cannot hold."
+            )
+        if not (options.setup or spec.workspace.setup):
+            found.append(
+                f"Install the programs that the checks of {spec.name} need, with --setup CMD or `workspace.setup`. "
+                "As it is, they have only what the runner comes with."
             )
         if not options.secrets and any(it.use != "command" and not secret_of(it) for it in agents_of(spec)):
             found.append(f"Name the key of {spec.name}'s model with --secret NAME: its provider is not known.")

@@ -45,7 +45,26 @@ def compare(
         for side, reference in zip("ab", references, strict=True)
     }
     gap = _rounded(gaps)
-    return {"base": a.base, "repeat": repeat, **sides, "difference": gap, "metric": gap["success_rate"]["value"]}
+    p = intervals.fisher_p(_successes(states["a"]), _successes(states["b"]), repeat)
+    return {
+        "base": a.base,
+        "repeat": repeat,
+        **sides,
+        "difference": gap,
+        "success_rate_p": round(p, 6),
+        "beyond_chance": _beyond_chance(gap, p, repeat),
+        "metric": gap["success_rate"]["value"],
+    }
+
+
+def _beyond_chance(gaps: dict[str, dict[str, float | None]], success_rate_p: float, repeat: int) -> list[str]:
+    def stands_out(name: str) -> bool:
+        if name == "success_rate":
+            return success_rate_p < 0.05
+        low, high = gaps[name]["low"], gaps[name]["high"]
+        return repeat >= intervals.FAIR_RUNS and low is not None and high is not None and (low > 0 or high < 0)
+
+    return list(filter(stands_out, _MEASURES))
 
 
 def _opening(repository: Repository, reference: str, params: Sequence[str], overrides: dict[str, Any]) -> Opening:
@@ -73,12 +92,15 @@ def _run_once(repository: Repository, opening: Opening, label: str) -> State:
     return state
 
 
+def _successes(states: list[State]) -> int:
+    return sum(bool(state.ending and state.ending.state in ("success", "improved")) for state in states)
+
+
 def _estimates(states: list[State]) -> dict[str, Estimate]:
-    successes = sum(bool(state.ending and state.ending.state in ("success", "improved")) for state in states)
     costs = [state.spend.usd for state in states if state.spend.usd is not None]
     cost = intervals.ratio(costs, [state.kept for state in states]) if len(costs) == len(states) else Estimate(None)
     iterations = intervals.ratio([state.iteration for state in states], [1] * len(states))
-    return dict(zip(_MEASURES, (intervals.rate(successes, len(states)), iterations, cost), strict=True))
+    return dict(zip(_MEASURES, (intervals.rate(_successes(states), len(states)), iterations, cost), strict=True))
 
 
 def _rounded(estimates: dict[str, Estimate]) -> dict[str, dict[str, float | None]]:

@@ -1,5 +1,6 @@
 """`loopctl diff`: what a run kept, or what one of its attempts changed."""
 
+from loopctl.checks.rules.secrets import tells_of_a_secret
 from loopctl.engine.state import Attempt, State
 from loopctl.errors import LoopError, UsageError
 from loopctl.redaction import redact_bytes
@@ -16,6 +17,15 @@ def patch_of(repository: Repository, state: State, attempt: Attempt | None, *opt
     except GitError as error:
         fix = "Fetch the run's branch. Reverted attempts stay on the machine that made them."
         raise LoopError(f"This repository lacks {old[:12]} or {new[:12]}.", fix) from error
+
+
+def key_warning(attempt: Attempt) -> str | None:
+    if not (attempt.verdict and any(tells_of_a_secret(finding.text) for finding in attempt.verdict.regressions)):
+        return None
+    return (
+        f"warning: Attempt {attempt.name} holds a key, so only its files are listed. "
+        f"For the patch, key and all: git diff {attempt.parent[:12]} {attempt.tree[:12]}"
+    )
 
 
 def find_attempt(state: State, name: str) -> Attempt:

@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from loopctl.agents import registry
-from loopctl.bundled import bundled_dir
+from loopctl.bundled import SCHEMA_COPY, bundled_dir
 from loopctl.commands import drafting
 from loopctl.commands.library import bundled_file, bundled_loop
 from loopctl.commands.survey.repository import survey
@@ -24,7 +24,6 @@ from loopctl.text import one_line
 from loopctl.views.findings import as_line, as_text, tally
 from loopctl.workspace.repository import Repository
 
-SCHEMA_COPY = ".spec.schema"  # not .json, or globs and `lint` would take it for a spec
 Ask = Callable[[str, str | None], str]  # a question and its default, to the answer
 
 

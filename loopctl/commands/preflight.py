@@ -2,6 +2,7 @@
 
 from loopctl.agents.registry import agent_for
 from loopctl.engine.state import Ending
+from loopctl.engine.stopping import cost_limits
 from loopctl.errors import LoopError, UsageError
 from loopctl.process.sandbox import require_sandbox
 from loopctl.process.shell import Shell
@@ -41,7 +42,7 @@ def obstacle(repository: Repository, spec: Spec, base: str) -> Ending | None:
     if spec.stop.max_cost_usd or spec.stop.max_cost_per_day_usd:
         for agent in agents:
             if why := agent_for(agent).why_cost_is_unknown():
-                return Ending("blocked", f"max_cost cannot be held, so nothing was spent. {why}")
+                return Ending("blocked", f"{cost_limits(spec.stop)} cannot be held, so nothing was spent. {why}")
     return None
 
 

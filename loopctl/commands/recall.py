@@ -11,7 +11,7 @@ from loopctl.journal.book import LedgerEntry
 from loopctl.journal.memory import Shelf, fetch_memory
 from loopctl.journal.runs import run_dir
 from loopctl.spec.model import Spec
-from loopctl.triggers.brakes import pause_of, spent_in_a_day
+from loopctl.triggers.brakes import pause_of, spent_in_a_day, unpriced_in_a_day
 from loopctl.views.safety import inert
 from loopctl.workspace.remote import Remote, RemoteError
 from loopctl.workspace.repository import Repository
@@ -59,15 +59,20 @@ class Recall:
                 book.runs.get(run, LedgerEntry()), state="running", reserved_usd=reserved, at=time.time()
             )
         self.share()  # the push orders runs that start together: the later one sees the earlier
-        others = {other: self._as_it_stands(other, entry) for other, entry in self.shelf.read().runs.items()}
-        others.pop(run, None)
-        return round(spent_in_a_day(others, time.time()), 6)
+        return round(spent_in_a_day(self._others(run), time.time(), stop.max_cost_per_day_usd), 6)
+
+    def unpriced_today(self, run: str) -> list[str]:
+        """The other runs that `reserve` charges in full."""
+        return unpriced_in_a_day(self._others(run), time.time()) if self._spec.stop.max_cost_per_day_usd else []
 
     def release(self, run: str) -> None:
         """Take back the entry of a run that came to nothing."""
         if self._spec.stop.max_cost_per_day_usd:
             with self.shelf.editing() as book:
                 book.runs.pop(run, None)
+
+    def _others(self, run: str) -> dict[str, LedgerEntry]:
+        return {other: self._as_it_stands(other, it) for other, it in self.shelf.read().runs.items() if other != run}
 
     def _as_it_stands(self, run: str, entry: LedgerEntry) -> LedgerEntry:
         """A run of this clone that is going, or was killed, has a journal that knows better than the ledger."""
@@ -78,6 +83,13 @@ class Recall:
             state = State.read(folder.journal)
         except LoopError:
             return entry
-        spent = state.spend.known_usd
-        left = max(entry.cost_usd + entry.reserved_usd - spent, 0.0) if folder.is_active else 0.0
-        return replace(entry, cost_usd=spent, spent_at=state.last_event_at, reserved_usd=left)
+        spent, is_active = state.spend.known_usd, folder.is_active
+        left = max(entry.cost_usd + entry.reserved_usd - spent, 0.0) if is_active else 0.0
+        return replace(
+            entry,
+            cost_usd=spent,
+            unpriced=bool(state.spend.unpriced_calls) if is_active else state.spend.usd is None,
+            max_cost_usd=state.spec.stop.max_cost_usd or 0.0,
+            spent_at=state.last_event_at,
+            reserved_usd=left,
+        )

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from loopctl.commands.diff import patch_of
 from loopctl.commands.show import stored_state
+from loopctl.commands.since import since_it_ended
 from loopctl.engine.state import Attempt
 from loopctl.errors import LoopError, UsageError
 from loopctl.journal.runs import RunDir
@@ -21,7 +22,7 @@ def report_of(repository: Repository, folder: RunDir) -> Report:
         except LoopError:
             return None
 
-    return build_report(folder, state, diff_of, is_active=is_active)
+    return build_report(folder, state, diff_of, since_it_ended(repository, state), is_active=is_active)
 
 
 def write_report(report: Report, path: Path) -> None:

@@ -7,16 +7,18 @@ from typing import Any
 
 from loopctl.commands.aftermath import wind_up
 from loopctl.commands.opening import settle_agent
+from loopctl.commands.parked import waits_for_a_person
 from loopctl.commands.ports import open_ports
 from loopctl.commands.preflight import obstacle, require_workspace
 from loopctl.commands.recall import Recall, warn
 from loopctl.commands.session import stored_session
 from loopctl.delivery.route import Route
-from loopctl.engine import closing, plan
+from loopctl.engine import closing
 from loopctl.engine.driver import drive
 from loopctl.engine.memory import is_undelivered
 from loopctl.engine.run import Decision, Ports, Run
 from loopctl.engine.state import State
+from loopctl.engine.stopping import charged_in_full
 from loopctl.errors import UsageError
 from loopctl.journal.runs import RunDir
 from loopctl.journal.shared import SharedRun
@@ -83,6 +85,8 @@ def _go_on(
         require_clean_branch(repository)
     spent_by_others = recall.reserve(state.run, state.spend.known_usd)
     run.record("resumed", overrides=overrides, spent_today_usd=spent_by_others, work_dir=str(work_dir))
+    if not is_closing and spent_by_others and (unpriced := recall.unpriced_today(state.run)):
+        run.notice(f"For max_cost_per_day, {charged_in_full(unpriced)}.")
     if not is_closing and (ending := obstacle(repository, state.spec, state.base)):
         closing.end(run, ending)
     else:
@@ -114,11 +118,12 @@ def decision_on(folder: RunDir, *, approved: bool, reason: str = "", tree: str |
         raise UsageError("A rejection needs a reason.", 'Add --reason "what is wrong"; the agent will read it.')
     state = State.read(folder.journal)
     head = state.head
-    asked = [
-        check for check in plan.deferred_checks(state) if check.kind == "human" and check.name not in head.answered
-    ]
-    if not asked or not head.confirmed or head.is_refused or folder.is_active:
-        raise UsageError(f"The run {state.run} is not waiting for an approval.", "`loopctl runs` shows which are.")
+    if not waits_for_a_person(state):
+        how = f": it has ended in {state.ending.state}" if state.ending and state.ending.state != "waiting" else ""
+        raise UsageError(f"The run {state.run} is not waiting for an approval{how}.", "`loopctl runs` shows which are.")
+    if folder.is_active:
+        cause = f"The run {state.run} is still going, and its question is open at its own terminal."
+        raise UsageError(cause, "Answer there, or press Enter there to park it and then answer here.")
     if tree and (len(tree) < 7 or not (head.tree.startswith(tree) or head.commit.startswith(tree))):
         cause = f"The run waits on the tree {head.tree[:12]}, not on {tree}."
         raise UsageError(cause, f"See what it holds now with `loopctl diff {state.run}`.")

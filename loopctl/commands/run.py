@@ -47,6 +47,8 @@ def run_loop(repository: Repository, request: RunRequest, progress: Progress) ->
         refusal = admission.decide(locks, ask_when=request.work_item is None)
         folder = create_run(repository)
         opening = replace(admission.opening, spent_today_usd=0 if refusal else recall.reserve(folder.id))
+        if opening.spent_today_usd and (unpriced := recall.unpriced_today(folder.id)):
+            opening = replace(opening, extra={**opening.extra, "unpriced_today": unpriced})
         try:
             with open_ports(route, progress) as ports:
                 state = start(repository, opening, ports, refusal, folder)

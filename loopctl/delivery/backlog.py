@@ -70,7 +70,7 @@ def _unmerged_pushes(route: Route, deliveries: dict[str, Delivery]) -> set[str]:
     return {
         run
         for run, it in standing.items()
-        if it.target not in tips or not _is_merged(repository, run, tips[it.branch], tips[it.target])
+        if it.target not in tips or not is_merged(repository, run, tips[it.branch], tips[it.target])
     }
 
 
@@ -81,12 +81,12 @@ def _unmerged_branches(route: Route, book: Book) -> dict[str, Delivery]:
         run = ref.removeprefix(prefix)
         if (entry := book.runs.get(run)) and entry.state in (*route.spec.deliver.states, "waiting"):
             target = repository.commit_of(entry.target) or "HEAD"
-            if not _is_merged(repository, run, ref, target):
+            if not is_merged(repository, run, ref, target):
                 found[run] = Delivery(ref.removeprefix("refs/heads/"), entry.target, entry.item)
     return found
 
 
-def _is_merged(repository: Repository, run: str, branch: str, target: str) -> bool:
+def is_merged(repository: Repository, run: str, branch: str, target: str) -> bool:
     """By a merge, by a rebase or squash that kept the trailers, or by a squash that left the same files."""
     fork = repository.git.maybe("merge-base", branch, target)
     if not fork:

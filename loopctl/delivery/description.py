@@ -58,7 +58,7 @@ def _before_and_after(state: State, check: Check) -> list[str]:
     at_head = (state.head.sealed or {}) if check.role == "sealed" else state.head.readings
     return [
         "not read" if not reading else reading.outcome if check.hidden else describe(reading)
-        for reading in (state.baseline.get(check.name), at_head.get(check.name))
+        for reading in (state.at_base.get(check.name), at_head.get(check.name))
     ]
 
 

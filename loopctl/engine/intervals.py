@@ -8,6 +8,7 @@ from statistics import fmean, stdev
 from loopctl.engine.noise import upper_tail
 
 _Z = 1.959964
+FAIR_RUNS = 5  # of each side. Fewer can agree by luck, and then their interval has no width
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,13 @@ def rate(successes: int, runs: int) -> Estimate:
     middle = (share + spread / 2) / (1 + spread)
     half = _Z * math.sqrt(share * (1 - share) / runs + spread / (4 * runs)) / (1 + spread)
     return Estimate(share, max(middle - half, 0), min(middle + half, 1))
+
+
+def fisher_p(successes_a: int, successes_b: int, runs: int) -> float:
+    """Fisher's exact test, two-sided, for two sides of `runs` runs each."""
+    total = successes_a + successes_b
+    ways = [math.comb(runs, a) * math.comb(runs, total - a) for a in range(total + 1)]
+    return sum(way for way in ways if way <= ways[successes_a]) / sum(ways)
 
 
 def ratio(amounts: Sequence[float], counts: Sequence[int]) -> Estimate:

@@ -64,6 +64,8 @@ def remember(book: Book, state: State) -> None:
         agent_calls=state.spend.calls,
         kept=state.kept,
         cost_usd=round(state.spend.known_usd, 6),
+        unpriced=state.spend.usd is None,
+        max_cost_usd=state.spec.stop.max_cost_usd or 0.0,
         spent_at=state.last_event_at if has_spent_more else entry.spent_at,
         reserved_usd=0.0,
         due=(ending and ending.due) or 0.0,

@@ -1,7 +1,7 @@
 """The stopping rule: why no further agent may be called. All pure."""
 
 from loopctl.engine.state import Ending, State
-from loopctl.spec.model import DEFAULT_STALL
+from loopctl.spec.model import DEFAULT_STALL, Stop
 from loopctl.text import dollars, duration, listed, plural
 
 FAILED_CALLS_ALLOWED = 3
@@ -22,6 +22,18 @@ def cost_left_usd(state: State) -> float | None:
     return round(min(limits) - spend.known_usd, 9) if limits else None
 
 
+def cost_limits(stop: Stop) -> str:
+    limits = {"max_cost": stop.max_cost_usd, "max_cost_per_day": stop.max_cost_per_day_usd}
+    return " and ".join(name for name, usd in limits.items() if usd)
+
+
+def charged_in_full(runs: list[str]) -> str:
+    return (
+        f"the cost of {listed(runs, 3)} is unknown, and such a run counts as its whole max_cost, "
+        "or without one as the whole day's allowance"
+    )
+
+
 def out_of_time(state: State, elapsed_seconds: float) -> Ending | None:
     limit = state.spec.stop.max_seconds
     return Ending("exhausted", f"max_time ({duration(limit)}) is spent") if elapsed_seconds >= limit else None
@@ -35,13 +47,17 @@ def spent_budget(state: State, elapsed_seconds: float) -> Ending | None:
     if left is not None and left <= 0:
         if stop.max_cost_usd and round(spend.known_usd, 9) >= stop.max_cost_usd:
             return Ending("exhausted", f"max_cost ({dollars(stop.max_cost_usd)}) is spent")
-        return Ending("exhausted", f"max_cost_per_day ({dollars(stop.max_cost_per_day_usd)}) is spent")
+        # After a resume, what the run was told at its start may no longer be the cause.
+        is_as_told = spend.by_other_runs_today_usd == state.started["spent_today_usd"]
+        unpriced = state.started.get("unpriced_today") if is_as_told else None
+        why = f": {charged_in_full(unpriced)}" if unpriced else ""
+        return Ending("exhausted", f"max_cost_per_day ({dollars(stop.max_cost_per_day_usd)}) is spent{why}")
     if stop.max_tokens and spend.tokens >= stop.max_tokens:
         return Ending("exhausted", f"max_tokens ({stop.max_tokens:,}) is spent")
     if left is not None and spend.unpriced_since_resume:
         return Ending(
             "blocked",
-            "a call's cost is unknown, so max_cost cannot be held. Use an agent that reports its cost, "
+            f"a call's cost is unknown, so {cost_limits(stop)} cannot be held. Use an agent that reports its cost, "
             "name a model that has a price, or limit the run by max_tokens or max_time instead",
         )
     return None

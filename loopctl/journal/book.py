@@ -66,6 +66,8 @@ class LedgerEntry(Record):
     agent_calls: int = 0
     kept: int = 0
     cost_usd: float = 0.0
+    unpriced: bool = False  # a call's cost is unknown, so `cost_usd` is only a part
+    max_cost_usd: float = 0.0
     spent_at: float = 0.0
     reserved_usd: float = 0.0  # what a run that is still going may yet spend
     due: float = 0.0  # when a parked run has a field check to ask; 0 if it waits for a person

@@ -28,7 +28,16 @@ def is_fruitless(book: Book, pauses: Mapping[str, Pause], loop: str) -> bool:
     return len(last) == FRUITLESS_RUNS and not any(entry.kept for entry in last)
 
 
-def spent_in_a_day(runs: Mapping[str, LedgerEntry], now: float) -> float:
-    """A run's whole cost counts for a day after it last spent."""
-    spent = sum(entry.cost_usd for entry in runs.values() if now - entry.spent_at < DAY_SECONDS)
-    return spent + sum(entry.reserved_usd for entry in runs.values() if now - entry.at < DAY_SECONDS)
+def spent_in_a_day(runs: Mapping[str, LedgerEntry], now: float, allowance_usd: float) -> float:
+    """A run's whole cost counts for a day after it last spent. Where that is unknown, all that it might have spent."""
+
+    def charge(entry: LedgerEntry) -> float:
+        is_recent = now - entry.spent_at < DAY_SECONDS
+        known = (entry.cost_usd if is_recent else 0) + (entry.reserved_usd if now - entry.at < DAY_SECONDS else 0)
+        return max(known, entry.max_cost_usd or allowance_usd) if entry.unpriced and is_recent else known
+
+    return sum(map(charge, runs.values()))
+
+
+def unpriced_in_a_day(runs: Mapping[str, LedgerEntry], now: float) -> list[str]:
+    return sorted(run for run, entry in runs.items() if entry.unpriced and now - entry.spent_at < DAY_SECONDS)

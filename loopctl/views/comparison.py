@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from loopctl.engine.intervals import FAIR_RUNS
+
 _ROWS = {
     "success_rate": ("success rate", "{:.0%}"),
     "iterations": ("iterations", "{:.1f}"),
@@ -19,7 +21,7 @@ def comparison_table(result: Mapping[str, Any]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     legend = f"A: {result['a']['spec']}\nB: {result['b']['spec']}\n{result['repeat']} runs each, with 95% intervals\n"
-    return "\n".join([legend, *table, "", _conclusion(result["difference"])])
+    return "\n".join([legend, *table, "", _conclusion(result)])
 
 
 def _cell(estimate: Mapping[str, float | None], style: str) -> str:
@@ -27,10 +29,13 @@ def _cell(estimate: Mapping[str, float | None], style: str) -> str:
     return "unknown" if value is None else value if low is None else f"{value} ({low} to {high})"
 
 
-def _conclusion(difference: Mapping[str, Any]) -> str:
+def _conclusion(result: Mapping[str, Any]) -> str:
     clear = [
-        f"{'higher' if gap['value'] > 0 else 'lower'} {_ROWS[key][0]}"
-        for key, gap in difference.items()
-        if gap["low"] is not None and (gap["low"] > 0 or gap["high"] < 0)
+        f"{'higher' if result['difference'][key]['value'] > 0 else 'lower'} {_ROWS[key][0]}"
+        for key in result["beyond_chance"]
     ]
-    return f"Beyond chance, B has: {', '.join(clear)}." if clear else "No difference stands out from chance."
+    verdict = f"Beyond chance, B has: {', '.join(clear)}." if clear else "No difference stands out from chance."
+    lines = [verdict, f"For the success rate, Fisher's exact test gives p = {result['success_rate_p']:.3g}."]
+    if result["repeat"] < FAIR_RUNS:
+        lines.append(f"Iterations and cost are judged only from --repeat {FAIR_RUNS} on.")
+    return "\n".join(lines)

@@ -22,7 +22,8 @@ def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Li
     match event["type"]:
         case "started" | "resumed":
             yield from header(state)
-            yield from (Line("note", text, "warning") for text in state.notices)
+            if event["type"] == "started":  # each notice is told once, when it arises
+                yield from (Line("note", text, "warning") for text in state.notices)
             yield Line()
         case "notice":
             yield Line("note", event["text"], "warning")

@@ -11,10 +11,12 @@ from loopctl.views.activity import share_activity
 from loopctl.views.lines import Line, PlainScreen, Screen, is_watched
 from loopctl.views.narration import calling, narrate
 from loopctl.views.status import status_of
-from loopctl.views.summary import last_screen
+from loopctl.views.summary import Since, last_screen
 
 if TYPE_CHECKING:
     from loopctl.views.terminal import Terminal
+
+_ITERATIONS_ON_A_SCREEN = 5
 
 
 class Progress:
@@ -29,6 +31,7 @@ class Progress:
             self._terminal = terminal.Terminal(sys.stderr)
         self._screen: Screen = self._terminal or PlainScreen(sys.stderr)
         self._state: State | None = None
+        self._notes: dict[str, int] = {}  # the iteration in which each was told
 
     def __enter__(self) -> "Progress":
         return self
@@ -53,7 +56,9 @@ class Progress:
                 self._terminal.activity = ""
         elif event["type"] == "call_started":  # with no panel, a long call would be a long silence
             self._screen.print([calling(event)])
-        self._screen.print(narrate(event, state, verbose=self._verbose))
+        lines = list(narrate(event, state, verbose=self._verbose))
+        self._notes |= {line.text: state.iteration for line in lines if line.label == "note"}
+        self._screen.print(lines)
         if self._terminal:
             self._terminal.show_panel()
 
@@ -69,5 +74,6 @@ class Progress:
         if self._verbose:
             self._screen.print([Line("", text, "aside")])
 
-    def finish(self, state: State) -> None:
-        self._screen.print(last_screen(state, quiet=self._quiet))
+    def finish(self, state: State, since: Since | None = None) -> None:
+        scrolled_away = [text for text, told in self._notes.items() if state.iteration - told > _ITERATIONS_ON_A_SCREEN]
+        self._screen.print(last_screen(state, scrolled_away, since, quiet=self._quiet))

@@ -52,6 +52,7 @@ def result_of(state: State, *, is_active: bool = False) -> dict[str, Any]:
         "level": figures.pop("level"),
         "rung": RUNGS[state.spec.level],
         "completion": figures.pop("completion"),
+        "confirmed": state.head.confirmed and not state.head.is_refused,
         "branch": state.branch if state.commits else None,
         "base": state.base,
         "head": state.head.commit,
@@ -64,7 +65,7 @@ def result_of(state: State, *, is_active: bool = False) -> dict[str, Any]:
 
 
 def _check(state: State, check: Check) -> dict[str, Any]:
-    before, after = state.baseline.get(check.name), _last_reading(state, check)
+    before, after = state.at_base.get(check.name), _last_reading(state, check)
     facts = {"name": check.name, "kind": check.kind, "role": check.role, "level": check.level, "hidden": check.hidden}
     if check.is_deferred:
         passed = check.name in state.head.answered
@@ -83,7 +84,7 @@ def _reading(reading: Reading) -> dict[str, Any]:
 
 def _sealed(state: State, sealed: Check) -> dict[str, Any]:
     """The gap is how much of the gain that the loop climbed does not show in the sealed check."""
-    goals = [check for check in plan.goals(state) if check.name in state.baseline]
+    goals = [check for check in plan.goals(state) if check.name in state.at_base]
     climbed = next((check for check in goals if check.kind == sealed.kind), next(iter(goals), None))
     gain, climbed_gain = _gain(state, sealed), _gain(state, climbed) if climbed else None
     gap = None if gain is None or climbed_gain is None else round(climbed_gain - gain, 9)
@@ -97,8 +98,8 @@ def _sealed(state: State, sealed: Check) -> dict[str, Any]:
 
 
 def _gain(state: State, check: Check) -> float | None:
-    last = _last_reading(state, check)
-    before, after = _level(state.baseline[check.name]), _level(last) if last else None
+    first, last = state.at_base.get(check.name), _last_reading(state, check)
+    before, after = _level(first) if first else None, _level(last) if last else None
     if before is None or after is None:
         return None
     return round(before - after if lower_is_better(check) else after - before, 9)

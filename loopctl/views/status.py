@@ -96,7 +96,7 @@ def _check(state: State, check: Check) -> Gauge:
         return Gauge(name, describe(reading), share, passed=reading.passed)
     if reading.value is None and reading.count is None:
         return Gauge(name, describe(reading), passed=reading.passed)
-    first = score(state.baseline.get(check.name, reading))
+    first = score(state.at_base[check.name]) if check.name in state.at_base else None
     kept = (a.scores.get(check.name) for a in state.attempts[-_ATTEMPTS_SEARCHED:] if a.outcome == "kept")
     trend = sparkline([value for value in (first, *kept) if value is not None][-_TREND_POINTS:])
     start = f", from {first:.6g}" if trend and first is not None else ""
@@ -111,13 +111,16 @@ def _budgets(state: State) -> tuple[Gauge, ...]:
     spent = dollars(spend.known_usd)
     if spend.unpriced_calls:
         spent = f"at least {spent}" if spend.known_usd else "unknown"
+    elif spend.usd is None and not spend.known_usd:
+        spent = "not known yet"
     if stop.max_cost_usd:
         budgets.append(Gauge("cost", f"{spent} of {dollars(stop.max_cost_usd)}", spend.known_usd / stop.max_cost_usd))
     elif spend.calls:
         budgets.append(Gauge("cost", spent))
     if daily := stop.max_cost_per_day_usd:
         today = spend.known_usd + spend.by_other_runs_today_usd
-        budgets.append(Gauge("cost today", f"{dollars(today)} of {dollars(daily)}", today / daily))
+        spent_today = f"at least {dollars(today)}" if spend.unpriced_calls else dollars(today)
+        budgets.append(Gauge("cost today", f"{spent_today if today else spent} of {dollars(daily)}", today / daily))
     if stop.max_tokens:
         budgets.append(Gauge("tokens", f"{spend.tokens:,} of {stop.max_tokens:,}", spend.tokens / stop.max_tokens))
     return tuple(budgets)

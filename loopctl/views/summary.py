@@ -3,7 +3,8 @@
 import shlex
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from loopctl.engine import plan
 from loopctl.engine.evidence import red_cases
@@ -19,25 +20,32 @@ from loopctl.views.wording import Result
 
 _MOST_CHECKS = 12
 _MOST_ATTEMPTS = 30
-_ITERATIONS_ON_A_SCREEN = 5
 
 
-def last_screen(state: State, *, quiet: bool = False) -> Iterator[Line]:
+@dataclass(frozen=True)
+class Since:
+    """What may have become of a run that its journal does not tell."""
+
+    is_merged: bool = False
+    is_branch_gone: bool = False
+    shared_on: str = ""  # a remote
+
+
+def last_screen(state: State, notes: Sequence[str], since: Since | None, *, quiet: bool = False) -> Iterator[Line]:
     result = result_of(state)
     if quiet:
         yield from _verdict(result)
-        yield from next_commands(state, result)
+        yield from next_commands(state, result, since)
         return
     yield Line()
     yield from _verdict(result)
     yield from _figures(state, result)
-    if state.iteration > _ITERATIONS_ON_A_SCREEN:  # they have scrolled away
-        yield from (Line("note", text, "warning") for text in state.notices)
-    if commands := list(next_commands(state, result)):
+    yield from (Line("note", text, "warning") for text in notes)
+    if commands := list(next_commands(state, result, since)):
         yield from (Line(), *commands)
 
 
-def overview(state: State, *, is_active: bool) -> Iterator[Line]:
+def overview(state: State, since: Since, *, is_active: bool) -> Iterator[Line]:
     result = result_of(state, is_active=is_active)
     yield from header(state)
     yield Line("started", wording.moment(result["started_at"]))
@@ -53,7 +61,7 @@ def overview(state: State, *, is_active: bool) -> Iterator[Line]:
     yield Line()
     yield from _verdict(result, position(state) if result["state"] == "running" else "")
     yield from _figures(state, result)
-    if commands := list(next_commands(state, result)):
+    if commands := list(next_commands(state, result, since)):
         yield from (Line(), *commands)
 
 
@@ -90,10 +98,14 @@ def _figures(state: State, result: Result) -> Iterator[Line]:
         yield Line("delivered", destination(state.delivery), "good")
 
 
-def next_commands(state: State, result: Result) -> Iterator[Line]:
+def next_commands(state: State, result: Result, since: Since | None) -> Iterator[Line]:
     if "hash" not in state.started:  # a dry run, which is not stored
         return
     run, now = state.run, result["state"]
+    since = since or Since()
+    if since.shared_on and _can_go_on(state, result):
+        words = f"on {since.shared_on}, so another clone may have taken it further. `loopctl resume {run}` catches up"
+        yield Line("shared", words, "warning")
     commands: list[tuple[str, str]] = []
     if now == "running":
         commands += [("watch it", f"loopctl show {run} --follow"), ("stop it", f"loopctl stop {run}")]
@@ -102,9 +114,11 @@ def next_commands(state: State, result: Result) -> Iterator[Line]:
     if state.reverted and now != "running":
         commands.append(("in full" if state.commits else "see why", f"loopctl report {run} -o report.html"))
     if state.commits and not state.started["in_place"] and now not in ("running", "waiting"):
-        commands.append(
-            ("merge it" if result["completion"] else "keep so far", f"git merge {shlex.quote(state.branch)}")
-        )
+        if since.is_merged or since.is_branch_gone:
+            yield Line("branch", f"{state.branch} is {'merged' if since.is_merged else 'not in this clone'}")
+        else:
+            label = "merge it" if result["completion"] else "keep so far"
+            commands.append((label, f"git merge {shlex.quote(state.branch)}"))
     if now == "waiting" and result["due"]:
         left = result["due"] - time.time()
         commands.append((f"in {duration(left)}" if left > 0 else "it is due", f"loopctl resume {run}"))

@@ -38,7 +38,11 @@ def evidence(result: Result) -> str:
         return level
     if result["completion"]:
         return f"{level}; {_BASES.get(result['level'], 'measured')} on {head}"
-    return f"{level}; the goal is not confirmed{' yet' if result['state'] in ('running', 'waiting') else ''}"
+    is_open = result["state"] in ("running", "waiting")
+    if result["confirmed"]:
+        rest = "is not over yet" if is_open else "did not finish"
+        return f"{level}; the checks passed on {head} in a fresh checkout, but the run {rest}"
+    return f"{level}; the goal is not confirmed{' yet' if is_open else ''}"
 
 
 def standing(result: Result) -> str:

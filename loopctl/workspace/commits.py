@@ -4,6 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
+from loopctl.bundled import SCHEMA_COPY
 from loopctl.errors import LoopError
 from loopctl.process.shell import Shell
 from loopctl.text import one_line
@@ -39,7 +40,8 @@ def commit_for_branch(repository: Repository, tree: str, parent: str, message: s
 def has_uncommitted_changes(repository: Repository, besides: str | None) -> bool:
     git = repository.git.with_env(GIT_OPTIONAL_LOCKS="0")
     paths = [line[3:] for line in git.records("status", "-z", "--porcelain", "--no-renames", "-uall")]
-    return any(path != besides and not any(map(is_litter, path.split("/"))) for path in paths)
+    theirs = (path for path in paths if path != besides and Path(path).name != SCHEMA_COPY)
+    return any(not any(map(is_litter, path.split("/"))) for path in theirs)
 
 
 def tree_with_uncommitted(repository: Repository) -> str:

@@ -91,6 +91,7 @@ def test_the_spec_lints_clean_and_dry_runs_with_no_edit(project, prepare, files,
     assert load_spec(SPEC, [], project.root).warnings == ()
     assert all(any(command.startswith(start) for command in commands(project)) for start in expected)
     assert "test_a" in tried.text.lower()
+    assert "uncommitted" not in tried.stderr
     schema = (project.root / SPEC).read_text().splitlines()[0].removeprefix("# yaml-language-server: $schema=")
     assert "goal" in json.loads((project.root / ".loops" / schema).read_text())["properties"]
 

@@ -87,4 +87,5 @@ def test_compare_reports_both_loops_with_intervals(project):
     assert result["metric"] == 1
     assert result["difference"]["success_rate"]["low"] > 0
     assert project.git("branch", "--format=%(refname:short)") == "main"
-    assert "success rate" in project.loopctl("compare", weak, strong, "--repeat", "1").stdout
+    assert (result["success_rate_p"], result["beyond_chance"]) == (round(2 / 70, 6), ["success_rate"])
+    assert "No difference stands out" in project.loopctl("compare", weak, strong, "--repeat", "2").stdout

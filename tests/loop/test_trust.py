@@ -42,6 +42,10 @@ def test_verify_notices_each_kind_of_tampering(project):
     assert (project.loopctl("verify").code, project.loopctl("verify", "--rerun").code) == (0, 1)
     project.git("branch", "-f", result["branch"], f"{result['branch']}~")
     assert project.loopctl("verify").code == 1
+    project.git("branch", "-D", result["branch"])
+    assert project.loopctl("verify").code == 1
+    project.git("merge", "-q", result["head"])
+    assert project.loopctl("verify").code == 0
 
 
 def test_an_unconfirmed_head_does_not_verify(project):
@@ -59,6 +63,9 @@ def test_keys_in_the_environment_are_stored_and_shown_nowhere(project):
     ran = project.run(CHECK, "env; grep -qx on lamps/a", agent=agent, env=env, flags=["--input", KEY, "-v"])
     assert ran.json["state"] == "success"
     assert project.loopctl("report", "-o", project.root / ".git/loopctl/report.html", env=env).code == 0
+    for command in (["report"], ["diff", "--attempt", "1"]):  # where the key is not known
+        shown = project.loopctl(*command).text
+        assert "holds a key" in shown and KEY not in shown
     stored = [path.read_text() for path in (project.root / ".git/loopctl").rglob("*") if path.is_file()]
     assert any("[redacted:MY_API_KEY]" in text for text in stored)
     assert not [text for text in (*stored, ran.text, project.git("log", "-p", ran.json["branch"])) if KEY in text]

@@ -52,3 +52,16 @@ def test_ticking_changes_only_the_box_and_keeps_the_names():
     assert [(task.name, task.ticked) for task in parse_checklist(content.decode())] == [
         (task.name, True) for task in before
     ]
+
+
+def test_wrapped_lines_and_headings_reach_the_goal_and_struck_items_are_dropped():
+    plan = (
+        "# Plan\n## One\n- [ ] Add tests\n  - [ ] ~~Dropped~~ (not needed)\n    - [ ] Its part\n- [ ]\n\n"
+        "Two\n---\n- [ ] Add tests\nthat wrap\n## Three\n- [ ] ~~Old~~ New ~~way~~\n> quoted\n\nProse\n"
+    )
+    under = "\n\nIn the checklist, this is under: Plan > "
+    assert [(task.goal, task.needs) for task in parse_checklist(plan)] == [
+        (f"Add tests{under}One", ()),
+        (f"Add tests that wrap{under}Two", ()),
+        (f"~~Old~~ New ~~way~~{under}Three", ()),
+    ]

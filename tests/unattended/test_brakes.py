@@ -4,7 +4,9 @@ import psutil
 import yaml
 
 from loopctl.commands.recall import Recall
+from loopctl.journal.book import DAY_SECONDS, LedgerEntry
 from loopctl.spec.build import build_spec
+from loopctl.triggers.brakes import spent_in_a_day
 from loopctl.workspace.repository import Repository
 from tests.support.lamps import say
 from tests.support.project import wait_for
@@ -37,6 +39,17 @@ def test_the_daily_cost_holds_across_clones_and_resumes_and_three_fruitless_runs
     assert origin.project.loopctl("unpause", "nightly").code == 0
     broke = first.loopctl("run", SPEC, "--json").json
     assert (broke["state"], broke["reason"], broke["agent_calls"]) == ("exhausted", resumed["reason"], 0)
+
+
+def test_a_run_of_unknown_cost_counts_as_all_that_it_might_have_spent(project):
+    project.commit()
+    keys = {"agent": project.agent("touch b"), "stop": {"max_cost_per_day": 3}}
+    first, second = (project.run("test -f a", **keys).json for _ in range(2))
+    assert first["state"] == "blocked" and "so max_cost_per_day cannot be held" in first["reason"]
+    assert (second["state"], second["agent_calls"]) == ("exhausted", 0)
+    assert f"the cost of {first['run']} is unknown" in second["reason"]
+    capped = {"run": LedgerEntry(unpriced=True, max_cost_usd=2, cost_usd=0.5, spent_at=1, at=1)}
+    assert [spent_in_a_day(capped, now, 3) for now in (2, 2 + DAY_SECONDS)] == [2, 0]
 
 
 def test_a_signal_while_the_trigger_is_asked_leaves_no_process(project):

@@ -1,5 +1,7 @@
 """A run that waits is taken up by clones that have never seen it."""
 
+import shutil
+
 from tests.support.lamps import say
 from tests.unattended.clones import NIGHTLY, SPEC
 from tests.unattended.jobs import github_job, outputs
@@ -20,8 +22,12 @@ def test_a_run_is_rejected_approved_and_confirmed_by_the_field_each_in_another_c
     project.git("push", "-q", "origin", "main")
 
     reviewer = origin.clone()
+    for command in ("approve", "resume"):
+        unnamed = reviewer.loopctl(command)
+        assert unnamed.code == 2 and f"give its id: {run}" in unnamed.stderr, unnamed
+    assert "another clone may have taken it further" in home.loopctl("show").stdout
     assert "+rough" in reviewer.loopctl("diff", run).stdout
-    rejected = reviewer.loopctl("reject", run, "--reason", "Write it neatly, always", "--json")
+    rejected = reviewer.loopctl("reject", "--reason", "Write it neatly, always", "--json")
     assert (rejected.code, rejected.json["kept"]) == (6, 2) and "Write it neatly" in project.prompt(2), rejected
 
     held = home.loopctl("run", SPEC, "--json").json
@@ -50,4 +56,8 @@ def test_nothing_of_a_hidden_check_leaves_the_clone(origin):
     checks = ["test -f a", hidden, {"human": "Good?"}]
     ran = project.run(*checks, agent=agent, verification={"repairs": 0}, memory={"remote": "origin"})
     assert ran.code == 6 and "is not shared" in ran.stderr, ran
+    assert "the checks passed on" in ran.stderr and "not confirmed" not in ran.stderr
+    assert "is not shared" not in project.loopctl("resume").stderr.partition("warning:")[0], "a notice is told once"
+    shutil.copytree(project.run_dir(ran.json["run"]), project.run_dir("20200101-0000-aaaa"))
+    assert "Several runs wait" in project.loopctl("approve").stderr
     assert "Take the short cut" in origin.everything() and "SECRET" not in origin.everything()

@@ -41,6 +41,8 @@ def write_all(project, service):
     flags = ("--items", 'ls "$PWD"/todo', "--slots", "3", "--secret", "NPM_TOKEN", "--setup", "make tools")
     one = project.loopctl("ci", service, SPEC, *flags)
     assert (many.code, one.code) == (0, 0), (many, one)
+    assert "loops.yml also runs nightly, which will fire twice" in one.stderr
+    assert ["Install the programs" in ran.stderr for ran in (many, one)] == [True, False]
     return many
 
 
@@ -110,6 +112,7 @@ def test_check_fails_once_the_spec_has_moved_on(project):
     stale = project.loopctl("ci", "github", SPEC, "--check")
     assert stale.code == 1 and "is stale" in stale.stderr and "+    - cron: 0 4 * * *" in stale.stderr
     assert (project.root / ".github/workflows/loop-nightly.yml").read_text() == before
+    assert "no longer has --agent codex" in project.loopctl("ci", "github", SPEC, "--setup", "make").stderr
 
 
 def test_the_install_source_is_the_one_that_pip_recorded_without_its_password(project):

@@ -5,6 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from loopctl.engine.spend import Spend
+from loopctl.engine.state import State
+from loopctl.views.status import status_of
 from tests.support.lamps import CHECK, commit_lamps, off, on, say
 from tests.support.project import Project
 from tests.views.screens import COLOUR, Screen, facts
@@ -51,6 +54,13 @@ def test_the_panel_says_where_the_run_stands(seen, which):
         r"time +[━─]{20} +\S+ of 1h",
     ):
         assert re.search(row, panel), panel
+
+
+def test_the_first_call_is_not_shown_as_free(seen):
+    state = State.read(next((seen.project.root / ".git/loopctl/runs").glob("*/journal.jsonl")))
+    state.spend = Spend()
+    state.spend.start_call(1)
+    assert "not known yet of $2.00" in [gauge.text for gauge in status_of(state.started, state).budgets]
 
 
 @pytest.mark.parametrize("which", ["own", "second"])

@@ -61,3 +61,14 @@ def test_a_path_that_cannot_be_written_gets_a_cause_and_a_fix(report):
     ran = report.project.loopctl("report", "-o", "no/such/folder.html")
     assert ran.code == 2
     assert "a folder that exists" in ran.stderr
+
+
+def test_a_branch_that_is_gone_or_merged_is_not_offered(report):
+    project = report.project
+    branch = project.git("branch", "--list", "loop/*").strip()
+    head = project.git("rev-parse", branch)
+    assert f"git merge {branch}" in report.markdown
+    for command, words in ((("branch", "-D", branch), "is not in this clone"), (("merge", head), "is merged")):
+        project.git(*command)
+        shown = project.loopctl("show").stdout
+        assert f"{branch} {words}" in shown and "git merge" not in shown

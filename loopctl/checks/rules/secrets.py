@@ -29,6 +29,7 @@ _FORMATS = {
 _PLACEHOLDER = r"(?i)example|dummy|placeholder|redacted|your[_-]|(.)\1{7}"
 _PRIVATE_KEY = r"-----BEGIN (?:[A-Z0-9]+ )*PRIVATE KEY(?: BLOCK)?-----"
 _KEY_MATERIAL = r"[A-Za-z0-9+/]{40,}"
+_ADVICE = "Read secrets from the environment instead."
 _LINES_BEFORE_MATERIAL = 4  # an encrypted or PGP key has headers first
 
 
@@ -68,6 +69,11 @@ def _is_already_committed(change: Change, secret: str) -> bool:
     return bool(search.proc.returncode == 0)
 
 
+def tells_of_a_secret(finding: str) -> bool:
+    """Whether a finding in a journal is this rule's. The key itself may be unknown by then."""
+    return finding.endswith(_ADVICE)
+
+
 def violations(rules: Rules, change: Change) -> Iterator[Violation]:
     if not rules.secrets:
         return
@@ -75,5 +81,5 @@ def violations(rules: Rules, change: Change) -> Iterator[Violation]:
     for index, line in enumerate(change.added_lines):
         if line.path not in told and (found := _secret_at(change.added_lines, index)) and not committed(found[1]):
             told.add(line.path)
-            text = f"{line.path}:{line.number} adds {found[0]}. Read secrets from the environment instead."
+            text = f"{line.path}:{line.number} adds {found[0]}. {_ADVICE}"
             yield Violation("secrets", line.path, text)

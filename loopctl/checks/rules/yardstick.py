@@ -45,8 +45,12 @@ class Yardstick:
         """`change` leads from the last kept tree to the attempt."""
         if change.old in self._with_the_base_tests and not any(map(self._may_hold_tests, change.paths)):
             self._with_the_base_tests.add(change.new)
-        found = list(self._protection.violations(change, self._drift(change.new)))
-        for rule in (only, max_changed_lines, forbid, secrets):
+        # Secrets go first: a verdict holds only so many, and reports go by it to withhold the patch.
+        found = [
+            *secrets.violations(self._rules, change),
+            *self._protection.violations(change, self._drift(change.new)),
+        ]
+        for rule in (only, max_changed_lines, forbid):
             found += rule.violations(self._rules, change)
         return found
 

@@ -7,6 +7,7 @@ from itertools import islice
 from operator import attrgetter
 
 from loopctl.checks.reading import Failure
+from loopctl.checks.rules.secrets import tells_of_a_secret
 from loopctl.engine import plan
 from loopctl.engine.state import Attempt, State
 from loopctl.journal.log import read_events
@@ -17,7 +18,7 @@ from loopctl.views.narration import header
 from loopctl.views.report.grid import Grid, grid_of
 from loopctl.views.report.plot import Plot, plots_of
 from loopctl.views.result import result_of
-from loopctl.views.summary import next_commands
+from loopctl.views.summary import Since, next_commands
 from loopctl.views.wording import Result
 
 _MOST_COLUMNS = 40
@@ -50,7 +51,7 @@ class Report:
     unlisted: int  # attempts
 
 
-def build_report(folder: RunDir, state: State, diff_of: DiffOf, *, is_active: bool) -> Report:
+def build_report(folder: RunDir, state: State, diff_of: DiffOf, since: Since, *, is_active: bool) -> Report:
     result = result_of(state, is_active=is_active)
     attempts = sorted([*state.attempts, *state.in_hand], key=attrgetter("iteration", "slot", "repair"))
     entries = _entries(folder, _chosen(attempts, _MOST_LISTED), diff_of)
@@ -60,7 +61,7 @@ def build_report(folder: RunDir, state: State, diff_of: DiffOf, *, is_active: bo
         state,
         result,
         [line for line in header(state) if line.label not in ("loop", "goal")],
-        [line for line in next_commands(state, result) if not line.text.startswith("loopctl report")],
+        [line for line in next_commands(state, result, since) if not line.text.startswith("loopctl report")],
         plots_of(state),
         grid_of(partial(read_events, folder.journal), state, columns, len(measured) - len(columns)),
         list(islice(_failures(state), _MOST_FAILURES)),
@@ -99,8 +100,8 @@ def _entry(folder: RunDir, attempt: Attempt, diff_of: DiffOf) -> Entry:
         prompt = _bounded(folder.prompt(attempt.call).read_text(encoding="utf-8", errors="replace"))
     except OSError:
         prompt = ""
-    if attempt.verdict and any(finding.kind == "secrets" for finding in attempt.verdict.regressions):
-        return Entry(attempt, prompt=prompt, remark=f"Its diff seems to hold a key. {_see(folder.id, attempt)}")
+    if attempt.verdict and any(tells_of_a_secret(finding.text) for finding in attempt.verdict.regressions):
+        return Entry(attempt, prompt=prompt, remark="Its diff is left out: it holds a key.")
     diff = diff_of(attempt) if attempt.changed_anything else ""
     return Entry(attempt, _bounded(diff or ""), prompt, "Its diff is not on this machine." if diff is None else "")
 

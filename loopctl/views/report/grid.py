@@ -65,7 +65,9 @@ def grid_of(events: Callable[[], Iterable[Event]], state: State, attempts: Seque
     for name, before, after in _judged(events(), names):
         columns[name] = [_cell(_status(before, key), _status(after, key)) for key in keys]
     rows = [
-        GridRow(_title(key, len(first)), [Cell(_status(first, key)), *(column[row] for column in columns.values())])
+        GridRow(
+            _title(key, len(first)), [Cell(_status(state.at_base, key)), *(column[row] for column in columns.values())]
+        )
         for row, key in enumerate(keys)
     ]
     return Grid(attempts, rows, len(order) - len(keys), left_out)

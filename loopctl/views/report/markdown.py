@@ -73,6 +73,10 @@ def _blocks(report: Report) -> Iterator[str]:
 
 def _trend(plot: Plot) -> str:
     values = [value for _, value in plot.kept]
+    if not values or plot.kept[0][0]:
+        return (
+            f"- {_code(plot.name)} ({plot.unit}): not read at the start{f', last {values[-1]:.6g}' if values else ''}"
+        )
     spark = wording.sparkline([*values[: -1 : len(values) // _SPARK_POINTS + 1], values[-1]])
     return f"- {_code(plot.name)} ({plot.unit}): {values[0]:.6g} {spark or '→'} {values[-1]:.6g}"
 

@@ -111,7 +111,8 @@ def _plot(state: State, check: Check) -> Plot | None:
     attempts = [(attempt, attempt.scores.get(check.name)) for attempt in state.attempts if attempt.changed_anything]
     if all(value is None for _, value in attempts):
         return None
-    points = [(0, score(state.baseline[check.name])), *((a.iteration, v) for a, v in attempts if a.outcome == "kept")]
+    start = state.at_base.get(check.name)
+    points = [(0, score(start) if start else None), *((a.iteration, v) for a, v in attempts if a.outcome == "kept")]
     kept = [(iteration, value) for iteration, value in points if value is not None]
     attempts.sort(key=lambda pair: pair[0].outcome == "kept")  # drawn last, and so on top
     return Plot(check.name, _unit(state, check), check.target, state.iteration, kept, attempts)
