@@ -129,6 +129,7 @@ class State:
         self.spend = Spend(by_other_runs_today_usd=started["spent_today_usd"])
         self.head = Head(self.base, started["base_tree"])
         self.baseline: dict[str, Reading] = {}  # each check's first reading
+        self.at_base: dict[str, Reading] = {}  # those of them that were made on the base
         self.has_baseline = False
         self.commits: list[str] = []
         self.iteration = 0  # the last one begun
@@ -183,6 +184,8 @@ class State:
                 known[check] = known.get(check, frozenset()) | frozenset(names)
         if handler := getattr(self, f"_on_{event['type']}", None):
             handler(event)
+        if not self.commits:
+            self.at_base = dict(self.baseline)
 
     def latest_in_slots(self) -> list[Attempt]:
         return sorted({attempt.slot: attempt for attempt in self.in_hand}.values(), key=lambda attempt: attempt.slot)
