@@ -9,7 +9,7 @@ from loopctl.commands.opening import Opening
 from loopctl.commands.recall import Recall
 from loopctl.delivery.route import Route
 from loopctl.engine.memory import dead_ends_for_prompt, lessons_for_prompt
-from loopctl.engine.state import Ending
+from loopctl.engine.records import Ending
 from loopctl.errors import LoopError
 from loopctl.journal.memory import ref_word
 from loopctl.journal.runs import run_dir

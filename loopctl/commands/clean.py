@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from loopctl.commands.session import stored_session
 from loopctl.engine import closing
+from loopctl.engine.records import Ending
 from loopctl.engine.run import Ports
-from loopctl.engine.state import Ending
 from loopctl.errors import LoopError, UsageError
 from loopctl.journal.log import last_event
 from loopctl.journal.runs import RunDir, find_run, stored_runs

@@ -1,7 +1,8 @@
 """`loopctl diff`: what a run kept, or what one of its attempts changed."""
 
 from loopctl.checks.rules.secrets import tells_of_a_secret
-from loopctl.engine.state import Attempt, State
+from loopctl.engine.records import Attempt
+from loopctl.engine.state import State
 from loopctl.errors import LoopError, UsageError
 from loopctl.redaction import redact_bytes
 from loopctl.text import listed

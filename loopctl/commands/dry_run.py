@@ -12,8 +12,9 @@ from loopctl.engine import steps
 from loopctl.engine.driver import PERFORMERS
 from loopctl.engine.next_step import Clock, next_step
 from loopctl.engine.prompt import maker_prompt
+from loopctl.engine.records import Ending
 from loopctl.engine.run import Ports, Run
-from loopctl.engine.state import Ending, State
+from loopctl.engine.state import State
 from loopctl.errors import LoopError
 from loopctl.journal.runs import new_run_id
 from loopctl.process.interrupts import OutOfTime

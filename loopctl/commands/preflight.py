@@ -1,7 +1,7 @@
 """Find, before any spend, what would stop a run later."""
 
 from loopctl.agents.registry import agent_for
-from loopctl.engine.state import Ending
+from loopctl.engine.records import Ending
 from loopctl.engine.stopping import cost_limits
 from loopctl.errors import LoopError, UsageError
 from loopctl.process.sandbox import require_sandbox

@@ -5,7 +5,7 @@ from pathlib import Path
 from loopctl.commands.diff import patch_of
 from loopctl.commands.show import stored_state
 from loopctl.commands.since import since_it_ended
-from loopctl.engine.state import Attempt
+from loopctl.engine.records import Attempt
 from loopctl.errors import LoopError, UsageError
 from loopctl.journal.runs import RunDir
 from loopctl.views.report.content import Report, build_report

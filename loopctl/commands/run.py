@@ -16,8 +16,9 @@ from loopctl.commands.preflight import obstacle, require_workspace
 from loopctl.commands.session import new_session
 from loopctl.engine import closing
 from loopctl.engine.driver import drive
+from loopctl.engine.records import Ending
 from loopctl.engine.run import Ports
-from loopctl.engine.state import Ending, State
+from loopctl.engine.state import State
 from loopctl.errors import LoopError, UsageError
 from loopctl.journal.runs import RunDir, create_run
 from loopctl.spec.model import Spec

@@ -6,7 +6,8 @@ from typing import Any
 from loopctl.delivery.description import description_of, title_of
 from loopctl.delivery.forge import Forge, Proposal, PullRequest
 from loopctl.delivery.route import Route
-from loopctl.engine.state import Ending, State
+from loopctl.engine.records import Ending
+from loopctl.engine.state import State
 from loopctl.errors import LoopError
 from loopctl.journal.book import Delivery
 from loopctl.journal.memory import Shelf

@@ -3,7 +3,8 @@
 import re
 
 from loopctl.engine.evidence import describe
-from loopctl.engine.state import Ending, State
+from loopctl.engine.records import Ending
+from loopctl.engine.state import State
 from loopctl.redaction import redact
 from loopctl.spec.model import RUNGS, Check
 from loopctl.text import clip, dollars, duration, fenced, one_line, plural, printable

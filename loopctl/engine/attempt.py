@@ -12,8 +12,8 @@ from loopctl.engine.calls import call_agent
 from loopctl.engine.examiner import Examiner
 from loopctl.engine.gates import broken_rules, pass_hook
 from loopctl.engine.prompt import maker_prompt
+from loopctl.engine.records import Attempt
 from loopctl.engine.run import Run
-from loopctl.engine.state import Attempt
 from loopctl.engine.trial import Trial
 from loopctl.engine.verdict import Finding, Verdict
 from loopctl.text import clip, listed, one_line

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from loopctl.engine.records import Attempt
 from loopctl.engine.run import Run
-from loopctl.engine.state import Attempt, State
+from loopctl.engine.state import State
 from loopctl.text import clip, one_line
 from loopctl.workspace.commits import commit_tree
 

@@ -9,8 +9,8 @@ from loopctl.agents.base import AgentRole, Call, Reply
 from loopctl.agents.registry import agent_for
 from loopctl.engine import stopping
 from loopctl.engine.bench import Station
+from loopctl.engine.records import Ending
 from loopctl.engine.run import Run, RunEnds
-from loopctl.engine.state import Ending
 from loopctl.errors import LoopError
 from loopctl.process import interrupts
 from loopctl.redaction import redact

@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from loopctl.engine.branch import align_branch, save_attempts, trailers
+from loopctl.engine.records import Ending
 from loopctl.engine.run import Run
-from loopctl.engine.state import Ending
 from loopctl.engine.tally import tally
 from loopctl.errors import LoopError
 from loopctl.journal.backup import back_up

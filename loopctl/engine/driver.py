@@ -7,8 +7,8 @@ from typing import Any
 from loopctl.engine import baseline, closing, confirmation, iteration, outside, steps, tasks
 from loopctl.engine.branch import align_branch
 from loopctl.engine.next_step import next_step
+from loopctl.engine.records import Ending
 from loopctl.engine.run import Run, RunEnds
-from loopctl.engine.state import Ending
 from loopctl.errors import LoopError
 from loopctl.journal.inbox import Inbox
 from loopctl.process.interrupts import Interrupted, OutOfTime, raise_if_interrupted

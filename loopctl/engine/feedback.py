@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from loopctl.checks.reading import Failure, Reading
 from loopctl.engine import plan
 from loopctl.engine.evidence import Readings, describe, red_cases
-from loopctl.engine.state import Attempt, State
+from loopctl.engine.records import Attempt
+from loopctl.engine.state import State
 from loopctl.engine.verdict import HIDDEN_CHECK_FAILED
 from loopctl.spec.model import Check
 from loopctl.text import clip, fenced, listed, one_line, plural, printable, tail

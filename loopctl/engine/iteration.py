@@ -10,8 +10,9 @@ from loopctl.engine.branch import commit_message, move_branch, save_attempts
 from loopctl.engine.calls import call_reader
 from loopctl.engine.evidence import lower_is_better, red_cases
 from loopctl.engine.prompt import controller_prompt
+from loopctl.engine.records import Attempt
 from loopctl.engine.run import Run
-from loopctl.engine.state import Attempt, State
+from loopctl.engine.state import State
 from loopctl.text import clip, one_line
 from loopctl.workspace.commits import commit_for_branch
 

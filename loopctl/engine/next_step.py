@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from loopctl.engine import plan, steps, stopping
-from loopctl.engine.state import Ending, State
+from loopctl.engine.records import Ending
+from loopctl.engine.state import State
 from loopctl.engine.steps import Conclude, Step
 from loopctl.spec.model import RUNGS, Check
 from loopctl.text import duration, listed, plural

@@ -4,8 +4,8 @@ import time
 
 from loopctl.engine import steps
 from loopctl.engine.examiner import Examiner
+from loopctl.engine.records import Ending
 from loopctl.engine.run import Run
-from loopctl.engine.state import Ending
 from loopctl.engine.verdict import HIDDEN_CHECK_FAILED
 from loopctl.text import duration, fenced, one_line
 

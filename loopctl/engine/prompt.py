@@ -2,7 +2,8 @@
 
 from loopctl.engine import feedback, plan
 from loopctl.engine.feedback import within
-from loopctl.engine.state import Attempt, State
+from loopctl.engine.records import Attempt
+from loopctl.engine.state import State
 from loopctl.text import clip, fenced, listed, one_line
 
 _GOAL_CHARACTERS = 16_000

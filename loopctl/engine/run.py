@@ -11,7 +11,8 @@ from loopctl.checks.rules.yardstick import Yardstick
 from loopctl.engine.bench import Bench
 from loopctl.engine.evidence import Readings, encode
 from loopctl.engine.next_step import Clock
-from loopctl.engine.state import Ending, State
+from loopctl.engine.records import Ending
+from loopctl.engine.state import State
 from loopctl.journal.backup import restore_missing
 from loopctl.journal.log import Event, Journal
 from loopctl.journal.runs import RunDir

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from loopctl.engine.state import Ending
+from loopctl.engine.records import Ending
 from loopctl.spec.model import Check, Task
 
 

@@ -1,6 +1,7 @@
 """The stopping rule: why no further agent may be called. All pure."""
 
-from loopctl.engine.state import Ending, State
+from loopctl.engine.records import Ending
+from loopctl.engine.state import State
 from loopctl.spec.model import DEFAULT_STALL, Stop
 from loopctl.text import dollars, duration, listed, plural
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from loopctl.engine import plan
-from loopctl.engine.state import Ending, State
+from loopctl.engine.records import Ending
+from loopctl.engine.state import State
 
 
 def tally(state: State, ending: Ending) -> dict[str, Any]:

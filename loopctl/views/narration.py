@@ -5,7 +5,8 @@ from itertools import takewhile
 
 from loopctl.checks.reading import Reading
 from loopctl.engine.evidence import describe
-from loopctl.engine.state import Attempt, State
+from loopctl.engine.records import Attempt
+from loopctl.engine.state import State
 from loopctl.engine.stopping import iteration_limit
 from loopctl.journal.log import Event
 from loopctl.spec.model import AgentSpec

@@ -5,7 +5,8 @@ from typing import Any
 from loopctl.checks.reading import Reading
 from loopctl.engine import plan
 from loopctl.engine.evidence import describe, lower_is_better, score
-from loopctl.engine.state import Ending, State
+from loopctl.engine.records import Ending
+from loopctl.engine.state import State
 from loopctl.engine.tally import tally
 from loopctl.redaction import redact_json
 from loopctl.spec.model import RUNGS, Check

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from loopctl.engine import plan
 from loopctl.engine.evidence import describe, passing_count, red_cases, score
-from loopctl.engine.state import Outcome, State
+from loopctl.engine.records import Outcome
+from loopctl.engine.state import State
 from loopctl.engine.stopping import iteration_limit
 from loopctl.journal.log import Event
 from loopctl.spec.model import Check

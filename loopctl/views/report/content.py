@@ -9,7 +9,8 @@ from operator import attrgetter
 from loopctl.checks.reading import Failure
 from loopctl.checks.rules.secrets import tells_of_a_secret
 from loopctl.engine import plan
-from loopctl.engine.state import Attempt, State
+from loopctl.engine.records import Attempt
+from loopctl.engine.state import State
 from loopctl.journal.log import read_events
 from loopctl.journal.runs import RunDir
 from loopctl.redaction import redact

@@ -6,7 +6,8 @@ from itertools import islice, zip_longest
 
 from loopctl.checks.reading import Reading
 from loopctl.engine.evidence import Readings
-from loopctl.engine.state import Attempt, State
+from loopctl.engine.records import Attempt
+from loopctl.engine.state import State
 from loopctl.engine.verdict import WHOLE_CHECK
 from loopctl.journal.log import Event
 from loopctl.redaction import redact

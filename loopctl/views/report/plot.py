@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import ClassVar
 
 from loopctl.engine.evidence import lower_is_better, score
-from loopctl.engine.state import Attempt, State
+from loopctl.engine.records import Attempt
+from loopctl.engine.state import State
 from loopctl.spec.model import Check
 
 _MOST_PLOTS = 4
