@@ -52,7 +52,8 @@ class Change:
         if self.old == self.new:
             return b"", b""
         # --text, or a `-diff` attribute would hide added lines from the rules.
-        output = self.repository.git.raw(*_PLAIN_DIFF, "-z", "--raw", "-p", "-U0", "--text", self.old, self.new)
+        git = self.repository.git.with_env(GIT_INDEX_FILE="")  # or git reads the whole index, for nothing
+        output = git.raw(*_PLAIN_DIFF, "-z", "--raw", "-p", "-U0", "--text", self.old, self.new)
         listing, _, patch = output.partition(b"\0\0")
         return listing, patch
 

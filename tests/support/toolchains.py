@@ -1,4 +1,4 @@
-"""Real Go, Rust and Node toolchains for a project whose HOME is scratch. Each helper skips the test without its tool."""
+"""Real Go, Rust and Node toolchains for a project whose HOME is scratch. A test skips without its tool."""
 
 import os
 import shutil
