@@ -1,6 +1,6 @@
 """Time `loopctl runs` with 1,000 stored runs against its time with one.
 
-    python benchmarks/runs_speed.py [--runs N]
+    python -m benchmarks.runs_speed [--runs N]
 
 One real run of ten iterations, with a scripted agent, is stored once in one repository and copied under
 1,000 ids in another. The two take turns, and the figure is the median wall time. Exits 1 if a ratio is above 3.
