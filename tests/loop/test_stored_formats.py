@@ -1,0 +1,49 @@
+"""What a release stored opens, whole, in every later one. The files in stored/ are never rewritten.
+
+Format 1 holds three runs of a scripted agent on the lamps: one succeeded, one waits for a person, one ran out.
+"""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.lamps import assert_tidy, counts
+
+STORED = Path(__file__).parent / "stored" / "format-1"
+SUCCEEDED, WAITING, EXHAUSTED = "20261225-1427-cc7c", "20261225-1427-635e", "20261225-1427-0da8"
+
+
+@pytest.fixture
+def stored(project):
+    project.git("fetch", "-q", "--update-head-ok", str(STORED / "refs.bundle"), "refs/*:refs/*")
+    project.git("reset", "-q", "--hard")
+    for journal in STORED.glob("*.jsonl"):
+        project.run_dir(journal.stem).mkdir(parents=True)
+        shutil.copy(journal, project.run_dir(journal.stem) / "journal.jsonl")
+    return project
+
+
+def test_a_finished_run_shows_and_verifies(stored):
+    assert counts(stored.loopctl("show", SUCCEEDED, "--json")) == ("success", 3, 2, 1)
+    assert "Trade z for b" in stored.loopctl("show", SUCCEEDED).stdout
+    verified = stored.loopctl("verify", SUCCEEDED, "--rerun")
+    assert verified.code == 0, verified
+
+
+def test_a_waiting_run_is_approved(stored):
+    assert counts(stored.loopctl("approve", WAITING, "--json")) == ("success", 3, 2, 1)
+    assert_tidy(stored)
+
+
+def test_an_exhausted_run_goes_on(stored):
+    assert counts(stored.loopctl("resume", EXHAUSTED, "--max-iterations", "3", "--json")) == ("success", 3, 2, 1)
+    assert stored.loopctl("verify", EXHAUSTED).code == 0
+
+
+def test_the_spec_runs_with_its_memory(stored):
+    ran = stored.loopctl("run", "plain.yaml", "--json")
+    assert counts(ran) == ("success", 3, 2, 1)
+    prompt = (stored.run_dir(ran.json["run"]) / "calls" / "1.prompt.md").read_text()
+    assert "Leave z alone." in prompt
+    assert "A lamp is lit by the word on." in prompt
