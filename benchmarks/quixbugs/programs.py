@@ -6,22 +6,23 @@ import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-# Three of the bugs are endless loops, so each test gets a second of processor time.
+# Three of the bugs are endless loops. The other tests get longer, since the correct levenshtein takes seconds.
 CONFTEST = """
     import signal
 
     import pytest
 
     pytest.use_correct = pytest.run_slow = False
+    ENDLESS = ("test_bitcount", "test_find_first_in_sorted", "test_sqrt")
 
 
     @pytest.fixture(autouse=True)
-    def time_limit():
+    def time_limit(request):
         def give_up(*_):
             raise TimeoutError("it does not end")
 
         signal.signal(signal.SIGVTALRM, give_up)
-        signal.setitimer(signal.ITIMER_VIRTUAL, 1)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.2 if request.path.stem in ENDLESS else 30)
         yield
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 """
