@@ -58,7 +58,10 @@ def main(quixbugs):
             impossible,
             *unreachable,
         }
-        assert project.loopctl("verify").code == 0
+        # The journal and every commit verify. A run that stalled has no confirmed head.
+        verified = project.loopctl("verify")
+        assert [line.split()[0] for line in verified.stdout.splitlines()] == ["ok", "ok", "FAILED"], verified
+        assert "never confirmed" in verified.stdout, verified
     print(f"{result['reason']}; {len(unreachable)} skipped. {result['iterations']} iterations, {result['seconds']} s.")
     print(f"The late attempt was reverted: {regression['text']}")
 
