@@ -79,7 +79,15 @@ def spec_reference():
     values = [
         f"| {name.replace('_', ' ')} | {form['title']} |" for name, form in definitions.items() if "title" in form
     ]
-    return "\n".join([*sections, "## Values", "", "| value | what it takes |", "|---|---|", *values, ""])
+    header = [
+        "## Values",
+        "",
+        "A duration or a delay with no unit is in seconds.",
+        "",
+        "| value | what it takes |",
+        "|---|---|",
+    ]
+    return "\n".join([*sections, *header, *values, ""])
 
 
 def lint_reference():

@@ -3,6 +3,7 @@ params:
   test:
     default: pytest -q
     description: The command that runs the tests
+needs_input: true
 goal: |
   Build what the work item describes. Follow the conventions of the code around it. Go in small steps, each with tests
   of its behaviour, bad input included. Report `done` only when every part of the request works and is documented.

@@ -6,6 +6,7 @@ params:
   test:
     default: pytest -q
     description: The command that runs the tests
+needs_input: true
 goal: |
   Do what the work item asks, in the smallest change that a person can review in one sitting. In your summary, say
   what could go wrong and how the change is undone. If it is rejected, the reason will be in your next prompt.

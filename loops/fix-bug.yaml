@@ -8,6 +8,7 @@ params:
     description: Where the result goes (branch, push or pull_request). In CI, choose pull_request
 trigger:
   event: issue
+needs_input: true
 goal: |
   Fix the bug that the work item reports. First write the smallest test that shows it, and watch the test fail.
   Then fix the cause, not the symptom, and look for the same mistake nearby.

@@ -6,6 +6,7 @@ params:
   test:
     default: pytest -q
     description: The command that runs the tests
+needs_input: true
 goal: |
   Do what the work item asks. A reviewer will read the diff. Answer each objection by changing the code, or by making
   it plain in the code why the objection does not hold.

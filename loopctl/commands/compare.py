@@ -8,7 +8,7 @@ from typing import Any
 from loopctl.commands.load import load_spec
 from loopctl.commands.opening import Opening, opening_for, overridden
 from loopctl.commands.ports import withheld_from
-from loopctl.commands.preflight import require_workspace
+from loopctl.commands.preflight import require_work_item, require_workspace
 from loopctl.commands.run import read_input, start
 from loopctl.engine import intervals
 from loopctl.engine.intervals import Estimate
@@ -32,6 +32,8 @@ def compare(
 ) -> dict[str, Any]:
     work_item = read_input(work_item)
     a, b = (replace(_opening(repository, name, params, overrides), work_item=work_item) for name in references)
+    for opening in (a, b):
+        require_work_item(opening.loaded.spec, work_item)
     if a.base != b.base:
         raise UsageError("The two specs start from different commits.", "Give them the same `workspace.base`.")
     states: dict[str, list[State]] = {"a": [], "b": []}

@@ -58,9 +58,11 @@ def init(repository: Repository, wishes: Wishes, ask: Ask | None) -> list[str]:
     _require_free(path)
     text = f"# yaml-language-server: $schema=./{SCHEMA_COPY}\n{text}"
     warnings = _lint(text, path.name, repository)
-    unset = [param for param, entry in declared_params(yaml.safe_load(text)).items() if "default" not in entry]
+    document = yaml.safe_load(text)
+    flags = [f"-p {param}=VALUE" for param, entry in declared_params(document).items() if "default" not in entry]
+    flags += ["--input TEXT"] if document.get("needs_input") else []
     _write(path, text)
-    return [*_findings(toolchains), *warnings, *_next_steps(path, unset, repository)]
+    return [*_findings(toolchains), *warnings, *_next_steps(path, flags, repository)]
 
 
 def _require_consistent(wishes: Wishes) -> None:
@@ -142,9 +144,9 @@ def _findings(toolchains: Sequence[Toolchain]) -> list[str]:
     ]
 
 
-def _next_steps(path: Path, unset: Sequence[str], repository: Repository) -> list[str]:
+def _next_steps(path: Path, flags: Sequence[str], repository: Repository) -> list[str]:
     shown = shlex.quote(os.path.relpath(path))
     is_inside = Path.cwd().is_relative_to(repository.root)
     run = f"loopctl run {shown}" + ("" if is_inside else f" -C {shlex.quote(os.path.relpath(repository.root))}")
-    run += "".join(f" -p {param}=VALUE" for param in unset)
+    run += "".join(f" {flag}" for flag in flags)
     return [f"Wrote {shown}. Next:", f"  {run} --dry-run    # the baseline and the prompt, with no agent", f"  {run}"]

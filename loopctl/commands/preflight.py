@@ -22,6 +22,12 @@ def require_workspace(repository: Repository, spec: Spec, base: str) -> None:
             raise UsageError(cause, f"Rename it: git branch -m {name} {name}-old")
 
 
+def require_work_item(spec: Spec, work_item: str) -> None:
+    if spec.needs_input and not work_item.strip():
+        fix = 'Add --input "what to work on", or --input @FILE.'
+        raise UsageError(f"The loop {spec.name} needs a work item, and none was given.", fix)
+
+
 def obstacle(repository: Repository, spec: Spec, base: str) -> Ending | None:
     """How the run must end at once, if it must."""
     agents = _agents(spec)

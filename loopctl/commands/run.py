@@ -12,7 +12,7 @@ from loopctl.commands.aftermath import wind_up
 from loopctl.commands.load import LoadedSpec, load_inline, load_spec
 from loopctl.commands.opening import Opening, opening_for, overridden, started_event
 from loopctl.commands.ports import open_ports
-from loopctl.commands.preflight import obstacle, require_workspace
+from loopctl.commands.preflight import obstacle, require_work_item, require_workspace
 from loopctl.commands.session import new_session
 from loopctl.engine import closing
 from loopctl.engine.driver import drive
@@ -91,7 +91,10 @@ def _open(repository: Repository, request: RunRequest) -> Opening:
         repository, loaded, in_place=request.in_place, include_uncommitted=request.include_uncommitted
     )
     require_workspace(repository, loaded.spec, opening.base)
-    return replace(opening, work_item=request.event_item or read_input(request.work_item or ""))
+    work_item = request.event_item or read_input(request.work_item or "")
+    if request.work_item is not None or not loaded.spec.trigger.when:
+        require_work_item(loaded.spec, work_item)
+    return replace(opening, work_item=work_item)
 
 
 def _is_triggered(request: RunRequest, spec: Spec) -> bool:

@@ -37,6 +37,7 @@ def draft_spec(
         goal=top.text("goal") or "",
         description=top.text("description") or "",
         trigger=_trigger(top["trigger"]),
+        needs_input=top.get("needs_input", values.boolean, False),
         skills=top.each("skills", values.text),
         agent=build_agent(top["agent"]),
         verification=verification,

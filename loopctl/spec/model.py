@@ -206,6 +206,7 @@ class Spec:
     goal: str
     description: str = ""
     trigger: Trigger = Trigger()
+    needs_input: bool = False
     skills: tuple[str, ...] = ()
     agent: AgentSpec | None = None  # None: the first one installed
     verification: Verification = Verification()

@@ -223,3 +223,8 @@ def test_library_lists_and_shows_outside_a_repository(project):
     assert "benchmark" in yaml.safe_load(shown.stdout)["params"]
     assert yaml.safe_load(skill.stdout.split("---")[1])["name"] == "write-a-loop"
     assert unknown.code == 2
+
+
+def test_the_next_step_asks_for_the_work_item_that_a_loop_needs(project):
+    project.commit(PYTHON)
+    assert "loopctl run .loops/fix-bug.yaml --input TEXT" in project.loopctl("init", "--from", "fix-bug").stdout

@@ -13,6 +13,7 @@ trigger:
 goal: |
   Make ${{ params.path }} correct.
   Then make it fast.
+needs_input: true
 skills: [docs/testing.md]
 agent:
   use: builtin
