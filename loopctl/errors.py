@@ -7,7 +7,9 @@ class LoopError(Exception):
     exit_code = 1
 
     def __init__(self, cause: str, fix: str = "") -> None:
-        super().__init__(f"{cause} {fix}".strip())
+        # A cause may end in another program's words, which would run on into the fix.
+        stop = "." if fix and not cause.endswith((".", "!", "?", ":", "\n")) else ""
+        super().__init__(f"{cause}{stop} {fix}".strip())
         self.cause = cause
         self.fix = fix
 

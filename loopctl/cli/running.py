@@ -80,6 +80,7 @@ def run(
 
     rehearsed = rehearse(repository(directory), request, progress)
     if rehearsed.prompt and not as_json:
+        typer.echo(err=True)
         print(inert(rehearsed.prompt))
     _finish(rehearsed.state, progress, as_json, forgiven, {"prompt": inert(rehearsed.prompt)})
 

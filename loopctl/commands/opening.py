@@ -12,8 +12,8 @@ from loopctl.errors import UsageError
 from loopctl.journal.log import FORMAT
 from loopctl.spec.model import Spec
 from loopctl.spec.overrides import with_overrides
-from loopctl.text import clip
-from loopctl.workspace.commits import commit_for_branch, has_uncommitted_changes, tree_with_uncommitted
+from loopctl.text import clip, listed
+from loopctl.workspace.commits import commit_for_branch, tree_with_uncommitted, uncommitted_paths
 from loopctl.workspace.in_place import require_clean_branch
 from loopctl.workspace.preconditions import require_lfs
 from loopctl.workspace.repository import Repository
@@ -65,10 +65,9 @@ def opening_for(
     if include_uncommitted and (tree := tree_with_uncommitted(repository)) != repository.tree_of(base):
         base = commit_for_branch(repository, tree, base, "Uncommitted changes at the start of the loop\n")
         notices.append("Your uncommitted changes are the branch's first commit.")
-    elif (
-        is_head and not include_uncommitted and has_uncommitted_changes(repository, besides=_inside(repository, loaded))
-    ):
-        notices.append("Your uncommitted changes are left out of this run. Add --include-uncommitted to take them in.")
+    elif is_head and not include_uncommitted and (paths := uncommitted_paths(repository, _inside(repository, loaded))):
+        cause = f"Your uncommitted changes are left out of this run: {listed(paths, 3)}."
+        notices.append(f"{cause} Add --include-uncommitted to take them in.")
     is_branch = revision != "HEAD" and repository.commit_of(f"refs/heads/{revision}")
     branch = revision if is_branch else repository.current_branch() if revision == "HEAD" else None
     return Opening(loaded, base, branch, notices=tuple(notices))

@@ -23,8 +23,8 @@ def read_head(run: Run, step: steps.ReadHead) -> None:
             if cannot_start and not state.iteration and check in state.spec.verification.checks:
                 raise LoopError(
                     f"The check `{check.name}` cannot be measured at the baseline: {one_line(reading.detail, 600)}",
-                    "It must work from the root of a fresh checkout: correct the command, commit what it needs, "
-                    "or install that with `workspace.setup`.",
+                    "Correct the check, and start a new run. If it works by hand, a fresh checkout lacks something: "
+                    "commit that, or install it with `workspace.setup`.",
                 )
     run.record("measured", evidence=run.evidence(state.head.tree, readings))
     for check in step.checks:

@@ -19,6 +19,9 @@ from loopctl.text import duration, listed, one_line
 
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS, _SHORTEST_WAIT_SECONDS = 30, 900, 0.2
 _JUDGE_TRIES = 2
+_COMMIT_THE_SCRIPT = (
+    "It runs in a fresh checkout: commit the script as executable, or give its absolute path. Then start a new run."
+)
 
 
 def call_agent(
@@ -29,9 +32,8 @@ def call_agent(
     while True:
         number, reply = _call_once(run, station, spec, role, prompt, slot)
         if reply.could_not_start:
-            raise LoopError(
-                f"The agent {spec.label} cannot start: {reply.detail}", "`loopctl doctor` checks the agents."
-            )
+            fix = _COMMIT_THE_SCRIPT if spec.command else "`loopctl doctor` checks the agents."
+            raise LoopError(f"The agent {spec.label} cannot start: {reply.detail}", fix)
         if reply.status != "rate_limited":
             return number, reply
         asked = reply.retry_after_seconds

@@ -58,8 +58,8 @@ def spent_budget(state: State, elapsed_seconds: float) -> Ending | None:
     if left is not None and spend.unpriced_since_resume:
         return Ending(
             "blocked",
-            f"a call's cost is unknown, so {cost_limits(stop)} cannot be held. Use an agent that reports its cost, "
-            "name a model that has a price, or limit the run by max_tokens or max_time instead",
+            f"a call's cost is unknown, so {cost_limits(stop)} cannot be held. Use a model that has a price, or "
+            "a command that writes `cost_usd` to $LOOP_RESULT. Or start a new run without that limit",
         )
     return None
 

@@ -133,6 +133,8 @@ def _fix(value: Any, path: KeyPath, options: list[dict[str, Any]]) -> str:
         return "Give it a value, or remove the key. A value that starts with # needs quotes."
     if isinstance(value, dict | list) and conforms("text", options[-1]):
         return f"If it is text that starts with a bracket or holds a colon, YAML needs help. {QUOTE_IT}"
+    if isinstance(value, str) and "/" in value and any("command" in form.get("properties", ()) for form in options):
+        return "Write a program of your own as `{command: PATH}`, and a model as `{use: builtin, model: NAME}`."
     if keys := [key for form in options for key in form.get("properties", ())]:
         return f"As a map, it takes {either(keys)}."
     return "Write it in that form."

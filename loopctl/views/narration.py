@@ -34,7 +34,10 @@ def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Li
             names = event["evidence"]["readings"]
             readings = {name: reading for name, reading in state.head.readings.items() if name in names}
             yield from (Line("baseline", f"{name}: {describe(reading)}") for name, reading in readings.items())
-            yield from _failures(readings.values() if verbose else ())
+            # A failure with no cases may be a mistake in the check, which only its output shows.
+            hidden = {check.name for check in state.spec.all_checks if check.hidden}
+            bare = (r for name, r in readings.items() if r.outcome == "fail" and not r.failures and name not in hidden)
+            yield from _failures(readings.values() if verbose else bare)
         case "settled":
             latest = takewhile(lambda attempt: attempt.iteration == state.iteration, reversed(state.attempts))
             for attempt in reversed(list(latest)):
@@ -52,10 +55,11 @@ def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Li
             yield Line("flaky", listed([case or check for case in cases]), "warning")
 
 
-def calling(event: Event) -> Line:
+def calling(event: Event, state: State) -> Line:
     slot = f".{event['slot']}" if event["slot"] > 1 else ""
     label = f"{event['iteration']}{slot} {event['role']}" if event["iteration"] else event["role"]
-    return Line(label, f"calling {event['agent']}")
+    is_repair = event["role"] == "maker" and any(attempt.slot == event["slot"] for attempt in state.in_hand)
+    return Line(label, f"calling {event['agent']}" + (" to mend its attempt" if is_repair else ""))
 
 
 def _steering(event: Event) -> Iterator[Line]:

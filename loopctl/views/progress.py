@@ -55,7 +55,7 @@ class Progress:
             if event["type"] in ("call_started", "call_finished"):
                 self._terminal.activity = ""
         elif event["type"] == "call_started":  # with no panel, a long call would be a long silence
-            self._screen.print([calling(event)])
+            self._screen.print([calling(event, state)])
         lines = list(narrate(event, state, verbose=self._verbose))
         self._notes |= {line.text: state.iteration for line in lines if line.label == "note"}
         self._screen.print(lines)

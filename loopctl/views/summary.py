@@ -129,6 +129,8 @@ def next_commands(state: State, result: Result, since: Since | None) -> Iterator
         when = "tomorrow" if "max_cost_per_day (" in result["reason"] else "go on"
         commands.append((when, f"loopctl resume {run}{_larger_budget(state, result['reason'])}"))
     yield from (Line(label, command, "command") for label, command in commands)
+    if now in ("error", "blocked") and _can_go_on(state, result):
+        yield Line("", "That goes on with the run's own spec and commits. If you change those, start anew.", "aside")
 
 
 def _can_go_on(state: State, result: Result) -> bool:

@@ -37,11 +37,11 @@ def commit_for_branch(repository: Repository, tree: str, parent: str, message: s
     return outcome.stdout.strip()
 
 
-def has_uncommitted_changes(repository: Repository, besides: str | None) -> bool:
+def uncommitted_paths(repository: Repository, besides: str | None) -> list[str]:
     git = repository.git.with_env(GIT_OPTIONAL_LOCKS="0")
     paths = [line[3:] for line in git.records("status", "-z", "--porcelain", "--no-renames", "-uall")]
     theirs = (path for path in paths if path != besides and Path(path).name != SCHEMA_COPY)
-    return any(not any(map(is_litter, path.split("/"))) for path in theirs)
+    return [path for path in theirs if not any(map(is_litter, path.split("/")))]
 
 
 def tree_with_uncommitted(repository: Repository) -> str:

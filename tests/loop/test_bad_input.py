@@ -63,3 +63,41 @@ def test_an_unknown_run_is_named(project):
     project.run(CHECK, agent=project.agent(on("a", "b")))
     ran = project.loopctl("verify", "../nope")
     assert (ran.code, "no run `../nope`" in ran.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"], ["--input", " "]])
+def test_a_loop_that_needs_a_work_item_refuses_without_one(project, flags):
+    commit_lamps(project)
+    ran = project.run(CHECK, agent=project.agent(on("a")), needs_input=True, flags=flags)
+    assert (ran.code, "needs a work item" in ran.stderr, "--input" in ran.stderr) == (2, True, True)
+    assert not list(project.run_dir("").glob("*"))
+
+
+def test_compare_needs_the_work_item_too(project):
+    commit_lamps(project)
+    spec = project.spec(CHECK, agent=project.agent(on("a")), needs_input=True)
+    ran = project.loopctl("compare", spec, spec)
+    assert (ran.code, "needs a work item" in ran.stderr) == (2, True)
+
+
+def test_trigger_when_may_give_the_work_item(project):
+    commit_lamps(project)
+    ran = project.run(CHECK, agent=project.agent(on("a", "b")), needs_input=True, trigger={"when": "echo Too dark"})
+    assert (ran.json["state"], "Too dark" in project.prompt(1)) == ("success", True)
+
+
+def test_an_uncommitted_agent_script_is_named_with_the_fix(project):
+    commit_lamps(project)
+    project.write({"agent.sh": "#!/bin/sh\n"})
+    ran = project.run(CHECK, agent={"command": "./agent.sh"})
+    assert "not found. It runs in a fresh checkout: commit the script" in ran.json["reason"]
+    assert "left out of this run: agent.sh." in ran.stderr
+    assert "If you change those, start anew" in ran.stderr
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_the_baseline_shows_why_a_check_with_no_cases_fails(project, hidden):
+    commit_lamps(project, files={"build.sh": "echo No rule for that; exit 2\n"})
+    check = {"run": "sh build.sh", "name": "build", "hidden": hidden}
+    ran = project.run(CHECK, check, agent=project.agent(), stop={"max_iterations": 1})
+    assert ("No rule for that" in ran.stderr) != hidden
