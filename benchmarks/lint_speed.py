@@ -9,13 +9,14 @@ turns, and the figure is the median wall time. Exits 1 unless lint is the faster
 import argparse
 import itertools
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
+from benchmarks.speed.measure import medians_in_turn
 from loopctl.bundled import bundled_dir
 
 BIN = Path(sys.executable).parent
@@ -45,8 +46,7 @@ def medians(count: int, is_faulty: bool, runs: int) -> list[float]:
         folder = Path(scratch)
         subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
         names = write_specs(folder, count, "memroy: {history: 3}\n" if is_faulty else "")
-        rounds = [[seconds([*each, *names], folder, int(is_faulty)) for each in PROGRAMS] for _ in range(runs)]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+        return medians_in_turn(runs, *(partial(seconds, [*each, *names], folder, int(is_faulty)) for each in PROGRAMS))
 
 
 def main() -> None:

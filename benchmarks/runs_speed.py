@@ -8,12 +8,14 @@ One real run of ten iterations, with a scripted agent, is stored once in one rep
 
 import argparse
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+
+from benchmarks.speed.measure import medians_in_turn
 
 LOOPCTL = Path(sys.executable).parent / "loopctl"
 STORED, TARGET = 1000, 3
@@ -63,8 +65,7 @@ def main() -> None:
         many = copy_with_many_runs(one, Path(scratch) / "many")
         print(f"| command | 1 run | {STORED:,} runs | ratio |\n|---|---|---|---|")
         for form in FORMS:
-            rounds = [(seconds(form, one), seconds(form, many)) for _ in range(repeats)]
-            with_one, with_many = map(statistics.median, zip(*rounds, strict=True))
+            with_one, with_many = medians_in_turn(repeats, partial(seconds, form, one), partial(seconds, form, many))
             ratios.append(with_many / with_one)
             print(f"| `loopctl {form}` | {with_one:.2f} s | {with_many:.2f} s | {ratios[-1]:.2f} |", flush=True)
     sys.exit(max(ratios) > TARGET)

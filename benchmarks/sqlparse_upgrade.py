@@ -20,6 +20,7 @@ import xml.etree.ElementTree as ElementTree
 from itertools import pairwise
 from pathlib import Path
 
+from tests.support.lamps import events
 from tests.support.project import LOOPCTL, Project
 from tests.support.real_agents import AGENTS, MockedAgent, why_unavailable
 
@@ -88,10 +89,7 @@ def run_with(name: str, project: Project, new: Path) -> dict:
 
 
 def reasons_for_reverting(project: Project, run: str, iteration: int) -> str:
-    events = map(json.loads, (project.run_dir(run) / "journal.jsonl").read_text().splitlines())
-    verdicts = [
-        event for event in events if "regressions" in event and event["attempt"].split(".")[0] == str(iteration)
-    ]
+    verdicts = [event for event in events(project, run, "judged") if event["attempt"].split(".")[0] == str(iteration)]
     assert verdicts and not any(verdict["keep"] for verdict in verdicts), f"iteration {iteration} was not reverted"
     return json.dumps(verdicts[0]["regressions"])
 

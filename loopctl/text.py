@@ -30,6 +30,12 @@ def fenced(text: str, label: str = "text") -> str:
     return f"{fence}{label}\n{text.rstrip()}\n{fence}"
 
 
+def code_span(line: str) -> str:
+    """Inline Markdown code that `line` cannot close."""
+    ticks = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 

@@ -1,6 +1,5 @@
 """`loopctl diff`: what a run kept, or what one of its attempts changed."""
 
-from loopctl.checks.rules.secrets import tells_of_a_secret
 from loopctl.engine.records import Attempt
 from loopctl.engine.state import State
 from loopctl.errors import LoopError, UsageError
@@ -21,7 +20,7 @@ def patch_of(repository: Repository, state: State, attempt: Attempt | None, *opt
 
 
 def key_warning(attempt: Attempt) -> str | None:
-    if not (attempt.verdict and any(tells_of_a_secret(finding.text) for finding in attempt.verdict.regressions)):
+    if not attempt.holds_a_key:
         return None
     return (
         f"warning: Attempt {attempt.name} holds a key, so only its files are listed. "

@@ -7,7 +7,7 @@ from loopctl.engine.records import Ending
 from loopctl.engine.state import State
 from loopctl.redaction import redact
 from loopctl.spec.model import RUNGS, Check
-from loopctl.text import clip, dollars, duration, fenced, one_line, plural, printable
+from loopctl.text import clip, code_span, dollars, duration, fenced, one_line, plural, printable
 
 _MOST_ROWS = 50
 # GitLab closes an issue that a description names after such a word, even inside code.
@@ -83,6 +83,4 @@ def _block(text: str) -> str:
 
 
 def _code(text: str, limit: int = 200) -> str:
-    text = one_line(text, limit)
-    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+    return code_span(one_line(text, limit))

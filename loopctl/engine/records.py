@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from loopctl.checks.reading import Reading
+from loopctl.checks.rules.secrets import tells_of_a_secret
 from loopctl.engine.verdict import Verdict
 from loopctl.journal.runs import REFS
 
@@ -48,6 +49,10 @@ class Attempt:
     @property
     def changed_anything(self) -> bool:
         return not self.is_empty and not self.is_idle_repair
+
+    @property
+    def holds_a_key(self) -> bool:
+        return bool(self.verdict and any(tells_of_a_secret(finding.text) for finding in self.verdict.regressions))
 
     def ref(self, run: str) -> str:
         """Where it can be had back, unless it was kept."""

@@ -89,8 +89,6 @@ class State:
                 known[check] = known.get(check, frozenset()) | frozenset(names)
         if handler := getattr(self, f"_on_{event['type']}", None):
             handler(event)
-        if not self.commits:
-            self.at_base = dict(self.baseline)
 
     def latest_in_slots(self) -> list[Attempt]:
         return sorted({attempt.slot: attempt for attempt in self.in_hand}.values(), key=lambda attempt: attempt.slot)
@@ -132,9 +130,14 @@ class State:
 
     def _on_measured(self, event: Event) -> None:
         readings = decode(event["evidence"]["readings"], self.head.readings)
-        self.baseline = readings | self.baseline
+        self._note_first_readings(readings)
         self.head.readings |= readings
         self.has_baseline = True
+
+    def _note_first_readings(self, readings: dict[str, Reading]) -> None:
+        self.baseline = readings | self.baseline
+        if not self.commits:
+            self.at_base = dict(self.baseline)
 
     def _on_unsealed(self, event: Event) -> None:
         self.head.sealed = decode(event["evidence"]["readings"], self.head.readings)
@@ -241,7 +244,7 @@ class State:
 
     def _on_confirmed(self, event: Event) -> None:
         readings = decode(event["evidence"]["readings"], self.head.readings)
-        self.baseline = readings | self.baseline
+        self._note_first_readings(readings)
         self.head.readings |= readings
         self.head.confirmed, self.head.objection = event["ok"], event["objection"]
         self.head.unconfirmed_at = None if event["ok"] else self.iteration

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from loopctl.spec.model import RUNGS
 from loopctl.text import clip, dollars, plural
 from loopctl.views import wording
 from loopctl.views.lines import safe, takes_colour
@@ -27,8 +26,7 @@ def _run_cells(run: Row) -> list[str]:
     if "name" not in run:
         return [safe(run["run"], 40), "", run["state"], "", "", ""]
     words = [safe(text, _LONGEST_NAME) for text in (run["run"], run["name"], run["state"])]
-    evidence = "claimed" if run["completion"] == "claimed" else RUNGS[run["level"]]
-    return [*words, evidence, f"{run['kept']}/{run['iterations']}", _cost(run)]
+    return [*words, wording.standing(run), f"{run['kept']}/{run['iterations']}", _cost(run)]
 
 
 def stats_table(loops: Sequence[Row]) -> str:

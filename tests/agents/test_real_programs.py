@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.agents.shapes import reporting
+from tests.support.lamps import events
 from tests.support.mock_model import PROMPT, URL, WRITTEN
 from tests.support.project import LOOPCTL
 
@@ -16,9 +17,8 @@ COST = {"claude": 0.00285, "codex": 0.0013375, "gemini": 0.0013375, "opencode": 
 
 
 def tokens(project, result):
-    journal = (project.run_dir(result["run"]) / "journal.jsonl").read_text().splitlines()
     return sum(
-        (event.get("input_tokens") or 0) + (event.get("output_tokens") or 0) for event in map(json.loads, journal)
+        (event.get("input_tokens") or 0) + (event.get("output_tokens") or 0) for event in events(project, result["run"])
     )
 
 

@@ -7,7 +7,6 @@ from itertools import islice
 from operator import attrgetter
 
 from loopctl.checks.reading import Failure
-from loopctl.checks.rules.secrets import tells_of_a_secret
 from loopctl.engine import plan
 from loopctl.engine.records import Attempt
 from loopctl.engine.state import State
@@ -101,7 +100,7 @@ def _entry(folder: RunDir, attempt: Attempt, diff_of: DiffOf) -> Entry:
         prompt = _bounded(folder.prompt(attempt.call).read_text(encoding="utf-8", errors="replace"))
     except OSError:
         prompt = ""
-    if attempt.verdict and any(tells_of_a_secret(finding.text) for finding in attempt.verdict.regressions):
+    if attempt.holds_a_key:
         return Entry(attempt, prompt=prompt, remark="Its diff is left out: it holds a key.")
     diff = diff_of(attempt) if attempt.changed_anything else ""
     return Entry(attempt, _bounded(diff or ""), prompt, "Its diff is not on this machine." if diff is None else "")

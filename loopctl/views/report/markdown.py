@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from loopctl.text import clip, dollars, fenced, plural, printable
+from loopctl.text import clip, code_span, dollars, fenced, plural, printable
 from loopctl.views import wording
 from loopctl.views.lines import safe
 from loopctl.views.narration import destination
@@ -73,10 +73,8 @@ def _blocks(report: Report) -> Iterator[str]:
 
 def _trend(plot: Plot) -> str:
     values = [value for _, value in plot.kept]
-    if not values or plot.kept[0][0]:
-        return (
-            f"- {_code(plot.name)} ({plot.unit}): not read at the start{f', last {values[-1]:.6g}' if values else ''}"
-        )
+    if plot.kept[0][0]:
+        return f"- {_code(plot.name)} ({plot.unit}): not read at the start, last {values[-1]:.6g}"
     spark = wording.sparkline([*values[: -1 : len(values) // _SPARK_POINTS + 1], values[-1]])
     return f"- {_code(plot.name)} ({plot.unit}): {values[0]:.6g} {spark or '→'} {values[-1]:.6g}"
 
@@ -116,5 +114,4 @@ def _block(text: str, label: str = "text") -> str:
 
 def _code(text: str, limit: int = 300) -> str:
     text = safe(text, limit)
-    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`" if text else ""
+    return code_span(text) if text else ""
