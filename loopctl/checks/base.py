@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Protocol
 
 from loopctl.agents.base import Reply
-from loopctl.checks.reading import Reading
 from loopctl.process.shell import Shell
 from loopctl.spec.model import AgentSpec, Check
+from loopctl.state.reading import Reading
 
 
 @dataclass(frozen=True)
-class Panel:
+class JudgeContext:
     """What judges may see, and the way to ask one."""
 
     goal: str
@@ -22,15 +22,15 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Site:
+class CheckContext:
     """Where a check runs."""
 
     shell: Shell  # at the root of the checkout
     scratch: Path  # an empty folder outside the checkout, writable inside the sandbox too
     log: Path
     is_test_file: Callable[[str], bool]  # takes a path relative to the checkout
-    panel: Panel | None = None
+    judging: JudgeContext | None = None
 
 
 class Reader(Protocol):
-    def __call__(self, check: Check, site: Site) -> Reading: ...
+    def __call__(self, check: Check, context: CheckContext) -> Reading: ...

@@ -1,18 +1,18 @@
 """Level 3: ask the world what came of a delivered change."""
 
-from loopctl.checks.base import Site
-from loopctl.checks.reading import Reading
+from loopctl.checks.base import CheckContext
 from loopctl.errors import LoopError
 from loopctl.process.shell import CANNOT_START
 from loopctl.spec.model import Check
+from loopctl.state.reading import Reading
 from loopctl.text import one_line, tail
 
 NOT_KNOWN_YET = 75
 
 
-def read_field(check: Check, site: Site) -> Reading:
+def read_field(check: Check, context: CheckContext) -> Reading:
     """Unmeasured is "not known yet". A time-out is no answer, so it is that too."""
-    outcome = site.shell.run(check.command, timeout_seconds=check.timeout_seconds, log=site.log)
+    outcome = context.shell.run(check.command, timeout_seconds=check.timeout_seconds, log=context.log)
     said = tail(outcome.output.strip(), 4000)
     if outcome.exit_code in CANNOT_START:
         raise LoopError(f"The check `{check.name}` cannot start: {one_line(said)}", "Install its program, then resume.")

@@ -3,23 +3,23 @@
 import time
 
 from loopctl.agents.base import Reply
-from loopctl.checks.base import Panel, Site
-from loopctl.checks.reading import CaseStatus, Failure, Reading
+from loopctl.checks.base import CheckContext, JudgeContext
 from loopctl.spec.model import Check
+from loopctl.state.reading import CaseStatus, Failure, Reading
 from loopctl.text import clip, fenced, one_line, tail
 
 _MAX_DIFF_CHARACTERS = 60_000
 _MAX_QUOTED_CHARACTERS = 16_000
 
 
-def read_judge(check: Check, site: Site) -> Reading:
-    assert site.panel
+def read_judge(check: Check, context: CheckContext) -> Reading:
+    assert context.judging
     start = time.monotonic()
-    prompt = _prompt(check, site.panel, _evidence(check, site))
+    prompt = _prompt(check, context.judging, _evidence(check, context))
     names = [f"{number}. {one_line(criterion, 120)}" for number, criterion in enumerate(check.criteria, 1)]
     failures = []
     for judge in check.judges or (None,):
-        reply = site.panel.ask(judge, prompt)
+        reply = context.judging.ask(judge, prompt)
         who = f"the judge {judge.label}" if judge else "the judge"
         if why := _why_unscored(reply, len(names)):
             return Reading("unmeasured", detail=f"unscored: {who} {why}", seconds=time.monotonic() - start)
@@ -39,20 +39,20 @@ def _why_unscored(reply: Reply, criteria: int) -> str | None:
     return None
 
 
-def _evidence(check: Check, site: Site) -> str:
+def _evidence(check: Check, context: CheckContext) -> str:
     if not check.evidence:
         return ""
-    outcome = site.shell.run(check.evidence, timeout_seconds=check.timeout_seconds, log=site.log)
+    outcome = context.shell.run(check.evidence, timeout_seconds=check.timeout_seconds, log=context.log)
     how = "timed out" if outcome.timed_out else f"exited {outcome.exit_code}"
     return f"`{one_line(check.evidence)}` {how}.\n\n{fenced(tail(outcome.output, _MAX_QUOTED_CHARACTERS))}"
 
 
-def _prompt(check: Check, panel: Panel, evidence: str) -> str:
-    diff = panel.diff()
+def _prompt(check: Check, judging: JudgeContext, evidence: str) -> str:
+    diff = judging.diff()
     sections = {
         "Criteria": "\n".join(f"{number}. {criterion}" for number, criterion in enumerate(check.criteria, 1)),
-        "The goal of the work": clip(panel.goal, _MAX_QUOTED_CHARACTERS),
-        "The work item": panel.work_item and fenced(clip(panel.work_item, _MAX_QUOTED_CHARACTERS)),
+        "The goal of the work": clip(judging.goal, _MAX_QUOTED_CHARACTERS),
+        "The work item": judging.work_item and fenced(clip(judging.work_item, _MAX_QUOTED_CHARACTERS)),
         "The change": fenced(clip(diff, _MAX_DIFF_CHARACTERS), "diff") if diff else "Nothing has been changed yet.",
         "Evidence": evidence,
     }

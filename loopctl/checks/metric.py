@@ -3,11 +3,11 @@
 import math
 import re
 
-from loopctl.checks.base import Site
-from loopctl.checks.cases.tally import Checkout
-from loopctl.checks.reading import Reading
+from loopctl.checks.base import CheckContext
+from loopctl.checks.runners.case_list import PathScrubber
 from loopctl.checks.trouble import explained, unmeasured_by
 from loopctl.spec.model import Check
+from loopctl.state.reading import Reading
 from loopctl.text import one_line, printable
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE | re.ASCII)
@@ -21,17 +21,17 @@ def reaches_target(check: Check, value: float) -> bool:
     return value <= check.target if check.direction == "min" else value >= check.target
 
 
-def read_metric(check: Check, site: Site) -> Reading:
+def read_metric(check: Check, context: CheckContext) -> Reading:
     stdout, stderr = _LastMatch(check.pattern), _LastMatch(check.pattern)
-    outcome = site.shell.run(
+    outcome = context.shell.run(
         check.command,
         timeout_seconds=check.timeout_seconds,
-        log=site.log,
+        log=context.log,
         on_stdout=stdout.feed if check.pattern else None,
         on_stderr=stderr.feed if check.pattern else None,
     )
-    checkout = Checkout(site.shell.cwd)
-    if trouble := unmeasured_by(outcome, check, checkout, check.exit_codes or (0,)):
+    scrubber = PathScrubber(context.shell.cwd)
+    if trouble := unmeasured_by(outcome, check, scrubber, check.exit_codes or (0,)):
         return trouble
     if check.pattern:
         text = stdout.text or stderr.text
@@ -43,7 +43,7 @@ def read_metric(check: Check, site: Site) -> Reading:
     if value is not None and math.isfinite(value):
         return Reading("pass" if reaches_target(check, value) else "fail", samples=(value,), seconds=outcome.seconds)
     why = missing if value is None else f"The metric is {text}, which is not a finite number."
-    detail = explained(why, outcome, checkout)
+    detail = explained(why, outcome, scrubber)
     return Reading("unmeasured", detail=detail, cannot_start=value is None, seconds=outcome.seconds)
 
 

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from loopctl.errors import LoopError
+from loopctl.workspace.caches import is_cache
 from loopctl.workspace.files import make_room
-from loopctl.workspace.litter import is_litter
 
 
 def overlay_dir(root: Path, overlay: str) -> Path:
@@ -18,9 +18,7 @@ def overlay_files(folder: Path) -> list[str]:
     if not folder.is_dir():
         raise LoopError(f"The overlay {folder} is not a folder.", "Correct `overlay`, or put the folder there.")
     names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return sorted(
-        name.as_posix() for name in names if not any(part == ".git" or is_litter(part) for part in name.parts)
-    )
+    return sorted(name.as_posix() for name in names if not any(part == ".git" or is_cache(part) for part in name.parts))
 
 
 def overlay_digest(folder: Path) -> str:

@@ -2,48 +2,48 @@
 
 from dataclasses import replace
 
-from loopctl.checks.base import Site
-from loopctl.checks.cases.watch import Watched, watch
-from loopctl.checks.reading import MAX_FAILURES, CaseStatus, Reading
+from loopctl.checks.base import CheckContext
+from loopctl.checks.runners.watch import Watched, watch
 from loopctl.checks.trouble import explained, how_it_ended, unmeasured_by
 from loopctl.spec.model import Check
+from loopctl.state.reading import MAX_FAILURES, CaseStatus, Reading
 
 _COUNT_EXIT_CODES = (0, 1)
 _WORST_LAST: tuple[CaseStatus, ...] = ("pass", "skip", "fail", "broken")
 
 
-def read_run(check: Check, site: Site) -> Reading:
-    reading = _read(check, watch(check, site))
+def read_run(check: Check, context: CheckContext) -> Reading:
+    reading = _read(check, watch(check, context))
     for _ in range(check.repeats - 1):
         if reading.outcome != "unmeasured":
-            reading = _worse_of(reading, _read(check, watch(check, site)))
+            reading = _worse_of(reading, _read(check, watch(check, context)))
     return reading
 
 
 def _read(check: Check, seen: Watched) -> Reading:
-    outcome, tally, checkout = seen.outcome, seen.tally, seen.tally.checkout
+    outcome, found_cases, scrubber = seen.outcome, seen.found_cases, seen.found_cases.scrubber
     exit_codes = check.exit_codes or (_COUNT_EXIT_CODES if check.count else None)
-    if trouble := unmeasured_by(outcome, check, checkout, exit_codes and sorted({0, *exit_codes})):
+    if trouble := unmeasured_by(outcome, check, scrubber, exit_codes and sorted({0, *exit_codes})):
         return trouble
     count = seen.problems.total if seen.problems else None
     why = seen.bad_report or seen.no_tests
-    if not why and count == 0 and not outcome.ok and not tally.is_red:
+    if not why and count == 0 and not outcome.ok and not found_cases.is_red:
         why = f"It {how_it_ended(outcome)}, yet `count` found no problem in its output."
     if why:
-        detail = explained(why, outcome, checkout)
+        detail = explained(why, outcome, scrubber)
         return Reading("unmeasured", detail=detail, cannot_start=bool(seen.no_tests), seconds=outcome.seconds)
-    if outcome.ok and not count and not tally.is_red:
-        return Reading("pass", tally.cases, count=count, seconds=outcome.seconds)
-    failures = (*tally.failures, *(seen.problems.failures if seen.problems else ()))[:MAX_FAILURES]
-    if tally.unfinished:
-        detail = explained(tally.unfinished, outcome, checkout)
+    if outcome.ok and not count and not found_cases.is_red:
+        return Reading("pass", found_cases.cases, count=count, seconds=outcome.seconds)
+    failures = (*found_cases.failures, *(seen.problems.failures if seen.problems else ()))[:MAX_FAILURES]
+    if found_cases.unfinished:
+        detail = explained(found_cases.unfinished, outcome, scrubber)
     elif failures:
         detail = ""
-    elif tally.cases and not count:
-        detail = explained(f"No case failed, but the command {how_it_ended(outcome)}.", outcome, checkout)
+    elif found_cases.cases and not count:
+        detail = explained(f"No case failed, but the command {how_it_ended(outcome)}.", outcome, scrubber)
     else:
-        detail = explained(f"It {how_it_ended(outcome)}.", outcome, checkout)
-    return Reading("fail", tally.cases, failures, count, detail=detail, seconds=outcome.seconds)
+        detail = explained(f"It {how_it_ended(outcome)}.", outcome, scrubber)
+    return Reading("fail", found_cases.cases, failures, count, detail=detail, seconds=outcome.seconds)
 
 
 def _worse_of(first: Reading, second: Reading) -> Reading:

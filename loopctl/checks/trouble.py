@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from loopctl.checks.cases.tally import Checkout
-from loopctl.checks.reading import Reading
+from loopctl.checks.runners.case_list import PathScrubber
 from loopctl.process.shell import CANNOT_START, Outcome
 from loopctl.spec.model import Check
+from loopctl.state.reading import Reading
 from loopctl.text import duration
 
 
 def unmeasured_by(
-    outcome: Outcome, check: Check, checkout: Checkout, exit_codes: Sequence[int] | None
+    outcome: Outcome, check: Check, scrubber: PathScrubber, exit_codes: Sequence[int] | None
 ) -> Reading | None:
     cannot_start = not outcome.timed_out and outcome.exit_code in CANNOT_START
     if outcome.timed_out:
@@ -21,7 +21,7 @@ def unmeasured_by(
         why = f"It {how_it_ended(outcome)}, and only exit {' or '.join(map(str, exit_codes))} gives a measurement."
     else:
         return None
-    detail = explained(why, outcome, checkout)
+    detail = explained(why, outcome, scrubber)
     return Reading("unmeasured", detail=detail, cannot_start=cannot_start, seconds=outcome.seconds)
 
 
@@ -30,5 +30,5 @@ def how_it_ended(outcome: Outcome) -> str:
     return f"was ended by signal {-code}" if code < 0 else f"exited with {code}"
 
 
-def explained(why: str, outcome: Outcome, checkout: Checkout) -> str:
-    return f"{why}\n{checkout.ending(outcome.output)}".strip()
+def explained(why: str, outcome: Outcome, scrubber: PathScrubber) -> str:
+    return f"{why}\n{scrubber.ending(outcome.output)}".strip()

@@ -48,7 +48,7 @@ def show(
 ) -> None:
     """Say what a run did, on what evidence and at what cost."""
     from loopctl.commands import show as command
-    from loopctl.commands.since import since_it_ended
+    from loopctl.lifecycle.branch_status import branch_status
     from loopctl.views.lines import screen_for
     from loopctl.views.progress import Progress
     from loopctl.views.result import result_of
@@ -60,13 +60,13 @@ def show(
     if follow:
         progress = Progress()
         state, is_active = command.follow(folder, progress), False
-        progress.finish(state, since_it_ended(here, state))
+        progress.finish(state, branch_status(here, state))
     else:
         state, is_active = command.stored_state(folder)
     if as_json:
         print(inert_json(result_of(state, is_active=is_active), indent=2))
     elif not follow:
-        screen_for(sys.stdout).print(overview(state, since_it_ended(here, state), is_active=is_active))
+        screen_for(sys.stdout).print(overview(state, branch_status(here, state), is_active=is_active))
 
 
 @commands.command()
@@ -80,7 +80,7 @@ def diff(
 ) -> None:
     """Print what a run kept, as a patch."""
     from loopctl.commands.diff import find_attempt, key_warning, patch_of
-    from loopctl.engine.state import State
+    from loopctl.state.fold import State
     from loopctl.views.patch import print_patch
 
     here = repository(directory)
@@ -129,6 +129,6 @@ def _stored_run(here: "Repository", name: str | None) -> "RunDir":
     except UsageError:
         if not name:
             raise
-    from loopctl.commands.parked import locate_run
+    from loopctl.lifecycle.locate_run import locate_run
 
     return locate_run(here, name)

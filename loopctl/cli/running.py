@@ -9,9 +9,9 @@ from loopctl.cli.options import Directory, Json, Params, RunName, complete_run, 
 from loopctl.errors import UsageError
 
 if TYPE_CHECKING:
-    from loopctl.engine.state import State
+    from loopctl.state.fold import State
     from loopctl.views.progress import Progress
-    from loopctl.views.summary import Since
+    from loopctl.views.summary import BranchStatus
 
 commands = typer.Typer()
 
@@ -75,14 +75,14 @@ def run(
     if not dry_run:
         _finish(run_loop(repository(directory), request, progress), progress, as_json, forgiven)
 
-    from loopctl.commands.dry_run import dry_run as rehearse
+    from loopctl.commands.dry_run import dry_run as decide_dry_run
     from loopctl.views.safety import inert
 
-    rehearsed = rehearse(repository(directory), request, progress)
-    if rehearsed.prompt and not as_json:
+    dry = decide_dry_run(repository(directory), request, progress)
+    if dry.prompt and not as_json:
         typer.echo(err=True)
-        print(inert(rehearsed.prompt))
-    _finish(rehearsed.state, progress, as_json, forgiven, {"prompt": inert(rehearsed.prompt)})
+        print(inert(dry.prompt))
+    _finish(dry.state, progress, as_json, forgiven, {"prompt": inert(dry.prompt)})
 
 
 @commands.command()
@@ -105,9 +105,9 @@ def resume(
     directory: Directory = None,
 ) -> None:
     """Go on with a run, perhaps with new budgets."""
-    from loopctl.commands.parked import locate_run
     from loopctl.commands.resume import resume_loop
-    from loopctl.commands.since import since_it_ended
+    from loopctl.lifecycle.branch_status import branch_status
+    from loopctl.lifecycle.locate_run import locate_run
     from loopctl.views.progress import Progress
 
     forgiven, progress, here = _states(exit_zero_on), Progress(quiet=quiet, verbose=verbose), repository(directory)
@@ -115,7 +115,7 @@ def resume(
     overrides = _given(agent=agent, model=model) | budgets
     state = resume_loop(here, locate_run(here, run, remote), overrides, progress, only_if_due=if_due)
     # It has just caught up with the remote, so that needs no mention.
-    _finish(state, progress, as_json, forgiven, since=replace(since_it_ended(here, state), shared_on=""))
+    _finish(state, progress, as_json, forgiven, since=replace(branch_status(here, state), shared_on=""))
 
 
 @commands.command()
@@ -231,8 +231,8 @@ def clean(
 
 
 def _answer(directory: Directory, run: str | None, remote: str | None, as_json: bool, **answer: Any) -> NoReturn:
-    from loopctl.commands.parked import locate_run, run_to_answer
     from loopctl.commands.resume import decision_on, resume_loop
+    from loopctl.lifecycle.locate_run import locate_run, run_to_answer
     from loopctl.views.progress import Progress
 
     here, progress = repository(directory), Progress()
@@ -259,7 +259,7 @@ def _finish(
     as_json: bool,
     forgiven: set[str],
     more: dict[str, Any] | None = None,
-    since: "Since | None" = None,
+    since: "BranchStatus | None" = None,
 ) -> NoReturn:
     from loopctl.views.result import ending_of, exit_code, result_of
     from loopctl.views.safety import inert_json

@@ -54,15 +54,15 @@ def init(
     """Write a spec that fits this repository."""
     import sys
 
-    from loopctl.commands.init import Wishes, init
+    from loopctl.commands.init import InitOptions, init
     from loopctl.views.safety import inert
 
     def ask(question: str, default: str | None) -> str:
         return str(typer.prompt(question, default=default, prompt_suffix=" ")).strip()
 
     asks = not yes and sys.stdin.isatty() and sys.stdout.isatty()
-    wishes = Wishes(file, bundled, params or (), goal, checks or (), agent)
-    print(inert("\n".join(init(repository(directory), wishes, ask if asks else None))))
+    options = InitOptions(file, bundled, params or (), goal, checks or (), agent)
+    print(inert("\n".join(init(repository(directory), options, ask if asks else None))))
 
 
 @commands.command()

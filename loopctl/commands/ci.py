@@ -12,9 +12,9 @@ from pathlib import Path
 import yaml
 
 from loopctl.agents.registry import first_installed
-from loopctl.commands.load import load_spec
-from loopctl.commands.loop_names import loop_named
 from loopctl.errors import LoopError, UsageError
+from loopctl.lifecycle.load_spec import load_spec
+from loopctl.lifecycle.loop_names import loop_named
 from loopctl.redaction import redact
 from loopctl.spec.build import build_spec
 from loopctl.spec.overrides import with_overrides

@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from loopctl.commands.load import load_spec
-from loopctl.commands.parked import locate_run
-from loopctl.commands.recall import Recall, warn
 from loopctl.commands.resume import decision_on, resume_loop
 from loopctl.commands.run import RunRequest, run_loop
 from loopctl.delivery.services import forge_of
-from loopctl.engine.state import State
 from loopctl.errors import LoopError, UsageError
 from loopctl.journal.runs import run_dir
+from loopctl.lifecycle.load_spec import load_spec
+from loopctl.lifecycle.locate_run import locate_run
+from loopctl.memory.ledger import Ledger, warn
 from loopctl.process.shell import Shell
 from loopctl.spec.model import Spec
+from loopctl.state.fold import State
 from loopctl.text import one_line, tail
 from loopctl.triggers.events import ACTIONS, Event, current_event, why_ignored
 from loopctl.views.progress import Progress
@@ -102,9 +102,9 @@ class CiJob:
     def _resume_due_runs(self) -> Iterator[State]:
         if not any(check.kind == "field" for check in self._spec.all_checks):
             return
-        recall = Recall(self.repository, self._spec)
-        recall.fetch()
-        for run, entry in sorted(recall.shelf.read().runs.items()):
+        ledger = Ledger(self.repository, self._spec)
+        ledger.fetch()
+        for run, entry in sorted(ledger.store.read().runs.items()):
             if entry.shared and 0 < entry.due <= time.time():
                 progress = Progress()
                 try:

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Iterator
 
-from loopctl.commands.session import stored_session
 from loopctl.engine import closing
-from loopctl.engine.records import Ending
 from loopctl.engine.run import Ports
 from loopctl.errors import LoopError, UsageError
 from loopctl.journal.log import last_event
 from loopctl.journal.runs import RunDir, find_run, stored_runs
+from loopctl.lifecycle.session import stored_session
 from loopctl.spec import values
+from loopctl.state.records import Ending
 from loopctl.workspace.files import remove
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.worktree import remove_work_dir, work_dir_for

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from loopctl.commands.load import load_spec
-from loopctl.commands.opening import Opening, opening_for, overridden
-from loopctl.commands.ports import withheld_from
-from loopctl.commands.preflight import require_work_item, require_workspace
 from loopctl.commands.run import read_input, start
-from loopctl.engine import intervals
-from loopctl.engine.intervals import Estimate
 from loopctl.engine.run import Ports
-from loopctl.engine.state import State
 from loopctl.errors import LoopError, UsageError
 from loopctl.journal.runs import run_dir
+from loopctl.lifecycle.inputs import RunInputs, inputs_for, overridden
+from loopctl.lifecycle.load_spec import load_spec
+from loopctl.lifecycle.ports import withheld_from
+from loopctl.lifecycle.preflight import require_work_item, require_workspace
+from loopctl.state import intervals
+from loopctl.state.fold import State
+from loopctl.state.intervals import Estimate
 from loopctl.views.safety import inert
 from loopctl.workspace.repository import Repository
 
@@ -31,15 +31,15 @@ def compare(
     overrides: dict[str, Any],
 ) -> dict[str, Any]:
     work_item = read_input(work_item)
-    a, b = (replace(_opening(repository, name, params, overrides), work_item=work_item) for name in references)
-    for opening in (a, b):
-        require_work_item(opening.loaded.spec, work_item)
+    a, b = (replace(_inputs(repository, name, params, overrides), work_item=work_item) for name in references)
+    for inputs in (a, b):
+        require_work_item(inputs.loaded.spec, work_item)
     if a.base != b.base:
         raise UsageError("The two specs start from different commits.", "Give them the same `workspace.base`.")
     states: dict[str, list[State]] = {"a": [], "b": []}
     for turn in range(repeat):
-        for side, opening in (("a", a), ("b", b))[:: -1 if turn % 2 else 1]:
-            states[side].append(_run_once(repository, opening, f"{side.upper()} {turn + 1}/{repeat}"))
+        for side, inputs in (("a", a), ("b", b))[:: -1 if turn % 2 else 1]:
+            states[side].append(_run_once(repository, inputs, f"{side.upper()} {turn + 1}/{repeat}"))
     estimates = {side: _estimates(runs) for side, runs in states.items()}
     gaps = {name: intervals.difference(estimates["a"][name], estimates["b"][name]) for name in _MEASURES}
     sides = {
@@ -69,18 +69,18 @@ def _beyond_chance(gaps: dict[str, dict[str, float | None]], success_rate_p: flo
     return list(filter(stands_out, _MEASURES))
 
 
-def _opening(repository: Repository, reference: str, params: Sequence[str], overrides: dict[str, Any]) -> Opening:
+def _inputs(repository: Repository, reference: str, params: Sequence[str], overrides: dict[str, Any]) -> RunInputs:
     loaded = overridden(load_spec(reference, params, repository.root), overrides)
     if any(check.is_deferred for check in loaded.spec.all_checks):
         cause = f"{reference} has a `human` or `field` check, so its runs would park instead of end."
         raise UsageError(cause, "Compare a copy without that check.")
-    opening = opening_for(repository, loaded)
-    require_workspace(repository, loaded.spec, opening.base)
-    return replace(opening, extra={"compared": True})
+    inputs = inputs_for(repository, loaded)
+    require_workspace(repository, loaded.spec, inputs.base)
+    return replace(inputs, extra={"compared": True})
 
 
-def _run_once(repository: Repository, opening: Opening, label: str) -> State:
-    state = start(repository, opening, Ports(withheld=withheld_from(opening.loaded.spec)))
+def _run_once(repository: Repository, inputs: RunInputs, label: str) -> State:
+    state = start(repository, inputs, Ports(withheld=withheld_from(inputs.loaded.spec)))
     ending = state.ending
     assert ending
     if state.commits:  # the work stays within reach, without a branch for each run

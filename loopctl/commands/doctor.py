@@ -24,7 +24,7 @@ _VERSION_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Finding:
+class HealthLine:
     name: str
     status: Literal["ok", "absent", "warning", "error"]  # only an error keeps every run from starting
     detail: str
@@ -32,7 +32,7 @@ class Finding:
     version: str | None = None
 
 
-def examine(folder: Path) -> list[Finding]:
+def examine(folder: Path) -> list[HealthLine]:
     with ThreadPoolExecutor() as pool:
         git, *agents = pool.map(_program, ("git", *PROGRAMS))
     git = _judged_as_git(git)
@@ -40,7 +40,7 @@ def examine(folder: Path) -> list[Finding]:
     return [git, *repository, *agents, _builtin(), _default_agent(), _sandbox()]
 
 
-def as_text(findings: list[Finding]) -> str:
+def as_text(findings: list[HealthLine]) -> str:
     width = max(len(finding.name) for finding in findings)
     lines = []
     for finding in findings:
@@ -50,64 +50,64 @@ def as_text(findings: list[Finding]) -> str:
     return "\n".join(lines)
 
 
-def _program(name: str) -> Finding:
+def _program(name: str) -> HealthLine:
     if not (path := shutil.which(name)):
-        return Finding(name, "absent", "not on PATH")
+        return HealthLine(name, "absent", "not on PATH")
     outcome = Shell(Path("/")).run([str(Path(path).absolute()), "--version"], timeout_seconds=_VERSION_SECONDS)
     if not outcome.ok:
         ending = timed_out(_VERSION_SECONDS) if outcome.timed_out else one_line(how_it_exited(outcome))
-        return Finding(name, "warning", f"`{path} --version` failed: {ending}", "Install it again.")
+        return HealthLine(name, "warning", f"`{path} --version` failed: {ending}", "Install it again.")
     number = found[0] if (found := _VERSION.search(outcome.stdout)) else None
-    return Finding(name, "ok", f"{number or 'an unknown version'}, at {path}", version=number)
+    return HealthLine(name, "ok", f"{number or 'an unknown version'}, at {path}", version=number)
 
 
-def _judged_as_git(git: Finding) -> Finding:
+def _judged_as_git(git: HealthLine) -> HealthLine:
     if git.status == "ok" and _numbers(git.version or OLDEST_GIT) >= _numbers(OLDEST_GIT):
         return git
-    return Finding("git", "error", git.detail, f"Install git {OLDEST_GIT} or later.", git.version)
+    return HealthLine("git", "error", git.detail, f"Install git {OLDEST_GIT} or later.", git.version)
 
 
 def _numbers(dotted: str) -> list[int]:
     return [int(part) for part in dotted.split(".")]
 
 
-def _repository(folder: Path) -> Finding:
+def _repository(folder: Path) -> HealthLine:
     try:
         repository = Repository.around(folder)
     except LoopError as error:
-        return Finding("repository", "warning", one_line(error.cause, 400), error.fix)
+        return HealthLine("repository", "warning", one_line(error.cause, 400), error.fix)
     if not (head := repository.commit_of("HEAD")):
-        return Finding("repository", "error", f"{repository.root} has no commit yet.", "Commit its files.")
+        return HealthLine("repository", "error", f"{repository.root} has no commit yet.", "Commit its files.")
     try:
         require_checkout_possible(repository, head, Workspace())
         changed = repository.git("--no-optional-locks", "status", "--porcelain")
     except LoopError as error:
-        return Finding("repository", "error", one_line(error.cause, 400), error.fix)
+        return HealthLine("repository", "error", one_line(error.cause, 400), error.fix)
     place = f"{repository.root}, on {repository.current_branch() or 'a detached commit'}"
     if changed:
         fix = "Commit them, or give `run` --include-uncommitted."
-        return Finding("repository", "warning", f"{place}, has uncommitted changes, which a run leaves out.", fix)
-    return Finding("repository", "ok", place)
+        return HealthLine("repository", "warning", f"{place}, has uncommitted changes, which a run leaves out.", fix)
+    return HealthLine("repository", "ok", place)
 
 
-def _builtin() -> Finding:
+def _builtin() -> HealthLine:
     try:
         number = version("litellm")
     except PackageNotFoundError:
-        return Finding("builtin", "warning", "litellm is not installed.", "Install loopctl again.")
-    return Finding("builtin", "ok", f"litellm {number}; it needs a `model`", version=number)
+        return HealthLine("builtin", "warning", "litellm is not installed.", "Install loopctl again.")
+    return HealthLine("builtin", "ok", f"litellm {number}; it needs a `model`", version=number)
 
 
-def _default_agent() -> Finding:
+def _default_agent() -> HealthLine:
     if name := first_installed():
-        return Finding("default agent", "ok", name)
+        return HealthLine("default agent", "ok", name)
     fix = "Install one, or give the spec an `agent`: `builtin` with a `model`, or a `command`."
-    return Finding("default agent", "warning", "none, since no agent CLI is on PATH.", fix)
+    return HealthLine("default agent", "warning", "none, since no agent CLI is on PATH.", fix)
 
 
-def _sandbox() -> Finding:
+def _sandbox() -> HealthLine:
     try:
         require_sandbox()
     except LoopError as error:
-        return Finding("sandbox", "absent", error.cause, error.fix)
-    return Finding("sandbox", "ok", "bubblewrap works")
+        return HealthLine("sandbox", "absent", error.cause, error.fix)
+    return HealthLine("sandbox", "ok", "bubblewrap works")

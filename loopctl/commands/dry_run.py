@@ -4,21 +4,21 @@ import time
 from dataclasses import dataclass
 
 from loopctl.agents.registry import agent_for
-from loopctl.checks.reading import Reading
-from loopctl.commands.opening import started_event
-from loopctl.commands.rehearsal import rehearsal
 from loopctl.commands.run import RunRequest, prepare
-from loopctl.engine import steps
 from loopctl.engine.driver import PERFORMERS
-from loopctl.engine.next_step import Clock, next_step
-from loopctl.engine.prompt import maker_prompt
-from loopctl.engine.records import Ending
 from loopctl.engine.run import Ports, Run
-from loopctl.engine.state import State
 from loopctl.errors import LoopError
 from loopctl.journal.runs import new_run_id
+from loopctl.lifecycle.inputs import started_event
+from loopctl.lifecycle.throwaway_run import throwaway_run
+from loopctl.policy import steps
+from loopctl.policy.next_step import Clock, next_step
+from loopctl.policy.prompt import maker_prompt
 from loopctl.process.interrupts import OutOfTime
 from loopctl.redaction import redact_json
+from loopctl.state.fold import State
+from loopctl.state.reading import Reading
+from loopctl.state.records import Ending
 from loopctl.views.progress import Progress
 from loopctl.workspace.repository import Repository
 
@@ -33,7 +33,7 @@ def dry_run(repository: Repository, request: RunRequest, progress: Progress) -> 
     opening, refusal = prepare(repository, request)
     started = redact_json(started_event(repository, new_run_id(), opening))
     state = State({"type": "started", "at": time.time(), "elapsed": 0, **started, "base": opening.base})
-    with progress, rehearsal(repository, state, Ports(progress.observe)) as run:
+    with progress, throwaway_run(repository, state, Ports(progress.observe)) as run:
         progress.observe(state.started, state)
         try:
             state.ending = refusal or _read_baseline(run)

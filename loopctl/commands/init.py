@@ -10,25 +10,25 @@ import yaml
 
 from loopctl.agents import registry
 from loopctl.bundled import SCHEMA_COPY, bundled_dir
-from loopctl.commands import drafting
 from loopctl.commands.library import bundled_file, bundled_loop
-from loopctl.commands.survey.repository import survey
-from loopctl.commands.survey.toolchain import Toolchain
 from loopctl.errors import UsageError
-from loopctl.lint.checkout import Checkout
 from loopctl.lint.linter import findings_in
+from loopctl.lint.project_files import ProjectFiles
 from loopctl.lint.subject import Subject
+from loopctl.scaffold import drafting
+from loopctl.scaffold.survey.repository import survey
+from loopctl.scaffold.survey.toolchain import Toolchain
 from loopctl.spec.build import branch_safe
 from loopctl.spec.params import declared_params, parse_assignments, require_params
 from loopctl.text import one_line
-from loopctl.views.findings import as_line, as_text, tally
+from loopctl.views.findings import as_line, as_text, counted
 from loopctl.workspace.repository import Repository
 
 Ask = Callable[[str, str | None], str]  # a question and its default, to the answer
 
 
 @dataclass(frozen=True)
-class Wishes:
+class InitOptions:
     """What the flags say. At a terminal, the rest is asked."""
 
     file: Path | None = None
@@ -39,22 +39,22 @@ class Wishes:
     agent: str | None = None
 
 
-def init(repository: Repository, wishes: Wishes, ask: Ask | None) -> list[str]:
+def init(repository: Repository, options: InitOptions, ask: Ask | None) -> list[str]:
     """Write the spec, and return the lines to show."""
-    _require_consistent(wishes)
-    if wishes.file:
-        _require_free(wishes.file)
+    _require_consistent(options)
+    if options.file:
+        _require_free(options.file)
     toolchains = survey(repository)
-    if wishes.bundled:
-        text, name = _from_bundled(wishes.bundled, wishes, toolchains, ask), wishes.bundled
+    if options.bundled:
+        text, name = _from_bundled(options.bundled, options, toolchains, ask), options.bundled
     else:
-        wishes = _completed(wishes, toolchains, ask) if ask else wishes
-        if not toolchains and not wishes.checks:
+        options = _completed(options, toolchains, ask) if ask else options
+        if not toolchains and not options.checks:
             cause = f"No test, lint or type command was found in {repository.root}."
             raise UsageError(cause, "Name the command that tells good from bad: loopctl init --check 'CMD'")
-        text = drafting.own_spec(wishes.goal, wishes.checks, toolchains, _agent(wishes, ask))
-        name = branch_safe("-".join(wishes.goal.lower().split()[:4])) if wishes.goal else "fix-tests"
-    path = wishes.file or repository.root / ".loops" / f"{name}.yaml"
+        text = drafting.own_spec(options.goal, options.checks, toolchains, _agent(options, ask))
+        name = branch_safe("-".join(options.goal.lower().split()[:4])) if options.goal else "fix-tests"
+    path = options.file or repository.root / ".loops" / f"{name}.yaml"
     _require_free(path)
     text = f"# yaml-language-server: $schema=./{SCHEMA_COPY}\n{text}"
     warnings = _lint(text, path.name, repository)
@@ -65,13 +65,13 @@ def init(repository: Repository, wishes: Wishes, ask: Ask | None) -> list[str]:
     return [*_findings(toolchains), *warnings, *_next_steps(path, flags, repository)]
 
 
-def _require_consistent(wishes: Wishes) -> None:
-    if wishes.bundled and (wishes.goal or wishes.checks):
+def _require_consistent(options: InitOptions) -> None:
+    if options.bundled and (options.goal or options.checks):
         raise UsageError("A bundled loop brings its own goal and checks.", "With --from, set its params: -p K=V.")
-    if wishes.params and not wishes.bundled:
+    if options.params and not options.bundled:
         raise UsageError("-p sets a param of a bundled loop.", "Name the loop with --from NAME.")
-    if wishes.file and wishes.file.suffix not in (".yaml", ".yml"):
-        cause = f"{wishes.file} is not the name of a YAML file."
+    if options.file and options.file.suffix not in (".yaml", ".yml"):
+        cause = f"{options.file} is not the name of a YAML file."
         raise UsageError(cause, "End it in .yaml. To start from a bundled loop, use --from NAME.")
 
 
@@ -81,21 +81,21 @@ def _require_free(path: Path) -> None:
         raise UsageError(f"{os.path.relpath(path)} already exists, and init never overwrites.", fix)
 
 
-def _completed(wishes: Wishes, toolchains: Sequence[Toolchain], ask: Ask) -> Wishes:
-    if not wishes.goal:
+def _completed(options: InitOptions, toolchains: Sequence[Toolchain], ask: Ask) -> InitOptions:
+    if not options.goal:
         goal = ask("What should the loop achieve?", drafting.DEFAULT_GOAL)
-        wishes = replace(wishes, goal=None if goal == drafting.DEFAULT_GOAL else goal)
+        options = replace(options, goal=None if goal == drafting.DEFAULT_GOAL else goal)
     found = [toolchain.test.run for toolchain in toolchains if toolchain.test]
-    if not wishes.checks and len(found) < 2:
+    if not options.checks and len(found) < 2:
         check = ask("Which command runs the tests?", found[0] if found else None)
-        wishes = replace(wishes, checks=[] if check in found else [check])
-    return wishes
+        options = replace(options, checks=[] if check in found else [check])
+    return options
 
 
-def _agent(wishes: Wishes, ask: Ask | None) -> str | None:
+def _agent(options: InitOptions, ask: Ask | None) -> str | None:
     installed = registry.installed()
-    agent = wishes.agent or next(iter(installed), None)
-    if ask and not wishes.agent and len(installed) > 1:
+    agent = options.agent or next(iter(installed), None)
+    if ask and not options.agent and len(installed) > 1:
         agent = ask(f"Which agent ({', '.join(installed)})?", agent)
     if agent and agent not in registry.PROGRAMS:
         fix = f"Choose {', '.join(registry.PROGRAMS)}. For a model or a command of your own, edit `agent` in the spec."
@@ -103,22 +103,22 @@ def _agent(wishes: Wishes, ask: Ask | None) -> str | None:
     return agent
 
 
-def _from_bundled(name: str, wishes: Wishes, toolchains: Sequence[Toolchain], ask: Ask | None) -> str:
-    loop, given = bundled_loop(name), parse_assignments(wishes.params)
+def _from_bundled(name: str, options: InitOptions, toolchains: Sequence[Toolchain], ask: Ask | None) -> str:
+    loop, given = bundled_loop(name), parse_assignments(options.params)
     require_params({"params": loop.params}, dict.fromkeys(loop.required, "") | given)
     for param in loop.required:
         if ask and param not in given:
             given[param] = ask(f"{loop.params[param]['description']}:", None)
     defaults = drafting.fitted_params(loop.params, toolchains) | given
     text = bundled_file(name).read_text(encoding="utf-8")
-    return drafting.from_bundled(text, defaults, toolchains, _agent(wishes, ask))
+    return drafting.from_bundled(text, defaults, toolchains, _agent(options, ask))
 
 
 def _lint(text: str, file_name: str, repository: Repository) -> list[str]:
     """Returns the warnings. What the user gave may be unsound, and then nothing is written."""
-    findings = findings_in(Subject(text.encode(errors="replace"), Checkout(repository.root), {}), file_name)
+    findings = findings_in(Subject(text.encode(errors="replace"), ProjectFiles(repository.root), {}), file_name)
     if errors := [finding for finding in findings if finding.severity == "error"]:
-        raise UsageError(f"The spec would have {tally(errors)}, so nothing was written.\n\n{as_text(errors)}")
+        raise UsageError(f"The spec would have {counted(errors)}, so nothing was written.\n\n{as_text(errors)}")
     return [as_line(finding) for finding in findings]
 
 

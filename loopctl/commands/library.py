@@ -10,7 +10,7 @@ import yaml
 from loopctl.bundled import bundled_dir
 from loopctl.errors import UsageError
 from loopctl.spec.build import draft_spec
-from loopctl.spec.model import RUNGS
+from loopctl.spec.model import LEVELS
 from loopctl.spec.params import declared_params
 from loopctl.spec.words import did_you_mean
 from loopctl.text import one_line
@@ -63,7 +63,7 @@ def _files() -> dict[str, Path]:
 def _listing(loops: list[BundledLoop]) -> str:
     width = max(len(loop.name) for loop in loops)
     lines = []
-    for level, rung in RUNGS.items():
+    for level, rung in LEVELS.items():
         lines.append(f"Level {level}, {rung}")
         lines += [f"  {loop.name:<{width}}  {loop.description}" for loop in loops if loop.level == level]
     hints = (

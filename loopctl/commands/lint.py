@@ -7,15 +7,15 @@ from functools import cache
 from pathlib import Path
 
 from loopctl.errors import UsageError
-from loopctl.lint.checkout import Checkout, root_around
 from loopctl.lint.files import read_spec_file, specs_in, specs_of
 from loopctl.lint.linter import findings_in
+from loopctl.lint.project_files import ProjectFiles, root_around
 from loopctl.lint.registry import RULES
 from loopctl.lint.subject import Subject
-from loopctl.spec.findings import Finding
+from loopctl.spec.findings import Diagnostic
 from loopctl.spec.words import did_you_mean, shown
 from loopctl.text import plural
-from loopctl.views.findings import as_text, tally
+from loopctl.views.findings import as_text, counted
 
 
 def lint(paths: Sequence[Path], folder: Path, output_format: str, *, strict: bool) -> bool:
@@ -24,18 +24,18 @@ def lint(paths: Sequence[Path], folder: Path, output_format: str, *, strict: boo
         raise UsageError(f"There is no folder {folder}.", "Give -C the path of a repository.")
     root = root_around(folder)
     files = _files(paths, folder, root)
-    checkout = cache(Checkout)
+    files_of = cache(ProjectFiles)
     findings = [
         finding
         for file in files
         for finding in findings_in(
-            Subject(read_spec_file(file), checkout(root or root_around(file.parent) or folder), {}), str(file)
+            Subject(read_spec_file(file), files_of(root or root_around(file.parent) or folder), {}), str(file)
         )
     ]
     if output := _rendered(findings, output_format):
         print(output)
     if output_format == "text":
-        print("\n" * bool(findings) + f"Checked {plural(len(files), 'spec')}: {tally(findings)}.")
+        print("\n" * bool(findings) + f"Checked {plural(len(files), 'spec')}: {counted(findings)}.")
     return not any(strict or finding.severity == "error" for finding in findings)
 
 
@@ -68,7 +68,7 @@ def _files(paths: Sequence[Path], folder: Path, root: Path | None) -> list[Path]
     return list(dict.fromkeys(files))
 
 
-def _rendered(findings: list[Finding], output_format: str) -> str:
+def _rendered(findings: list[Diagnostic], output_format: str) -> str:
     if output_format == "text":
         wants_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         return as_text(findings, colour=wants_colour)

@@ -6,11 +6,11 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from loopctl.commands.loop_names import NamedLoop, chosen_remote, loop_named, require_known
 from loopctl.errors import LoopError, UsageError
-from loopctl.journal.book import LESSON_CHARACTERS, Book, best
-from loopctl.journal.memory import Shelf, fetch_memory, remembered_loops
-from loopctl.triggers.brakes import pause_of
+from loopctl.lifecycle.loop_names import NamedLoop, chosen_remote, loop_named, require_known
+from loopctl.memory.brakes import pause_of
+from loopctl.memory.records import LESSON_CHARACTERS, LoopMemory, best
+from loopctl.memory.store import MemoryStore, fetch_memory, remembered_loops
 from loopctl.views.safety import inert
 from loopctl.workspace.remote import Remote, RemoteError
 from loopctl.workspace.repository import Repository
@@ -21,12 +21,12 @@ def show(repository: Repository, word: str | None, remote_name: str | None, as_j
     remote = _fetched(repository, loop, remote_name)
     elsewhere = remembered_loops(repository, remote) if remote else []
     names = [loop.name] if loop else sorted({*remembered_loops(repository), *elsewhere})
-    pauses, shelves = Shelf.of_pauses(repository), [Shelf.of_loop(repository, name) for name in names]
-    for shelf in (pauses, *shelves):
+    pauses, stores = MemoryStore.of_pauses(repository), [MemoryStore.of_loop(repository, name) for name in names]
+    for store in (pauses, *stores):
         if remote:
-            shelf.take_in(remote)
+            store.take_in(remote)
     held = pauses.read().pauses
-    found = [_listing(name, shelf.read(), pause_of(held, name)) for name, shelf in zip(names, shelves, strict=True)]
+    found = [_listing(name, store.read(), pause_of(held, name)) for name, store in zip(names, stores, strict=True)]
     if as_json:
         print(json.dumps(found, indent=2))
     else:
@@ -36,25 +36,25 @@ def show(repository: Repository, word: str | None, remote_name: str | None, as_j
 def add(repository: Repository, word: str, text: str, remote_name: str | None) -> None:
     if not 0 < len(" ".join(text.split())) <= LESSON_CHARACTERS:
         raise UsageError(f"A lesson has 1 to {LESSON_CHARACTERS} characters.", "Longer guidance belongs in `skills`.")
-    shelf, remote = _shelf_to_change(repository, word, remote_name)
-    with shelf.editing() as book:
-        key = book.learn(text, "person", repository.git.maybe("config", "user.name") or "")
-    _share(shelf, remote, f"Added {key}")
+    store, remote = _store_to_change(repository, word, remote_name)
+    with store.editing() as memory:
+        key = memory.learn(text, "person", repository.git.maybe("config", "user.name") or "")
+    _share(store, remote, f"Added {key}")
 
 
 def forget(repository: Repository, word: str, ids: list[str], remote_name: str | None) -> None:
     """No ids means all."""
-    shelf, remote = _shelf_to_change(repository, word, remote_name)
-    with shelf.editing() as book:
-        known = [*book.lessons, *book.dead_ends]
-        parked = [run for run, entry in book.runs.items() if entry.is_parked]
+    store, remote = _store_to_change(repository, word, remote_name)
+    with store.editing() as memory:
+        known = [*memory.lessons, *memory.dead_ends]
+        parked = [run for run, entry in memory.runs.items() if entry.is_parked]
         keys = {start if start in parked else _completed(start, known) for start in ids} if ids else set(known)
         for key in keys:
             if key in parked:
-                book.runs[key] = replace(book.runs[key], undelivered=False, due=0.0)
-            book.lessons.pop(key, None)
-            book.dead_ends.pop(key, None)
-    _share(shelf, remote, f"Forgot {', '.join(sorted(keys)) or 'nothing'}")
+                memory.runs[key] = replace(memory.runs[key], undelivered=False, due=0.0)
+            memory.lessons.pop(key, None)
+            memory.dead_ends.pop(key, None)
+    _share(store, remote, f"Forgot {', '.join(sorted(keys)) or 'nothing'}")
 
 
 def _completed(start: str, known: list[str]) -> str:
@@ -79,26 +79,26 @@ def _fetched(repository: Repository, loop: NamedLoop | None, flag: str | None) -
     return remote
 
 
-def _shelf_to_change(repository: Repository, word: str, flag: str | None) -> tuple[Shelf, Remote | None]:
+def _store_to_change(repository: Repository, word: str, flag: str | None) -> tuple[MemoryStore, Remote | None]:
     """The memory of a loop that shares none stays in this clone."""
     loop = loop_named(repository, word)
-    shelf, remote = Shelf.of_loop(repository, loop.name), _fetched(repository, loop, flag)
+    store, remote = MemoryStore.of_loop(repository, loop.name), _fetched(repository, loop, flag)
     if not remote or not (flag or loop.remote or loop.name in remembered_loops(repository, remote)):
-        return shelf, None
-    shelf.take_in(remote)
-    return shelf, remote
+        return store, None
+    store.take_in(remote)
+    return store, remote
 
 
-def _share(shelf: Shelf, remote: Remote | None, done: str) -> None:
+def _share(store: MemoryStore, remote: Remote | None, done: str) -> None:
     try:
         if remote:
-            shelf.share(remote)
+            store.share(remote)
     except RemoteError as error:
         raise LoopError(f"{done} in this clone alone. {error.cause}", "The loop's next run here shares it.") from error
     print(inert(f"{done}, here and on {remote.name}." if remote else f"{done}."))
 
 
-def _listing(name: str, book: Book, paused: str | None) -> dict[str, Any]:
+def _listing(name: str, memory: LoopMemory, paused: str | None) -> dict[str, Any]:
     def day(moment: float) -> str:
         return time.strftime("%Y-%m-%d", time.gmtime(moment))
 
@@ -107,13 +107,13 @@ def _listing(name: str, book: Book, paused: str | None) -> dict[str, Any]:
         "paused": paused,
         "lessons": [
             {"id": key, "text": it.text, "source": it.source, "origin": it.origin, "date": day(it.at)}
-            for key, it in best(book.lessons).items()
+            for key, it in best(memory.lessons).items()
         ],
         "dead_ends": [
             {"id": key, "text": it.idea, "why": it.why, "origin": it.run, "date": day(it.at)}
-            for key, it in best(book.trimmed().dead_ends).items()
+            for key, it in best(memory.trimmed().dead_ends).items()
         ],
-        "parked": [{"run": run, "state": it.state} for run, it in sorted(book.runs.items()) if it.is_parked],
+        "parked": [{"run": run, "state": it.state} for run, it in sorted(memory.runs.items()) if it.is_parked],
     }
 
 

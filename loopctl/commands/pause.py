@@ -1,9 +1,9 @@
 """`loopctl pause` and `unpause`."""
 
-from loopctl.commands.loop_names import NamedLoop, chosen_remote, loop_named, require_known
 from loopctl.errors import LoopError
-from loopctl.journal.book import EVERY_LOOP, Pause
-from loopctl.journal.memory import Shelf, fetch_memory
+from loopctl.lifecycle.loop_names import NamedLoop, chosen_remote, loop_named, require_known
+from loopctl.memory.records import EVERY_LOOP, Pause
+from loopctl.memory.store import MemoryStore, fetch_memory
 from loopctl.text import one_line
 from loopctl.views.safety import inert
 from loopctl.workspace.remote import Remote, RemoteError
@@ -12,20 +12,20 @@ from loopctl.workspace.repository import Repository
 
 def pause(repository: Repository, word: str | None, reason: str, remote_name: str | None) -> None:
     loop, remote = _prepare(repository, word, remote_name)
-    shelf = Shelf.of_pauses(repository)
-    with shelf.editing() as book:
-        book.pauses[loop.name if loop else EVERY_LOOP] = Pause(reason=one_line(reason))
-    _share(shelf, remote, f"Paused {loop.name if loop else 'every loop'}")
+    store = MemoryStore.of_pauses(repository)
+    with store.editing() as memory:
+        memory.pauses[loop.name if loop else EVERY_LOOP] = Pause(reason=one_line(reason))
+    _share(store, remote, f"Paused {loop.name if loop else 'every loop'}")
     print("A run that is under way goes on; `loopctl stop` ends one.")
 
 
 def unpause(repository: Repository, word: str | None, remote_name: str | None) -> None:
     loop, remote = _prepare(repository, word, remote_name)
-    shelf = Shelf.of_pauses(repository)
-    with shelf.editing() as book:
-        held = [name for name, pause in book.pauses.items() if pause.paused]
-        book.pauses |= {name: Pause(paused=False) for name in held if not loop or name == loop.name}
-    _share(shelf, remote, f"Unpaused {loop.name if loop else 'every loop'}")
+    store = MemoryStore.of_pauses(repository)
+    with store.editing() as memory:
+        held = [name for name, pause in memory.pauses.items() if pause.paused]
+        memory.pauses |= {name: Pause(paused=False) for name in held if not loop or name == loop.name}
+    _share(store, remote, f"Unpaused {loop.name if loop else 'every loop'}")
     if loop and EVERY_LOOP in held:
         print("The pause of every loop still holds it; `loopctl unpause` lifts that.")
 
@@ -39,17 +39,17 @@ def _prepare(repository: Repository, word: str | None, flag: str | None) -> tupl
         except RemoteError:
             pass  # the brake must work offline too; `_share` says what it could not do
         else:
-            Shelf.of_pauses(repository).take_in(remote)
+            MemoryStore.of_pauses(repository).take_in(remote)
     if loop:
         require_known(repository, loop, remote)
     return loop, remote
 
 
-def _share(shelf: Shelf, remote: Remote | None, done: str) -> None:
+def _share(store: MemoryStore, remote: Remote | None, done: str) -> None:
     try:
         if remote:
             fetch_memory(remote)
-            shelf.share(remote)
+            store.share(remote)
     except RemoteError as error:
         cause = f"{done} in this clone alone. {error.cause}"
         raise LoopError(cause, "Other machines do not know. Run this again when the remote can be reached.") from error

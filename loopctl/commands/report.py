@@ -4,10 +4,10 @@ from pathlib import Path
 
 from loopctl.commands.diff import patch_of
 from loopctl.commands.show import stored_state
-from loopctl.commands.since import since_it_ended
-from loopctl.engine.records import Attempt
 from loopctl.errors import LoopError, UsageError
 from loopctl.journal.runs import RunDir
+from loopctl.lifecycle.branch_status import branch_status
+from loopctl.state.records import Attempt
 from loopctl.views.report.content import Report, build_report
 from loopctl.views.report.markdown import as_markdown
 from loopctl.workspace.repository import Repository
@@ -22,7 +22,7 @@ def report_of(repository: Repository, folder: RunDir) -> Report:
         except LoopError:
             return None
 
-    return build_report(folder, state, diff_of, since_it_ended(repository, state), is_active=is_active)
+    return build_report(folder, state, diff_of, branch_status(repository, state), is_active=is_active)
 
 
 def write_report(report: Report, path: Path) -> None:

@@ -5,24 +5,24 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from loopctl.commands.aftermath import wind_up
-from loopctl.commands.opening import settle_agent
-from loopctl.commands.parked import waits_for_a_person
-from loopctl.commands.ports import open_ports
-from loopctl.commands.preflight import obstacle, require_workspace
-from loopctl.commands.recall import Recall, warn
-from loopctl.commands.session import stored_session
 from loopctl.delivery.route import Route
 from loopctl.engine import closing
 from loopctl.engine.driver import drive
-from loopctl.engine.memory import is_undelivered
 from loopctl.engine.run import Decision, Ports, Run
-from loopctl.engine.state import State
-from loopctl.engine.stopping import charged_in_full
 from loopctl.errors import UsageError
 from loopctl.journal.runs import RunDir
-from loopctl.journal.shared import SharedRun
+from loopctl.lifecycle.finish import finish_run
+from loopctl.lifecycle.inputs import settle_agent
+from loopctl.lifecycle.locate_run import waits_for_a_person
+from loopctl.lifecycle.ports import open_ports
+from loopctl.lifecycle.preflight import obstacle, require_workspace
+from loopctl.lifecycle.session import stored_session
+from loopctl.memory.ledger import Ledger, warn
+from loopctl.memory.lessons import is_undelivered
+from loopctl.memory.parked_runs import SharedRun
+from loopctl.policy.stopping import charged_in_full
 from loopctl.spec.overrides import with_overrides
+from loopctl.state.fold import State
 from loopctl.views.progress import Progress
 from loopctl.workspace.in_place import require_clean_branch
 from loopctl.workspace.remote import RemoteError
@@ -45,26 +45,26 @@ def resume_loop(
     state = State.read(folder.journal)
     if _is_over(state) and not folder.is_active:
         return state
-    recall, route = Recall(repository, state.spec), Route(repository, state.spec)
+    ledger, route = Ledger(repository, state.spec), Route(repository, state.spec)
     try:
-        recall.fetch()
+        ledger.fetch()
     except RemoteError as error:
         if only_if_due:
             raise
         warn(f"Going by what this clone remembers. {error.cause}")
-    if only_if_due and not _is_due(state, recall):
+    if only_if_due and not _is_due(state, ledger):
         return state
     shared = SharedRun.known_as(repository, folder.id)
     with open_ports(route, progress) as ports, stored_session(repository, folder, _answering(ports, decision)) as run:
         if _is_over(run.state):
             return run.state
-        _go_on(run, overrides, decision, recall, shared)
-    wind_up(recall, route, run.state)
+        _go_on(run, overrides, decision, ledger, shared)
+    finish_run(ledger, route, run.state)
     return run.state
 
 
 def _go_on(
-    run: Run, overrides: dict[str, Any], decision: Decision | None, recall: Recall, shared: SharedRun | None
+    run: Run, overrides: dict[str, Any], decision: Decision | None, ledger: Ledger, shared: SharedRun | None
 ) -> None:
     repository, state = run.repository, run.state
     # A parked run may well end without another call, as on a machine that only approves.
@@ -83,9 +83,9 @@ def _go_on(
     closing.recover(run)
     if state.started["in_place"]:
         require_clean_branch(repository)
-    spent_by_others = recall.reserve(state.run, state.spend.known_usd)
+    spent_by_others = ledger.reserve(state.run, state.spend.known_usd)
     run.record("resumed", overrides=overrides, spent_today_usd=spent_by_others, work_dir=str(work_dir))
-    if not is_closing and spent_by_others and (unpriced := recall.unpriced_today(state.run)):
+    if not is_closing and spent_by_others and (unpriced := ledger.unpriced_today(state.run)):
         run.notice(f"For max_cost_per_day, {charged_in_full(unpriced)}.")
     if not is_closing and (ending := obstacle(repository, state.spec, state.base)):
         closing.end(run, ending)
@@ -97,10 +97,10 @@ def _is_over(state: State) -> bool:
     return state.ending is not None and state.ending.state in ("success", "no_op")
 
 
-def _is_due(state: State, recall: Recall) -> bool:
+def _is_due(state: State, ledger: Ledger) -> bool:
     if not state.ending:
         raise UsageError(f"The run {state.run} is not parked.", "Resume it without --if-due.")
-    if reason := recall.why_paused():
+    if reason := ledger.why_paused():
         warn(reason)
         return False
     return state.ending.due is not None and state.ending.due <= time.time()

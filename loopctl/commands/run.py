@@ -7,21 +7,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from loopctl.commands.admission import Admission
-from loopctl.commands.aftermath import wind_up
-from loopctl.commands.load import LoadedSpec, load_inline, load_spec
-from loopctl.commands.opening import Opening, opening_for, overridden, started_event
-from loopctl.commands.ports import open_ports
-from loopctl.commands.preflight import obstacle, require_work_item, require_workspace
-from loopctl.commands.session import new_session
 from loopctl.engine import closing
 from loopctl.engine.driver import drive
-from loopctl.engine.records import Ending
 from loopctl.engine.run import Ports
-from loopctl.engine.state import State
 from loopctl.errors import LoopError, UsageError
 from loopctl.journal.runs import RunDir, create_run
+from loopctl.lifecycle.finish import finish_run
+from loopctl.lifecycle.inputs import RunInputs, inputs_for, overridden, started_event
+from loopctl.lifecycle.load_spec import LoadedSpec, load_inline, load_spec
+from loopctl.lifecycle.ports import open_ports
+from loopctl.lifecycle.preflight import obstacle, require_work_item, require_workspace
+from loopctl.lifecycle.session import new_session
+from loopctl.lifecycle.start_gate import StartGate
 from loopctl.spec.model import Spec
+from loopctl.state.fold import State
+from loopctl.state.records import Ending
 from loopctl.views.progress import Progress
 from loopctl.workspace.repository import Repository
 
@@ -41,40 +41,40 @@ class RunRequest:
 
 
 def run_loop(repository: Repository, request: RunRequest, progress: Progress) -> State:
-    opening = _open(repository, request)
-    admission = Admission(repository, opening, triggered=_is_triggered(request, opening.loaded.spec))
-    recall, route = admission.recall, admission.route
+    inputs = _open(repository, request)
+    gate = StartGate(repository, inputs, triggered=_is_triggered(request, inputs.loaded.spec))
+    ledger, route = gate.ledger, gate.route
     with ExitStack() as locks:
-        refusal = admission.decide(locks, ask_when=request.work_item is None)
+        refusal = gate.decide(locks, ask_when=request.work_item is None)
         folder = create_run(repository)
-        opening = replace(admission.opening, spent_today_usd=0 if refusal else recall.reserve(folder.id))
-        if opening.spent_today_usd and (unpriced := recall.unpriced_today(folder.id)):
-            opening = replace(opening, extra={**opening.extra, "unpriced_today": unpriced})
+        inputs = replace(gate.inputs, spent_today_usd=0 if refusal else ledger.reserve(folder.id))
+        if inputs.spent_today_usd and (unpriced := ledger.unpriced_today(folder.id)):
+            inputs = replace(inputs, extra={**inputs.extra, "unpriced_today": unpriced})
         try:
             with open_ports(route, progress) as ports:
-                state = start(repository, opening, ports, refusal, folder)
+                state = start(repository, inputs, ports, refusal, folder)
         except LoopError:  # it never began
-            recall.release(folder.id)
-            recall.share()
+            ledger.release(folder.id)
+            ledger.share()
             raise
-        wind_up(recall, route, state)
+        finish_run(ledger, route, state)
     return state
 
 
-def prepare(repository: Repository, request: RunRequest) -> tuple[Opening, Ending | None]:
+def prepare(repository: Repository, request: RunRequest) -> tuple[RunInputs, Ending | None]:
     """For a dry run: what a run would be given, and how it ends if its trigger says that it should not begin."""
-    admission = Admission(repository, _open(repository, request), triggered=False)
-    refusal = admission.rehearse(ask_when=request.work_item is None)
-    return admission.opening, refusal
+    gate = StartGate(repository, _open(repository, request), triggered=False)
+    refusal = gate.decide_dry_run(ask_when=request.work_item is None)
+    return gate.inputs, refusal
 
 
 def start(
-    repository: Repository, opening: Opening, ports: Ports, refusal: Ending | None = None, folder: RunDir | None = None
+    repository: Repository, inputs: RunInputs, ports: Ports, refusal: Ending | None = None, folder: RunDir | None = None
 ) -> State:
     folder = folder or create_run(repository)
     try:
-        refusal = refusal or obstacle(repository, opening.loaded.spec, opening.base)
-        with new_session(repository, folder, started_event(repository, folder.id, opening), ports) as run:
+        refusal = refusal or obstacle(repository, inputs.loaded.spec, inputs.base)
+        with new_session(repository, folder, started_event(repository, folder.id, inputs), ports) as run:
             if refusal:
                 closing.end(run, refusal)
             else:
@@ -85,16 +85,14 @@ def start(
             folder.path.rmdir()
 
 
-def _open(repository: Repository, request: RunRequest) -> Opening:
+def _open(repository: Repository, request: RunRequest) -> RunInputs:
     loaded = overridden(_load(repository, request), request.overrides)
-    opening = opening_for(
-        repository, loaded, in_place=request.in_place, include_uncommitted=request.include_uncommitted
-    )
-    require_workspace(repository, loaded.spec, opening.base)
+    inputs = inputs_for(repository, loaded, in_place=request.in_place, include_uncommitted=request.include_uncommitted)
+    require_workspace(repository, loaded.spec, inputs.base)
     work_item = request.event_item or read_input(request.work_item or "")
     if request.work_item is not None or not loaded.spec.trigger.when:
         require_work_item(loaded.spec, work_item)
-    return replace(opening, work_item=work_item)
+    return replace(inputs, work_item=work_item)
 
 
 def _is_triggered(request: RunRequest, spec: Spec) -> bool:

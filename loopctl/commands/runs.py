@@ -29,7 +29,7 @@ def _row(folder: RunDir) -> Row:
         return _described(folder, last["state"], last["reason"], last["tally"], last["elapsed"])
     # Only a run that is going, or was killed, needs the engine and its whole journal.
     from loopctl.commands.show import stored_state
-    from loopctl.engine.tally import tally
+    from loopctl.policy.totals import totals
     from loopctl.views.result import ending_of
 
     try:
@@ -37,7 +37,7 @@ def _row(folder: RunDir) -> Row:
     except LoopError as error:
         return {"run": folder.id, "state": "unreadable", "reason": error.cause}
     end = ending_of(state, is_active=is_active)
-    return _described(folder, end.state, end.reason, tally(state, end), state.elapsed_seconds)
+    return _described(folder, end.state, end.reason, totals(state, end), state.elapsed_seconds)
 
 
 def _described(folder: RunDir, state: str, reason: str, figures: Row, seconds: float) -> Row:

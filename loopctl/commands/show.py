@@ -3,9 +3,9 @@
 import time
 from itertools import islice
 
-from loopctl.engine.state import State
 from loopctl.journal.log import read_events
 from loopctl.journal.runs import RunDir
+from loopctl.state.fold import State
 from loopctl.views.activity import shared_activity
 from loopctl.views.progress import Progress
 

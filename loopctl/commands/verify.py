@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from loopctl.commands.preflight import require_workspace
-from loopctl.commands.rehearsal import rehearsal
-from loopctl.engine.confirmation import examine_head
 from loopctl.engine.run import Ports
-from loopctl.engine.state import State
+from loopctl.engine.steps.confirmation import examine_head
 from loopctl.journal.log import DamagedJournal, Event, digest, read_events
 from loopctl.journal.runs import RunDir
+from loopctl.lifecycle.preflight import require_workspace
+from loopctl.lifecycle.throwaway_run import throwaway_run
+from loopctl.state.fold import State
 from loopctl.text import plural
 from loopctl.workspace.change import Change
 from loopctl.workspace.repository import Repository
@@ -40,7 +40,7 @@ def verify_run(repository: Repository, folder: RunDir, *, rerun: bool) -> list[P
     ]
     if rerun and repository.commit_of(state.head.commit):
         require_workspace(repository, state.spec, state.base)
-        with rehearsal(repository, state, Ports()) as run:
+        with throwaway_run(repository, state, Ports()) as run:
             faults = (finding.text for finding in examine_head(run, 1).faults)
             again = f"the checks pass again on {state.head.commit[:12]} (judges and people are not asked)"
             points.append(_all(faults, again))

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from loopctl.commands.load import load_spec
 from loopctl.errors import LoopError, UsageError
-from loopctl.journal.memory import Shelf, ref_word
 from loopctl.journal.runs import run_dir
+from loopctl.lifecycle.load_spec import load_spec
+from loopctl.memory.store import MemoryStore, ref_word
 from loopctl.process import interrupts
 from loopctl.process.locks import LockHeld, locked
 from loopctl.spec.overrides import with_overrides
 from loopctl.triggers.child import Child
-from loopctl.triggers.lookout import LOCAL_EVENTS, Lookout
+from loopctl.triggers.poller import LOCAL_EVENTS, Poller
 from loopctl.triggers.schedule import local_time, next_firing
 from loopctl.views.safety import inert
 from loopctl.workspace.remote import Remote
@@ -67,7 +67,7 @@ class _Watched:
         self._store: Path = repository.state_dir / "watch" / f"{ref_word(self._spec.name)}.json"
         # Uncommitted files become the run's first commit, so they are only for a loop that pushes nothing.
         self._is_private = not self._spec.memory_remote and self._spec.workspace.base == "HEAD"
-        self._lookout = Lookout(repository, self._spec, self._store, sees_uncommitted=self._is_private)
+        self._lookout = Poller(repository, self._spec, self._store, sees_uncommitted=self._is_private)
         self._due: list[tuple[str, float]] = []  # parked runs, and when each is due
         self._retry_at: dict[tuple[str, float], float] = {}
         self._next_slow_look = 0.0
@@ -129,7 +129,7 @@ class _Watched:
 
     def _find_parked_runs(self) -> None:
         """Only those of this clone: a journal holds commands, and nobody has asked to run another machine's."""
-        ledger = Shelf.of_loop(self._repository, self._spec.name).read().runs
+        ledger = MemoryStore.of_loop(self._repository, self._spec.name).read().runs
         here = [run for run, entry in ledger.items() if entry.due and run_dir(self._repository, run).journal.exists()]
         self._due = [(run, ledger[run].due) for run in sorted(here)]
 

@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 
 from loopctl.delivery.description import description_of
-from loopctl.engine.state import State
 from loopctl.errors import LoopError
 from loopctl.process.shell import Shell
+from loopctl.state.fold import State
 from loopctl.text import one_line, tail
 from loopctl.views.result import ending_of, result_of
 from loopctl.workspace.credentials import token_variables

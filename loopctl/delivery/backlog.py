@@ -5,18 +5,18 @@ from dataclasses import replace
 from loopctl.delivery.forge import NotFound, PullRequest
 from loopctl.delivery.reviews import Reviews
 from loopctl.delivery.route import Route
-from loopctl.journal.book import Book, Delivery
-from loopctl.journal.memory import Shelf, taking_turns
+from loopctl.memory.records import Delivery, LoopMemory
+from loopctl.memory.store import MemoryStore, taking_turns
 from loopctl.workspace.repository import Repository
 
 _DEEPEN_COMMITS = 200
 
 
-def open_deliveries(route: Route, shelf: Shelf, target: str) -> dict[str, Delivery]:
+def open_deliveries(route: Route, store: MemoryStore, target: str) -> dict[str, Delivery]:
     """By run. Along the way, memory notes those that were merged or closed, and learns from their reviews."""
-    book = shelf.read()
+    memory = store.read()
     if not route.pushes:
-        return _unmerged_branches(route, book)
+        return _unmerged_branches(route, memory)
     prefix = f"loop/{route.spec.name}/"
     # A branch that memory does not know still counts: the push of that memory may have failed.
     found = {
@@ -24,24 +24,24 @@ def open_deliveries(route: Route, shelf: Shelf, target: str) -> dict[str, Delive
         for branch in route.remote_branches
         if branch.startswith(prefix)
     }
-    unsettled = {run: delivery for run, delivery in (found | book.deliveries).items() if not delivery.settled}
+    unsettled = {run: delivery for run, delivery in (found | memory.deliveries).items() if not delivery.settled}
     pulls = {run: pull for run, delivery in unsettled.items() if (pull := _pull_request(route, delivery))}
     still_open = {run for run, pull in pulls.items() if pull.is_open}
     still_open |= _unmerged_pushes(route, {run: it for run, it in unsettled.items() if run not in pulls})
     reviews = Reviews(route.forge) if route.forge and route.spec.memory.lessons else None
     advice = {run: reviews.unread(pull, unsettled[run].comments_read) for run, pull in pulls.items() if reviews}
 
-    with shelf.editing() as book:
+    with store.editing() as memory:
         for run, delivery in unsettled.items():
             read = tuple(comment.id for comment in advice.get(run, ()))
             for comment in advice.get(run, ()):
-                book.learn(comment.text, "review", comment.url)
+                memory.learn(comment.text, "review", comment.url)
             if read or run not in still_open:
                 comments_read = (*delivery.comments_read, *read)
-                book.deliveries[run] = replace(delivery, settled=run not in still_open, comments_read=comments_read)
-            if run not in still_open and run in book.runs:  # a person has dealt with a half-made delivery
-                book.runs[run] = replace(book.runs[run], undelivered=False)
-        book.deliveries = {run: it for run, it in book.deliveries.items() if not it.settled or run in found}
+                memory.deliveries[run] = replace(delivery, settled=run not in still_open, comments_read=comments_read)
+            if run not in still_open and run in memory.runs:  # a person has dealt with a half-made delivery
+                memory.runs[run] = replace(memory.runs[run], undelivered=False)
+        memory.deliveries = {run: it for run, it in memory.deliveries.items() if not it.settled or run in found}
     return {run: delivery for run, delivery in unsettled.items() if run in still_open}
 
 
@@ -74,12 +74,12 @@ def _unmerged_pushes(route: Route, deliveries: dict[str, Delivery]) -> set[str]:
     }
 
 
-def _unmerged_branches(route: Route, book: Book) -> dict[str, Delivery]:
+def _unmerged_branches(route: Route, memory: LoopMemory) -> dict[str, Delivery]:
     repository, prefix = route.repository, f"refs/heads/loop/{route.spec.name}/"
     found = {}
     for ref in repository.refs(prefix):
         run = ref.removeprefix(prefix)
-        if (entry := book.runs.get(run)) and entry.state in (*route.spec.deliver.states, "waiting"):
+        if (entry := memory.runs.get(run)) and entry.state in (*route.spec.deliver.states, "waiting"):
             target = repository.commit_of(entry.target) or "HEAD"
             if not is_merged(repository, run, ref, target):
                 found[run] = Delivery(ref.removeprefix("refs/heads/"), entry.target, entry.item)

@@ -2,11 +2,11 @@
 
 import re
 
-from loopctl.engine.evidence import describe
-from loopctl.engine.records import Ending
-from loopctl.engine.state import State
 from loopctl.redaction import redact
-from loopctl.spec.model import RUNGS, Check
+from loopctl.spec.model import LEVELS, Check
+from loopctl.state.evidence import describe
+from loopctl.state.fold import State
+from loopctl.state.records import Ending
 from loopctl.text import clip, code_span, dollars, duration, fenced, one_line, plural, printable
 
 _MOST_ROWS = 50
@@ -30,7 +30,7 @@ def description_of(state: State, ending: Ending) -> str:
         _block(spec.goal),
         *(["### Work item", _block(state.work_item)] if state.work_item else []),
         "### Checks",
-        f"Rung: level {spec.level}, {RUNGS[spec.level]} ({kind}).",
+        f"Rung: level {spec.level}, {LEVELS[spec.level]} ({kind}).",
         "\n".join(["| check | role | level | before | after |", "|---|---|---|---|---|", *_check_rows(state)]),
         *(["### Kept changes", "\n".join(_changes(state))] if state.kept else []),
         "### Cost",

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from loopctl.engine.state import State
 from loopctl.errors import LoopError
 from loopctl.spec.model import Spec
+from loopctl.state.fold import State
 from loopctl.workspace.remote import Remote, RemoteMoved
 from loopctl.workspace.repository import Repository
 

@@ -7,15 +7,15 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from loopctl.checks.services import ServiceFailed
-from loopctl.engine import plan
 from loopctl.engine.calls import call_agent
-from loopctl.engine.examiner import Examiner
+from loopctl.engine.check_runner import CheckRunner
+from loopctl.engine.evaluation import Evaluation
 from loopctl.engine.gates import broken_rules, pass_hook
-from loopctl.engine.prompt import maker_prompt
-from loopctl.engine.records import Attempt
 from loopctl.engine.run import Run
-from loopctl.engine.trial import Trial
-from loopctl.engine.verdict import Finding, Verdict
+from loopctl.policy import current
+from loopctl.policy.prompt import maker_prompt
+from loopctl.state.records import Attempt
+from loopctl.state.verdict import Finding, Verdict
 from loopctl.text import clip, listed, one_line
 from loopctl.workspace.change import Change
 from loopctl.workspace.provision import SetupFailed
@@ -26,19 +26,19 @@ _MOST_LESSONS = 5
 
 def propose(run: Run, slot: int) -> dict[str, Any]:
     """The fields of a `proposed` event. A repair goes on from the tree that was not kept."""
-    state, agent = run.state, plan.maker(run.state, slot)
+    state, agent = run.state, current.maker(run.state, slot)
     with run.lock:
         failed = next((attempt for attempt in state.latest_in_slots() if attempt.slot == slot), None)
         prompt = maker_prompt(state, slot, failed)
     try:
-        station = run.bench.slot(slot, failed.tree if failed else state.head.tree, run.deadline)
+        prepared = run.checkouts.slot(slot, failed.tree if failed else state.head.tree, run.deadline)
     except SetupFailed:
         if not failed:
             raise
-        station = run.bench.lasting[str(slot)]  # mending the setup is what the repair is for
-    station.hand_over()
-    call, reply = call_agent(run, station, agent, "maker", prompt, slot)
-    snapshot = station.take_back(run.folder.attic)
+        prepared = run.checkouts.lasting[str(slot)]  # mending the setup is what the repair is for
+    prepared.hand_over()
+    call, reply = call_agent(run, prepared, agent, "maker", prompt, slot)
+    snapshot = prepared.take_back(run.folder.left_out_dir)
     run.tell_of_put_back(snapshot.put_back)
     if reply.denied_tools:
         run.notice(f"The agent {agent.label} was denied {listed(reply.denied_tools)}.")
@@ -60,36 +60,36 @@ def propose(run: Run, slot: int) -> dict[str, Any]:
 
 def verify(run: Run, attempt: Attempt) -> dict[str, Any]:
     """The fields of a `judged` event."""
-    trial, change = Trial(run), Change(run.repository, run.state.head.tree, attempt.tree)
+    evaluation, change = Evaluation(run), Change(run.repository, run.state.head.tree, attempt.tree)
     try:
-        verdict, change = _verdict(run, attempt, trial, change)
+        verdict, change = _verdict(run, attempt, evaluation, change)
     except (SetupFailed, ServiceFailed) as failure:
-        verdict = trial.verdict(Finding("unmeasured", failure.cause))
+        verdict = evaluation.verdict(Finding("unmeasured", failure.cause))
     return {
         "attempt": attempt.name,
         "keep": verdict.keep,
         "progress": [_stored(finding) for finding in verdict.progress],
         "regressions": [_stored(finding) for finding in verdict.regressions],
-        "evidence": run.evidence(change.new, trial.readings),
+        "evidence": run.evidence(change.new, evaluation.readings),
         "files": change.paths[:_MOST_LISTED],
         "changed_lines": change.changed_line_count,
-        "flaky": trial.flaky,
-        "unstable": trial.unstable,
+        "flaky": evaluation.flaky,
+        "unstable": evaluation.unstable,
     }
 
 
-def _verdict(run: Run, attempt: Attempt, trial: Trial, change: Change) -> tuple[Verdict, Change]:
+def _verdict(run: Run, attempt: Attempt, evaluation: Evaluation, change: Change) -> tuple[Verdict, Change]:
     if broken := _seen_before(run, change.new) or broken_rules(run, change):
-        return trial.verdict(*broken), change
-    station = run.bench.slot(attempt.slot, attempt.tree, run.deadline)
-    broken = pass_hook(run, station)
-    if station.checkout.tree != change.new:
-        change = replace(change, new=station.checkout.tree)
+        return evaluation.verdict(*broken), change
+    prepared = run.checkouts.slot(attempt.slot, attempt.tree, run.deadline)
+    broken = pass_hook(run, prepared)
+    if prepared.checkout.tree != change.new:
+        change = replace(change, new=prepared.checkout.tree)
         broken = broken or _seen_before(run, change.new) or broken_rules(run, change)
     if broken:
-        return trial.verdict(*broken), change
-    with Examiner(run, station, attempt.name, run.deadline) as examiner:
-        return trial.hold(examiner, change, claims_done=attempt.status == "done"), change
+        return evaluation.verdict(*broken), change
+    with CheckRunner(run, prepared, attempt.name, run.deadline) as runner:
+        return evaluation.hold(runner, change, claims_done=attempt.status == "done"), change
 
 
 def _seen_before(run: Run, tree: str) -> list[Finding]:

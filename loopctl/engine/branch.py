@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from loopctl.engine.records import Attempt
 from loopctl.engine.run import Run
-from loopctl.engine.state import State
+from loopctl.state.fold import State
+from loopctl.state.records import Attempt
 from loopctl.text import clip, one_line
 from loopctl.workspace.commits import commit_tree
 

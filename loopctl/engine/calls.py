@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from loopctl.agents.base import AgentRole, Call, Reply
 from loopctl.agents.registry import agent_for
-from loopctl.engine import stopping
-from loopctl.engine.bench import Station
-from loopctl.engine.records import Ending
+from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.run import Run, RunEnds
 from loopctl.errors import LoopError
+from loopctl.policy import stopping
 from loopctl.process import interrupts
 from loopctl.redaction import redact
 from loopctl.spec.model import AgentSpec
+from loopctl.state.records import Ending
 from loopctl.text import duration, listed, one_line
 
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS, _SHORTEST_WAIT_SECONDS = 30, 900, 0.2
@@ -25,12 +25,12 @@ _COMMIT_THE_SCRIPT = (
 
 
 def call_agent(
-    run: Run, station: Station, spec: AgentSpec, role: AgentRole, prompt: str, slot: int = 1
+    run: Run, prepared: PreparedCheckout, spec: AgentSpec, role: AgentRole, prompt: str, slot: int = 1
 ) -> tuple[int, Reply]:
     """The call's number and its reply, which is never `rate_limited`."""
     pause: float = _FIRST_WAIT_SECONDS
     while True:
-        number, reply = _call_once(run, station, spec, role, prompt, slot)
+        number, reply = _call_once(run, prepared, spec, role, prompt, slot)
         if reply.could_not_start:
             fix = _COMMIT_THE_SCRIPT if spec.command else "`loopctl doctor` checks the agents."
             raise LoopError(f"The agent {spec.label} cannot start: {reply.detail}", fix)
@@ -41,22 +41,22 @@ def call_agent(
         pause = min(pause * 2, _LONGEST_WAIT_SECONDS)
 
 
-def call_reader(run: Run, station: Station, spec: AgentSpec, role: AgentRole, prompt: str) -> Reply:
+def call_reader(run: Run, prepared: PreparedCheckout, spec: AgentSpec, role: AgentRole, prompt: str) -> Reply:
     """Call a judge or a controller. Whatever it writes is discarded."""
-    station.checkout.sweep()
+    prepared.checkout.sweep()
     try:
-        _, reply = call_agent(run, station, spec, role, prompt)
+        _, reply = call_agent(run, prepared, spec, role, prompt)
     finally:
-        written = station.checkout.sweep(spare_builds=False)
+        written = prepared.checkout.sweep(spare_builds=False)
     if written:
         run.notice(f"The {role} {spec.label} wrote to {listed(written)}. Its writes were discarded.")
     return reply
 
 
-def call_judge(run: Run, station: Station, spec: AgentSpec, prompt: str) -> Reply:
+def call_judge(run: Run, prepared: PreparedCheckout, spec: AgentSpec, prompt: str) -> Reply:
     """A judge's own failure says nothing of the tree, so no maker is paid to mend it."""
     for _ in range(_JUDGE_TRIES):
-        reply = call_reader(run, station, spec, "judge", prompt)
+        reply = call_reader(run, prepared, spec, "judge", prompt)
         if reply.status == "blocked":
             raise RunEnds(Ending("blocked", f"a judge is blocked: {reply.detail or reply.summary}"))
         if reply.status != "error":
@@ -65,7 +65,7 @@ def call_judge(run: Run, station: Station, spec: AgentSpec, prompt: str) -> Repl
 
 
 def _call_once(
-    run: Run, station: Station, spec: AgentSpec, role: AgentRole, prompt: str, slot: int
+    run: Run, prepared: PreparedCheckout, spec: AgentSpec, role: AgentRole, prompt: str, slot: int
 ) -> tuple[int, Reply]:
     state, agent = run.state, agent_for(spec)
     prompt = f"{prompt}\n\n{agent.reply_format(role)}\n"
@@ -78,11 +78,11 @@ def _call_once(
     variables = {"LOOP_ITERATION": str(max(state.iteration, 1)), "LOOP_ROLE": role, "LOOP_ATTEMPT": str(slot)}
     # A maker ends with the run's time, but as a time-out, so that its cost is still read. A verdict may finish.
     time_left = run.deadline - time.monotonic() if role == "maker" else spec.timeout_seconds
-    with _watched(run), station.scratch() as scratch:
+    with _watched(run), prepared.scratch() as scratch:
         call = Call(
             role,
             prompt,
-            station.shell(None, agent.state_paths()).with_env(variables),
+            prepared.shell(None, agent.state_paths()).with_env(variables),
             scratch,
             run.folder.transcript(number),
             max(min(spec.timeout_seconds, time_left), 0.01),
@@ -114,14 +114,14 @@ def _with_budget(run: Run, call: Call) -> Call:
 def _watched(run: Run) -> Iterator[None]:
     with run.lock:
         if not run.agents_at_work:
-            run.surroundings.note()
+            run.shared_git_state.note()
         run.agents_at_work += 1
     try:
         yield
     finally:
         with run.lock:
             run.agents_at_work -= 1
-            review = run.surroundings.review()
+            review = run.shared_git_state.review()
             for text in review.notices:
                 run.notice(text)
     if review.changes_content:

@@ -3,11 +3,11 @@
 from contextlib import suppress
 
 from loopctl.engine.branch import align_branch, save_attempts, trailers
-from loopctl.engine.records import Ending
 from loopctl.engine.run import Run
-from loopctl.engine.tally import tally
 from loopctl.errors import LoopError
 from loopctl.journal.backup import back_up
+from loopctl.policy.totals import totals
+from loopctl.state.records import Ending
 from loopctl.text import listed
 from loopctl.workspace.change import Change
 from loopctl.workspace.checkout import Checkout
@@ -20,13 +20,13 @@ from loopctl.workspace.in_place import InPlace
 def end(run: Run, ending: Ending) -> None:
     """The end is recorded last: a run that has one has nothing left to clear up."""
     try:
-        _clear_up(run, {name: station.checkout for name, station in run.bench.lasting.items()})
+        _clear_up(run, {name: prepared.checkout for name, prepared in run.checkouts.lasting.items()})
     except (LoopError, OSError) as error:
         where = f"Its files stay in {run.state.work_dir} until it is resumed or cleaned"
         ending = Ending("error", f"{ending.reason}; then clearing up failed: {error}. {where}")
     fields = {"state": ending.state, "reason": ending.reason, "exit_code": ending.exit_code, "due": ending.due}
     try:
-        run.record("ended", **fields, tally=tally(run.state, ending))
+        run.record("ended", **fields, tally=totals(run.state, ending))
     except OSError as error:
         cause = f"The journal {run.folder.journal} cannot be written: {error.strerror}."
         raise LoopError(cause, f"Free some disk space, then `loopctl resume {run.state.run}`.") from error
@@ -42,7 +42,7 @@ def recover(run: Run) -> None:
     stale = [common_dir / f"refs/heads/{state.branch}.lock", *(common_dir / run.folder.ref("")).rglob("*.lock")]
     checkouts: dict[str, Checkout] = {}
     for slot in {1, *state.slots_at_work}:
-        checkout = run.bench.checkout_of(slot)
+        checkout = run.checkouts.checkout_of(slot)
         stale.append(checkout.index.with_suffix(".index.lock"))
         if isinstance(checkout, InPlace):
             checkouts |= {"1": checkout} if checkout.take_over_again(state.head.tree) else {}
@@ -57,7 +57,7 @@ def _clear_up(run: Run, checkouts: dict[str, Checkout], *, was_killed: bool = Fa
     state = run.state
     users = checkouts.get("1") if isinstance(checkouts.get("1"), InPlace) else None
     if isinstance(users, InPlace):
-        run.tell_of_put_back(users.put_back_untracked(run.folder.attic))
+        run.tell_of_put_back(users.put_back_untracked(run.folder.left_out_dir))
     # After a kill the user may have worked in their checkout too, so all that differs there is saved.
     for slot in sorted(state.slots_at_work | ({1} if users and was_killed else set())):
         _salvage(run, slot, checkouts.get(str(slot)))
@@ -67,7 +67,7 @@ def _clear_up(run: Run, checkouts: dict[str, Checkout], *, was_killed: bool = Fa
         users.switch(state.head.tree)
         users.point_head_at(state.head.commit)
         users.give_back()
-    run.bench.clear()
+    run.checkouts.clear()
 
 
 def _salvage(run: Run, slot: int, checkout: Checkout | None) -> None:

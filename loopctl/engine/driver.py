@@ -4,14 +4,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from loopctl.engine import baseline, closing, confirmation, iteration, outside, steps, tasks
+from loopctl.engine import closing
 from loopctl.engine.branch import align_branch
-from loopctl.engine.next_step import next_step
-from loopctl.engine.records import Ending
 from loopctl.engine.run import Run, RunEnds
+from loopctl.engine.steps import baseline, confirmation, iteration, outside, tasks
 from loopctl.errors import LoopError
 from loopctl.journal.inbox import Inbox
+from loopctl.policy import steps
+from loopctl.policy.next_step import next_step
 from loopctl.process.interrupts import Interrupted, OutOfTime, raise_if_interrupted
+from loopctl.state.records import Ending
 
 PERFORMERS: dict[type[steps.Step], Callable[[Run, Any], None]] = {
     steps.ListTasks: tasks.list_tasks,

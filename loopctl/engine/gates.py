@@ -4,9 +4,9 @@ import os
 import shlex
 import shutil
 
-from loopctl.engine.bench import Station
+from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.run import Run
-from loopctl.engine.verdict import Finding
+from loopctl.state.verdict import Finding
 from loopctl.text import printable, tail
 from loopctl.workspace.change import Change
 
@@ -22,20 +22,20 @@ def broken_rules(run: Run, change: Change) -> list[Finding]:
     return findings
 
 
-def pass_hook(run: Run, station: Station) -> list[Finding]:
-    """If the hook edits files, they are snapshotted and it runs once more. The station then holds the new tree."""
-    hook, checkout = run.repository.hooks_dir / "pre-commit", station.checkout
+def pass_hook(run: Run, prepared: PreparedCheckout) -> list[Finding]:
+    """If the hook edits files, they are snapshotted and it runs once more. The checkout then holds the new tree."""
+    hook, checkout = run.repository.hooks_dir / "pre-commit", prepared.checkout
     if not hook.is_file() or not os.access(hook, os.X_OK):
         return []
     for _ in range(2):
         before = checkout.tree
-        with station.scratch() as scratch:
+        with prepared.scratch() as scratch:
             shutil.copy2(checkout.index, scratch / "index")
-            shell = station.shell(run.deadline).with_env({"GIT_INDEX_FILE": str(scratch / "index")})
+            shell = prepared.shell(run.deadline).with_env({"GIT_INDEX_FILE": str(scratch / "index")})
             log = run.folder.log(str(run.state.iteration), "pre-commit")
             outcome = shell.run(shlex.quote(str(hook)), timeout_seconds=_HOOK_SECONDS, log=log)
-        checkout.snapshot(run.folder.attic)
-        station.move_to(run.state.head.commit, checkout.tree, run.deadline)
+        checkout.snapshot(run.folder.left_out_dir)
+        prepared.move_to(run.state.head.commit, checkout.tree, run.deadline)
         if checkout.tree == before:
             break
     if outcome.ok and checkout.tree == before:

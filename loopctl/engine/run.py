@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from loopctl.checks.rules.yardstick import Yardstick
-from loopctl.engine.bench import Bench
-from loopctl.engine.evidence import Readings, encode
-from loopctl.engine.next_step import Clock
-from loopctl.engine.records import Ending
-from loopctl.engine.state import State
+from loopctl.engine.checkouts import Checkouts
 from loopctl.journal.backup import restore_missing
 from loopctl.journal.log import Event, Journal
 from loopctl.journal.runs import RunDir
+from loopctl.policy.next_step import Clock
+from loopctl.rules.yardstick import Yardstick
 from loopctl.spec.model import Check
+from loopctl.state.evidence import Readings, encode
+from loopctl.state.fold import State
+from loopctl.state.records import Ending
 from loopctl.text import listed
 from loopctl.workspace.repository import Repository
-from loopctl.workspace.surroundings import Surroundings
+from loopctl.workspace.shared_git_state import SharedGitState
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class Run:
     def __init__(self, repository: Repository, folder: RunDir, journal: Journal, state: State, ports: Ports) -> None:
         self.repository, self.folder, self.state, self.ports = repository, folder, state, ports
         self.lock = threading.RLock()  # parallel attempts record from their own threads
-        self.bench = Bench(repository, folder, state, ports.withheld)
-        self.surroundings = Surroundings(repository, state.branch, lambda name: folder.ref(f"saved/{name}"))
+        self.checkouts = Checkouts(repository, folder, state, ports.withheld)
+        self.shared_git_state = SharedGitState(repository, state.branch, lambda name: folder.ref(f"saved/{name}"))
         self.agents_at_work = 0
         self._journal = journal
         self._clock_origin = time.monotonic() - state.elapsed_seconds
@@ -76,7 +76,7 @@ class Run:
         if paths:
             self.notice(
                 f"Untracked files of yours changed during the run, and are put back: {listed(paths)}. "
-                f"Any version that this replaced is in {self.folder.attic}."
+                f"Any version that this replaced is in {self.folder.left_out_dir}."
             )
 
     def evidence(self, tree: str, readings: Readings) -> dict[str, Any]:

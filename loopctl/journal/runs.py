@@ -32,7 +32,7 @@ class RunDir:
         return self.path / "lock"
 
     @property
-    def attic(self) -> Path:
+    def left_out_dir(self) -> Path:
         """For files that had to leave a checkout, and that no commit holds."""
         return self.path / "left-out"
 

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from loopctl.lint.checkout import Checkout
 from loopctl.lint.linter import findings_in
+from loopctl.lint.project_files import ProjectFiles
 from loopctl.lint.rule import Rule
 from loopctl.lint.subject import Subject
 from loopctl.views.findings import as_text
 
 
-class _EmptyCheckout(Checkout):
+class _NoFiles(ProjectFiles):
     """So that the output does not depend on the folder in which it is asked for."""
 
     def __init__(self) -> None:
@@ -24,4 +24,4 @@ class _EmptyCheckout(Checkout):
 
 
 def example_output(rule: Rule) -> str:
-    return as_text(findings_in(Subject(rule.example.encode(), _EmptyCheckout(), {}), "loop.yaml"))
+    return as_text(findings_in(Subject(rule.example.encode(), _NoFiles(), {}), "loop.yaml"))

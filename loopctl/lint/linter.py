@@ -6,14 +6,14 @@ from loopctl.lint.ignores import WHOLE_FILE, ignores
 from loopctl.lint.registry import RULES
 from loopctl.lint.rule import Rule
 from loopctl.lint.subject import Subject
-from loopctl.spec.findings import Finding, Problem, Span
+from loopctl.spec.findings import Diagnostic, Problem, Span
 from loopctl.spec.reader import Node
 from loopctl.spec.secrets import masked
 
 _LONGEST_EXCERPT = 2000
 
 
-def findings_in(subject: Subject, file: str) -> list[Finding]:
+def findings_in(subject: Subject, file: str) -> list[Diagnostic]:
     silenced = {(ignore.rule, ignore.line) for ignore in ignores(subject)}
     found = {
         _finding(rule, problem, subject, file): None  # a fault in an anchor is met once for each alias
@@ -39,11 +39,11 @@ def _span(problem: Problem, root: Node) -> Span:
     return key if problem.on_key or is_block or node.value is None or len(steps) < len(problem.where) else node.span
 
 
-def _finding(rule: Rule, problem: Problem, subject: Subject, file: str) -> Finding:
+def _finding(rule: Rule, problem: Problem, subject: Subject, file: str) -> Diagnostic:
     span = _span(problem, subject.parsed.root)
     line = subject.lines[span.line - 1][:_LONGEST_EXCERPT] if span.line <= len(subject.lines) else ""
     end_column = span.end_column if span.end_line == span.line else len(line.rstrip()) + 1
-    return Finding(
+    return Diagnostic(
         rule=rule.id,
         severity=rule.severity,
         file=file,

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from loopctl.lint.checkout import Checkout
 from loopctl.lint.mismatches import mismatches
+from loopctl.lint.project_files import ProjectFiles
 from loopctl.spec import values
 from loopctl.spec.build import draft_spec
 from loopctl.spec.build_checks import LEVELS
@@ -20,8 +20,8 @@ _DECIDE_WHAT_IS_CHECKED = {"verification", "tasks", "checks", "role", *LEVELS}
 
 
 class Subject:
-    def __init__(self, content: bytes, checkout: Checkout, params: Mapping[str, str]) -> None:
-        self.checkout = checkout
+    def __init__(self, content: bytes, files: ProjectFiles, params: Mapping[str, str]) -> None:
+        self.files = files
         self.text = ""
         self.unreadable: Problem | None = None
         self.parsed = Parsed(Node(None, Span.at(1, 1)), [], [])

@@ -30,7 +30,7 @@ class Problem(NamedTuple):
     span: Span | None = None
 
 
-class Finding(NamedTuple):
+class Diagnostic(NamedTuple):
     rule: str
     severity: Severity
     file: str

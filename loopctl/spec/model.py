@@ -10,7 +10,7 @@ Keep = Literal["improved", "not_worse"]
 Until = Literal["pass", "done"]
 KeyPath = tuple[str | int, ...]  # the way to a value in a spec's document
 
-RUNGS = {1: "deterministic", 2: "rule", 3: "field truth", 4: "model judge", 5: "human"}
+LEVELS = {1: "deterministic", 2: "rule", 3: "field truth", 4: "model judge", 5: "human"}
 DEFAULT_ITERATIONS = 10
 DEFAULT_STALL = 3
 

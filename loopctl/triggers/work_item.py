@@ -2,7 +2,7 @@
 
 import re
 
-from loopctl.journal.book import fingerprint
+from loopctl.memory.records import fingerprint
 
 
 def item_key(text: str | None) -> str:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
-from loopctl.spec.findings import Finding
+from loopctl.spec.findings import Diagnostic
 from loopctl.text import plural, printable
 from loopctl.views.safety import inert
 
@@ -11,20 +11,20 @@ _WIDTH = 110
 _COLOURS = {"error": "1;31", "warning": "1;33", "gutter": "34", "message": "1"}
 
 
-def as_text(findings: Sequence[Finding], *, colour: bool = False) -> str:
+def as_text(findings: Sequence[Diagnostic], *, colour: bool = False) -> str:
     return "\n\n".join(_block(finding, colour) for finding in findings)
 
 
-def as_line(finding: Finding) -> str:
+def as_line(finding: Diagnostic) -> str:
     return _flat(f"{_place(finding)}: {finding.message} {finding.help} [{finding.rule}]")
 
 
-def tally(findings: Sequence[Finding]) -> str:
+def counted(findings: Sequence[Diagnostic]) -> str:
     counts = {severity: sum(each.severity == severity for each in findings) for severity in ("error", "warning")}
     return " and ".join(plural(count, severity) for severity, count in counts.items() if count) or "no findings"
 
 
-def _block(finding: Finding, colour: bool) -> str:
+def _block(finding: Diagnostic, colour: bool) -> str:
     def paint(text: str, part: str) -> str:
         return f"\x1b[{_COLOURS[part]}m{text}\x1b[0m" if colour else text
 
@@ -45,7 +45,7 @@ def _block(finding: Finding, colour: bool) -> str:
     return "\n".join([*lines, *(f"{margin} {paint('=', 'gutter')} {label}: {_flat(text)}" for label, text in notes)])
 
 
-def _underlined(finding: Finding) -> tuple[str, str]:
+def _underlined(finding: Diagnostic) -> tuple[str, str]:
     """The part of the line around the finding, and carets that stand under it on a terminal."""
     line, start = finding.excerpt, min(finding.column - 1, len(finding.excerpt))
     if (safe := inert(line)) != printable(line):  # masking moved the columns, and no cut may split a secret
@@ -66,7 +66,7 @@ def _cells(text: str) -> int:
     return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
 
 
-def _place(finding: Finding) -> str:
+def _place(finding: Diagnostic) -> str:
     return f"{finding.file}:{finding.line}:{finding.column}"
 
 

@@ -8,17 +8,17 @@ from typing import Any
 from urllib.parse import quote
 
 from loopctl.redaction import redact, redact_json
-from loopctl.spec.findings import Finding
+from loopctl.spec.findings import Diagnostic
 from loopctl.text import printable
 
 _JSON_FIELDS = ("rule", "severity", "file", "line", "column", "message", "help")
 
 
-def as_json(findings: Sequence[Finding]) -> str:
+def as_json(findings: Sequence[Diagnostic]) -> str:
     return _dumped([{name: getattr(finding, name) for name in _JSON_FIELDS} for finding in findings])
 
 
-def as_annotations(findings: Sequence[Finding]) -> str:
+def as_annotations(findings: Sequence[Diagnostic]) -> str:
     return "\n".join(
         f"::{each.severity} file={_property(each.file)},line={each.line},col={each.column},"
         f"endColumn={each.end_column},title={each.rule}::{_data(f'{each.message} {each.help}')}"
@@ -26,7 +26,7 @@ def as_annotations(findings: Sequence[Finding]) -> str:
     )
 
 
-def as_sarif(findings: Sequence[Finding], summaries: Mapping[str, str], version: str) -> str:
+def as_sarif(findings: Sequence[Diagnostic], summaries: Mapping[str, str], version: str) -> str:
     """`summaries` gives each rule's by its id."""
     one_of_each_rule = {finding.rule: finding for finding in findings}
     rules = [
@@ -47,7 +47,7 @@ def as_sarif(findings: Sequence[Finding], summaries: Mapping[str, str], version:
     return _dumped({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
 
 
-def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
+def _result(finding: Diagnostic, rule_index: int) -> dict[str, Any]:
     path, text = Path(finding.file), f"{finding.message} {finding.help}"
     location = {
         "artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(os.fsencode(path))},

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from loopctl.checks.reading import Reading
-from loopctl.engine.evidence import describe
-from loopctl.engine.records import Attempt
-from loopctl.engine.state import State
-from loopctl.engine.stopping import iteration_limit
 from loopctl.journal.log import Event
+from loopctl.policy.stopping import iteration_limit
 from loopctl.spec.model import AgentSpec
+from loopctl.state.evidence import describe
+from loopctl.state.fold import State
+from loopctl.state.reading import Reading
+from loopctl.state.records import Attempt
 from loopctl.text import clip, dollars, duration, listed, plural, tail
 from loopctl.views import wording
 from loopctl.views.lines import Line, safe

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from loopctl.engine.state import State
 from loopctl.journal.log import Event
+from loopctl.state.fold import State
 from loopctl.views.activity import share_activity
 from loopctl.views.lines import Line, PlainScreen, Screen, is_watched
 from loopctl.views.narration import calling, narrate
 from loopctl.views.status import status_of
-from loopctl.views.summary import Since, last_screen
+from loopctl.views.summary import BranchStatus, last_screen
 
 if TYPE_CHECKING:
     from loopctl.views.terminal import Terminal
@@ -74,6 +74,6 @@ class Progress:
         if self._verbose:
             self._screen.print([Line("", text, "aside")])
 
-    def finish(self, state: State, since: Since | None = None) -> None:
+    def finish(self, state: State, since: BranchStatus | None = None) -> None:
         scrolled_away = [text for text, told in self._notes.items() if state.iteration - told > _ITERATIONS_ON_A_SCREEN]
         self._screen.print(last_screen(state, scrolled_away, since, quiet=self._quiet))

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from loopctl.checks.reading import Reading
-from loopctl.engine import plan
-from loopctl.engine.evidence import describe, lower_is_better, score
-from loopctl.engine.records import Ending
-from loopctl.engine.state import State
-from loopctl.engine.tally import tally
+from loopctl.policy import current
+from loopctl.policy.totals import totals
 from loopctl.redaction import redact_json
-from loopctl.spec.model import RUNGS, Check
+from loopctl.spec.model import LEVELS, Check
+from loopctl.state.evidence import describe, lower_is_better, score
+from loopctl.state.fold import State
+from loopctl.state.reading import Reading
+from loopctl.state.records import Ending
 
 EXIT_CODES = {
     "success": 0,
@@ -35,11 +35,11 @@ def exit_code(ending: Ending) -> int:
 
 def result_of(state: State, *, is_active: bool = False) -> dict[str, Any]:
     ending = ending_of(state, is_active=is_active)
-    figures = tally(state, ending)
+    figures = totals(state, ending)
     texts = {
         "reason": ending.reason,
-        "checks": [_check(state, check) for check in plan.all_checks(state)],
-        "sealed": [_sealed(state, check) for check in plan.sealed_checks(state) if check.name in state.baseline],
+        "checks": [_check(state, check) for check in current.all_checks(state)],
+        "sealed": [_sealed(state, check) for check in current.sealed_checks(state) if check.name in state.baseline],
         "tasks": [{"name": name, "state": task_state} for name, task_state in state.task_states.items()],
         "flaky": [case or check for check, cases in state.flaky.items() for case in sorted(cases)],
         "notices": state.notices,
@@ -51,7 +51,7 @@ def result_of(state: State, *, is_active: bool = False) -> dict[str, Any]:
         "state": ending.state,
         "reason": "",
         "level": figures.pop("level"),
-        "rung": RUNGS[state.spec.level],
+        "rung": LEVELS[state.spec.level],
         "completion": figures.pop("completion"),
         "confirmed": state.head.confirmed and not state.head.is_refused,
         "branch": state.branch if state.commits else None,
@@ -85,7 +85,7 @@ def _reading(reading: Reading) -> dict[str, Any]:
 
 def _sealed(state: State, sealed: Check) -> dict[str, Any]:
     """The gap is how much of the gain that the loop climbed does not show in the sealed check."""
-    goals = [check for check in plan.goals(state) if check.name in state.at_base]
+    goals = [check for check in current.goals(state) if check.name in state.at_base]
     climbed = next((check for check in goals if check.kind == sealed.kind), next(iter(goals), None))
     gain, climbed_gain = _gain(state, sealed), _gain(state, climbed) if climbed else None
     gap = None if gain is None or climbed_gain is None else round(climbed_gain - gain, 9)

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from loopctl.engine import plan
-from loopctl.engine.evidence import describe, passing_count, red_cases, score
-from loopctl.engine.records import Outcome
-from loopctl.engine.state import State
-from loopctl.engine.stopping import iteration_limit
 from loopctl.journal.log import Event
+from loopctl.policy import current
+from loopctl.policy.stopping import iteration_limit
 from loopctl.spec.model import Check
+from loopctl.state.evidence import describe, passing_count, red_cases, score
+from loopctl.state.fold import State
+from loopctl.state.records import Outcome
 from loopctl.text import dollars, duration
 from loopctl.views.wording import sparkline
 
@@ -52,7 +52,7 @@ def position(state: State) -> str:
 
 
 def status_of(event: Event, state: State) -> Status:
-    read = [check for check in plan.measured_checks(state) if check.name in state.head.readings]
+    read = [check for check in current.measured_checks(state) if check.name in state.head.readings]
     checks = tuple(_check(state, check) for check in sorted(read, key=lambda check: not check.is_goal)[:_MOST_CHECKS])
     return Status(
         position(state),
@@ -76,7 +76,7 @@ def _doing(event: Event, state: State) -> str:
         return f"{len(state.slots_at_work)} agents are at work"
     if state.slots_at_work:
         job = "mending its attempt" if any(a.slot in state.slots_at_work for a in state.in_hand) else "at work"
-        maker = plan.maker(state, min(state.slots_at_work))
+        maker = current.maker(state, min(state.slots_at_work))
         return f"{'the agent' if maker.command else maker.label} is {job}"
     if state.in_hand:
         return "checking the attempt"
@@ -84,7 +84,7 @@ def _doing(event: Event, state: State) -> str:
         return "finishing"
     if not state.has_baseline:
         return "setting up and running the checks"
-    is_due = not state.slots and plan.is_green(state) and not plan.open_metrics(state)
+    is_due = not state.slots and current.is_green(state) and not current.open_metrics(state)
     return "confirming" if is_due else "preparing"
 
 

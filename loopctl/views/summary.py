@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from loopctl.engine import plan
-from loopctl.engine.evidence import red_cases
-from loopctl.engine.state import State
-from loopctl.engine.stopping import iteration_limit
+from loopctl.policy import current
+from loopctl.policy.stopping import iteration_limit
+from loopctl.state.evidence import red_cases
+from loopctl.state.fold import State
 from loopctl.text import duration, listed
 from loopctl.views import wording
 from loopctl.views.lines import Line
@@ -23,7 +23,7 @@ _MOST_ATTEMPTS = 30
 
 
 @dataclass(frozen=True)
-class Since:
+class BranchStatus:
     """What may have become of a run that its journal does not tell."""
 
     is_merged: bool = False
@@ -31,7 +31,9 @@ class Since:
     shared_on: str = ""  # a remote
 
 
-def last_screen(state: State, notes: Sequence[str], since: Since | None, *, quiet: bool = False) -> Iterator[Line]:
+def last_screen(
+    state: State, notes: Sequence[str], since: BranchStatus | None, *, quiet: bool = False
+) -> Iterator[Line]:
     result = result_of(state)
     if quiet:
         yield from _verdict(result)
@@ -45,7 +47,7 @@ def last_screen(state: State, notes: Sequence[str], since: Since | None, *, quie
         yield from (Line(), *commands)
 
 
-def overview(state: State, since: Since, *, is_active: bool) -> Iterator[Line]:
+def overview(state: State, since: BranchStatus, *, is_active: bool) -> Iterator[Line]:
     result = result_of(state, is_active=is_active)
     yield from header(state)
     yield Line("started", wording.moment(result["started_at"]))
@@ -81,7 +83,7 @@ def _figures(state: State, result: Result) -> Iterator[Line]:
         yield Line("check", f"{wording.check_title(check)}: {' → '.join(readings)}{stale}")
     if len(read) > _MOST_CHECKS:
         yield Line("", f"and {len(read) - _MOST_CHECKS} more checks", "aside")
-    goals = (state.head.readings.get(check.name) for check in plan.all_checks(state) if check.is_goal)
+    goals = (state.head.readings.get(check.name) for check in current.all_checks(state) if check.is_goal)
     if state.iteration and (red := [case for reading in goals if reading for case in red_cases(reading)]):
         yield Line("failing", listed(red, 3), "bad")
     yield from (Line("sealed", wording.sealed_gap(sealed)) for sealed in result["sealed"])
@@ -98,11 +100,11 @@ def _figures(state: State, result: Result) -> Iterator[Line]:
         yield Line("delivered", destination(state.delivery), "good")
 
 
-def next_commands(state: State, result: Result, since: Since | None) -> Iterator[Line]:
+def next_commands(state: State, result: Result, since: BranchStatus | None) -> Iterator[Line]:
     if "hash" not in state.started:  # a dry run, which is not stored
         return
     run, now = state.run, result["state"]
-    since = since or Since()
+    since = since or BranchStatus()
     if since.shared_on and _can_go_on(state, result):
         words = f"on {since.shared_on}, so another clone may have taken it further. `loopctl resume {run}` catches up"
         yield Line("shared", words, "warning")

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from loopctl.spec.model import RUNGS
+from loopctl.spec.model import LEVELS
 from loopctl.text import dollars, duration, plural
 from loopctl.views.lines import Tone
 
@@ -26,7 +26,7 @@ def tone_of(word: str) -> Tone:
 
 
 def rung(level: int) -> str:
-    return f"level {level}, {RUNGS[level]}{_CAVEATS.get(level, '')}"
+    return f"level {level}, {LEVELS[level]}{_CAVEATS.get(level, '')}"
 
 
 def evidence(result: Result) -> str:
@@ -47,7 +47,7 @@ def evidence(result: Result) -> str:
 
 def standing(result: Result) -> str:
     """The evidence in a word or two."""
-    return "claimed" if result["completion"] == "claimed" else RUNGS[result["level"]]
+    return "claimed" if result["completion"] == "claimed" else LEVELS[result["level"]]
 
 
 def is_opinion(result: Result) -> bool:
@@ -59,7 +59,7 @@ def check_title(check: Result) -> str:
     traits = [
         *([check["role"]] if check["role"] != "goal" and check["kind"] not in ("human", "field") else []),
         *(["hidden"] if check["hidden"] else []),
-        *([RUNGS[check["level"]]] if check["level"] > 2 and check["name"] != RUNGS[check["level"]] else []),
+        *([LEVELS[check["level"]]] if check["level"] > 2 and check["name"] != LEVELS[check["level"]] else []),
     ]
     return f"{check['name']} ({', '.join(traits)})" if traits else str(check["name"])
 

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from loopctl.workspace.caches import EXCLUDE_CACHES, is_bytecode, is_cache, is_cache_folder
 from loopctl.workspace.files import Signature, is_folder, make_room, parents, remove, signature
 from loopctl.workspace.git import Git, GitError
-from loopctl.workspace.litter import EXCLUDE_LITTER, is_bytecode, is_cache_folder, is_litter
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.scan import Scanner, limited_to
 
@@ -45,7 +45,7 @@ class Checkout:
 
     def adopt_untracked(self, also: Iterable[str] = ()) -> None:
         """Whatever is untracked now was provided on purpose."""
-        ignored = self.git.records("ls-files", "-z", "-o", "-i", "--directory", "--exclude-standard", *EXCLUDE_LITTER)
+        ignored = self.git.records("ls-files", "-z", "-o", "-i", "--directory", "--exclude-standard", *EXCLUDE_CACHES)
         plain = self._unignored(["."])
         # Git also calls a folder ignored when only its present files are. A new file there is the agent's work.
         found = {path.removesuffix("/") for path in (*ignored, *plain)}
@@ -61,30 +61,30 @@ class Checkout:
 
     def disturbed_provisions(self) -> list[str]:
         changed = (path for path, was in self._provided.items() if signature(self.root / path) != was)
-        return [path for path in changed if not is_litter(path)]
+        return [path for path in changed if not is_cache(path)]
 
-    def snapshot(self, attic: Path | None) -> Snapshot:
+    def snapshot(self, left_out_dir: Path | None) -> Snapshot:
         """Record the agent's work, and clear away what it made that the tree does not hold.
 
-        Nested repositories and huge files are moved to `attic`. With no attic nothing is cleared away.
+        Nested repositories and huge files are moved to `left_out_dir`. Without one, nothing is cleared away.
         """
-        if attic:
+        if left_out_dir:
             self._scanner.watch_from_here(self.tree)
         scan = self._scanner.everything()
         new = [path for path in self._unignored(scan.untracked) if not self._is_spared(path)]
         unfit = {path for path in new if path.endswith("/") or (self.root / path).lstat().st_size > MAX_NEW_FILE_BYTES}
         added = [path for path in new if path not in unfit]
         self._stage([*scan.changed, *added], scan.deleted)
-        if attic is None:
+        if left_out_dir is None:
             return Snapshot(self.tree)
         moved = [path.removesuffix("/") for path in unfit]
         for path in moved:
-            shutil.move(self.root / path, make_room(attic.parent, f"{attic.name}/{path}"))
+            shutil.move(self.root / path, make_room(left_out_dir.parent, f"{left_out_dir.name}/{path}"))
         self._reset_submodules(scan.submodules)
         rest = sorted(set(scan.untracked) - set(added))
         if added and any(is_folder(self.root / path) for path in rest):
             rest = self._untracked(rest)
-        dropped = [path for path in self._clear(rest) if not is_litter(path) and path not in self._check_output]
+        dropped = [path for path in self._clear(rest) if not is_cache(path) and path not in self._check_output]
         return Snapshot(self.tree, tuple(sorted({*dropped, *moved, *scan.submodules})))
 
     def sweep(self, *, spare_builds: bool = True, only_written: bool = False) -> list[str]:
@@ -99,7 +99,7 @@ class Checkout:
             self.git("checkout-index", "-f", "-u", "-z", "--stdin", stdin=_listing(scan.tracked))
         self._reset_submodules(scan.submodules)
         if not spare_builds:
-            return sorted({*scan.tracked, *output, *(p for p in self._clear(scan.untracked) if not is_litter(p))})
+            return sorted({*scan.tracked, *output, *(p for p in self._clear(scan.untracked) if not is_cache(p))})
         self._check_output.update(output)
         self._built = {path: signature(self.root / path) for path in fresh}
         for path in filter(is_bytecode, scan.untracked):
@@ -140,10 +140,10 @@ class Checkout:
         return [path.removesuffix("/") for path in found]
 
     def _unignored(self, among: list[str]) -> list[str]:
-        among = [path for path in among if not is_litter(path) and not is_cache_folder(self.root / path)]
+        among = [path for path in among if not is_cache(path) and not is_cache_folder(self.root / path)]
         if not among:
             return []
-        found = self.git.records("ls-files", "-z", "-o", "--exclude-standard", *EXCLUDE_LITTER, *limited_to(among))
+        found = self.git.records("ls-files", "-z", "-o", "--exclude-standard", *EXCLUDE_CACHES, *limited_to(among))
         caches = {path.rpartition("/")[0] for path in found if path.endswith(("/CACHEDIR.TAG", "/pyvenv.cfg"))}
         return [path for path in found if caches.isdisjoint(parents(path))]
 

@@ -8,8 +8,8 @@ from loopctl.bundled import SCHEMA_COPY
 from loopctl.errors import LoopError
 from loopctl.process.shell import Shell
 from loopctl.text import one_line
+from loopctl.workspace.caches import EXCLUDE_CACHES, is_cache
 from loopctl.workspace.git import PINNED_ARGUMENTS, PINNED_VARIABLES
-from loopctl.workspace.litter import EXCLUDE_LITTER, is_litter
 from loopctl.workspace.repository import Repository
 
 SIGNING_SECONDS = 15
@@ -41,7 +41,7 @@ def uncommitted_paths(repository: Repository, besides: str | None) -> list[str]:
     git = repository.git.with_env(GIT_OPTIONAL_LOCKS="0")
     paths = [line[3:] for line in git.records("status", "-z", "--porcelain", "--no-renames", "-uall")]
     theirs = (path for path in paths if path != besides and Path(path).name != SCHEMA_COPY)
-    return [path for path in theirs if not any(map(is_litter, path.split("/")))]
+    return [path for path in theirs if not any(map(is_cache, path.split("/")))]
 
 
 def tree_with_uncommitted(repository: Repository) -> str:
@@ -53,7 +53,7 @@ def tree_with_uncommitted(repository: Repository) -> str:
             Path(scratch, "index").write_bytes(index.read_bytes())
             os.utime(f"{scratch}/index", ns=(index.stat().st_mtime_ns,) * 2)  # git's test for a racy edit needs it
         git("add", "-u")
-        new = git.records("ls-files", "-z", "-o", "--exclude-standard", *EXCLUDE_LITTER)
+        new = git.records("ls-files", "-z", "-o", "--exclude-standard", *EXCLUDE_CACHES)
         listing = b"".join(os.fsencode(path) + b"\0" for path in new if not path.endswith("/"))
         git("update-index", "--add", "-z", "--stdin", stdin=listing)
         return git("write-tree")

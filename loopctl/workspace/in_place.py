@@ -8,7 +8,7 @@ from loopctl.text import listed
 from loopctl.workspace.checkout import Checkout
 from loopctl.workspace.files import remove
 from loopctl.workspace.repository import Repository
-from loopctl.workspace.shelf import Shelf
+from loopctl.workspace.untracked_backup import UntrackedBackup
 
 _OPERATIONS = {"MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase", "CHERRY_PICK_HEAD": "pick"}
 
@@ -34,16 +34,16 @@ def require_clean_branch(repository: Repository) -> str:
 
 
 class InPlace(Checkout):
-    def __init__(self, repository: Repository, branch: str, work_dir: Path, shelf: Path) -> None:
+    def __init__(self, repository: Repository, branch: str, work_dir: Path, backup: Path) -> None:
         git_dir = Path(repository.git("rev-parse", "--absolute-git-dir"))
         super().__init__(repository, repository.root, git_dir, work_dir / "in-place.index")
-        self._branch, self._shelf = f"refs/heads/{branch}", Shelf(repository.root, shelf)
-        self._inventory = shelf.with_suffix(".json")
+        self._branch, self._backup = f"refs/heads/{branch}", UntrackedBackup(repository.root, backup)
+        self._inventory = backup.with_suffix(".json")
 
     def take_over(self, tree: str) -> None:
         self._read(tree)
         self.adopt_untracked()
-        self._shelf.fill(self.provided)
+        self._backup.fill(self.provided)
         self._inventory.write_text(json.dumps(self.provided))
 
     def take_over_again(self, tree: str) -> bool:
@@ -56,8 +56,8 @@ class InPlace(Checkout):
         self.provide(provided)
         return True
 
-    def put_back_untracked(self, attic: Path) -> list[str]:
-        return self._shelf.put_back(attic)
+    def put_back_untracked(self, left_out_dir: Path) -> list[str]:
+        return self._backup.put_back(left_out_dir)
 
     def point_head_at(self, commit: str) -> None:
         self.repository.git("symbolic-ref", "HEAD", self._branch)
@@ -65,7 +65,7 @@ class InPlace(Checkout):
 
     def give_back(self) -> None:
         remove(self._inventory)
-        self._shelf.clear()
+        self._backup.clear()
 
     def _read(self, tree: str) -> None:
         self.index.parent.mkdir(parents=True, exist_ok=True)

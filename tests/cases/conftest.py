@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from loopctl.checks.base import Site
+from loopctl.checks.base import CheckContext
 from loopctl.checks.metric import read_metric
 from loopctl.checks.run import read_run
 from loopctl.process.shell import Shell
@@ -17,8 +17,8 @@ def read(project):
     def read(command, kind="run", env=None, **keys):
         scratch = Path(tempfile.mkdtemp(dir=project.tmp, prefix="scratch with a space "))
         shell = Shell(project.root, {**project.env, **(env or {})})
-        site = Site(shell, scratch, project.tmp / "check.log", lambda path: "test" in path)
-        return (read_run if kind == "run" else read_metric)(Check("check", kind, command, **keys), site)
+        context = CheckContext(shell, scratch, project.tmp / "check.log", lambda path: "test" in path)
+        return (read_run if kind == "run" else read_metric)(Check("check", kind, command, **keys), context)
 
     return read
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from loopctl.bundled import bundled_dir
-from loopctl.commands.load import load_spec
+from loopctl.lifecycle.load_spec import load_spec
 from tests.support.toolchains import require
 
 DONE = """\nsay '{"status": "done"}'"""

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 import yaml
 
-from loopctl.commands.init import Wishes, init
-from loopctl.commands.load import load_spec
+from loopctl.commands.init import InitOptions, init
 from loopctl.errors import UsageError
+from loopctl.lifecycle.load_spec import load_spec
 from loopctl.workspace.repository import Repository
 from tests.support.project import LOOPCTL
 from tests.support.toolchains import require, use_cargo, use_go, use_node
@@ -36,9 +36,9 @@ def put_on_path(project, *names):
 def init_here(project, monkeypatch):
     """The command's work without its start-up, for tables of cases."""
 
-    def call(wishes):
+    def call(options):
         monkeypatch.setenv("PATH", project.env["PATH"])
-        init(Repository.around(project.root), wishes, ask=None)
+        init(Repository.around(project.root), options, ask=None)
 
     return call
 
@@ -136,7 +136,7 @@ def test_what_is_not_installed_gets_a_setup(project, init_here, files, checks, w
     put_on_path(project, "uv", "pnpm", "codex")
     project.commit({".gitignore": ".venv\n", **files})
 
-    init_here(Wishes())
+    init_here(InitOptions())
 
     assert (commands(project), written(project)["workspace"], written(project)["agent"]) == (checks, workspace, "codex")
 
@@ -147,7 +147,7 @@ def test_a_package_manager_that_is_not_installed_comes_through_npx(project, init
     package = {"packageManager": "pnpm@10.1.0", "scripts": {"test": "pnpm jest"}, "devDependencies": {"jest": "1"}}
     project.commit({"package.json": json.dumps(package), "pnpm-lock.yaml": ""})
 
-    init_here(Wishes())
+    init_here(InitOptions())
 
     assert commands(project) == ["npx --yes pnpm@10 test"]
     assert written(project)["workspace"] == {"setup": "npx --yes pnpm@10 install --frozen-lockfile"}
@@ -168,16 +168,16 @@ def test_flags_stay_text_and_nothing_is_overwritten(project):
 @pytest.mark.parametrize(
     ("wishes", "words"),
     [
-        (Wishes(), "--check"),
-        (Wishes(checks=["true"]), "unverified-loop"),
-        (Wishes(bundled="fix-test"), "fix-tests"),
-        (Wishes(bundled="fix-tests", params=["tset=x"]), "`test`"),
-        (Wishes(checks=["make"], agent="hal"), "claude"),
+        (InitOptions(), "--check"),
+        (InitOptions(checks=["true"]), "unverified-loop"),
+        (InitOptions(bundled="fix-test"), "fix-tests"),
+        (InitOptions(bundled="fix-tests", params=["tset=x"]), "`test`"),
+        (InitOptions(checks=["make"], agent="hal"), "claude"),
     ],
 )
-def test_bad_input_writes_nothing(project, init_here, wishes, words):
+def test_bad_input_writes_nothing(project, init_here, options, words):
     with pytest.raises(UsageError) as refusal:
-        init_here(wishes)
+        init_here(options)
 
     assert words in f"{refusal.value.cause} {refusal.value.fix}"
     assert not (project.root / ".loops").exists()

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from loopctl.commands.load import load_inline, load_spec
 from loopctl.errors import UsageError
+from loopctl.lifecycle.load_spec import load_inline, load_spec
 
 START = "goal: Do it.\nverification:\n  checks:\n"
 SOUND = START + "    - run: touch ran && pytest\n"

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from loopctl.engine import noise
 from loopctl.spec.model import Check
+from loopctl.state import noise
 from tests.support.lamps import counts
 
 SCORE = {"metric": "cat score", "direction": "min", "name": "score"}

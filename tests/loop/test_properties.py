@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from loopctl.checks.reading import Reading
-from loopctl.engine.evidence import decode, encode
-from loopctl.engine.verdict import Standard, decide
 from loopctl.journal.log import DamagedJournal, Journal, last_event, read_events
 from loopctl.spec.model import Check
+from loopctl.state.evidence import decode, encode
+from loopctl.state.reading import Reading
+from loopctl.state.verdict import KeepCriteria, decide
 
 GOAL, GUARD = Check("tests", "run"), Check("tests", "run", role="guard")
 
@@ -28,9 +28,9 @@ def pairs(count=3000):
         yield before, {case: status for case, status in after.items() if status}
 
 
-def verdict(before, after, check=GOAL, **standard):
+def verdict(before, after, check=GOAL, **criteria):
     head = {"tests": reading(before)}
-    return decide([check], {"tests": reading(after)}, Standard(head, head, **standard))
+    return decide([check], {"tests": reading(after)}, KeepCriteria(head, head, **criteria))
 
 
 def test_an_attempt_is_kept_exactly_when_something_is_fixed_and_nothing_is_lost():
@@ -75,7 +75,7 @@ def test_modules_that_cannot_be_collected(before, after, keep):
 
 def test_a_count_that_can_no_longer_be_measured_is_no_gain():
     head = {"tests": Reading("fail", count=17)}
-    assert not decide([GOAL], {"tests": Reading("unmeasured", count=2)}, Standard(head, head)).keep
+    assert not decide([GOAL], {"tests": Reading("unmeasured", count=2)}, KeepCriteria(head, head)).keep
 
 
 def test_evidence_comes_back_from_its_difference():

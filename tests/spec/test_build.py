@@ -144,7 +144,7 @@ def test_loading_a_sound_spec_imports_nothing_heavy():
     script = """
 import sys, loopctl.spec.build
 assert "yaml" not in sys.modules
-from loopctl.commands.load import load_spec
+from loopctl.lifecycle.load_spec import load_spec
 load_spec("fix-tests", [], None).spec
 print(sorted({"jsonschema", "git", "rich", "pathspec", "cronsim"} & set(sys.modules)))
 """

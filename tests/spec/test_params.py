@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from loopctl.commands.load import load_spec
 from loopctl.errors import UsageError
+from loopctl.lifecycle.load_spec import load_spec
 from loopctl.spec.build import build_spec
 
 P = "${{ params.p }}"

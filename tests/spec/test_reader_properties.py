@@ -8,9 +8,9 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from loopctl.commands.load import load_spec
-from loopctl.lint.checkout import Checkout
+from loopctl.lifecycle.load_spec import load_spec
 from loopctl.lint.linter import findings_in
+from loopctl.lint.project_files import ProjectFiles
 from loopctl.lint.subject import Subject
 from loopctl.spec.build import draft_spec
 from loopctl.spec.reader import parse
@@ -94,10 +94,10 @@ def mutated_text(draw):
 def test_no_input_gives_a_traceback_and_each_finding_points_into_the_file(tmp_path):
     (tmp_path / ".git").touch()
     (tmp_path / "a.py").touch()
-    draw, checkout, rules = random.Random(1), Checkout(tmp_path), set()
+    draw, files, rules = random.Random(1), ProjectFiles(tmp_path), set()
     for _ in range(80):
         for content in (mutated_text(draw), json.dumps(mutated_document(draw, 4), indent=1).encode()):
-            subject = Subject(content, checkout, {})
+            subject = Subject(content, files, {})
             findings = findings_in(subject, "loop.yaml")
             assert all(each.line >= 1 and each.end_column > each.column >= 1 and each.help for each in findings)
             assert not subject.text or all(each.line <= len(subject.lines) for each in findings)
@@ -114,7 +114,7 @@ def test_the_quick_pass_and_the_linter_refuse_what_jsonschema_refuses():
         is_valid = VALIDATOR.is_valid(document)
         verdicts.add(is_valid)
         assert conforms(document, spec_schema()) == is_valid, document
-        subject = Subject(json.dumps(document).encode(), Checkout(Path()), {})
+        subject = Subject(json.dumps(document).encode(), ProjectFiles(Path()), {})
         assert bool(subject.mismatches or subject.unreadable) != is_valid or '"<<"' in subject.text, document
     assert verdicts == {True, False}
 

@@ -3,10 +3,10 @@ import signal
 import psutil
 import yaml
 
-from loopctl.commands.recall import Recall
-from loopctl.journal.book import DAY_SECONDS, LedgerEntry
+from loopctl.memory.brakes import spent_in_a_day
+from loopctl.memory.ledger import Ledger
+from loopctl.memory.records import DAY_SECONDS, LedgerEntry
 from loopctl.spec.build import build_spec
-from loopctl.triggers.brakes import spent_in_a_day
 from loopctl.workspace.repository import Repository
 from tests.support.lamps import say
 from tests.support.project import wait_for
@@ -67,8 +67,8 @@ def test_a_signal_while_the_trigger_is_asked_leaves_no_process(project):
 def test_a_run_that_is_going_reserves_its_max_cost_against_other_machines(origin):
     origin.publish("test -f a", stop={"max_cost": 2, "max_cost_per_day": 5}, memory={"remote": "origin"})
     spec = build_spec(yaml.safe_load((origin.project.root / SPEC).read_text()), {}, "nightly")
-    recalls = [Recall(Repository.around(origin.clone().root), spec) for _ in range(3)]
-    assert [recall.reserve(f"run-{number}") for number, recall in enumerate(recalls)] == [0, 2, 4]
+    recalls = [Ledger(Repository.around(origin.clone().root), spec) for _ in range(3)]
+    assert [ledger.reserve(f"run-{number}") for number, ledger in enumerate(recalls)] == [0, 2, 4]
 
 
 def test_max_open_counts_local_branches_too(project):

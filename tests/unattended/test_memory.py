@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from loopctl.engine.memory import dead_ends_for_prompt, lessons_for_prompt
-from loopctl.journal.book import DEAD_END_SECONDS, MAX_LESSONS, Book, DeadEnd
-from loopctl.journal.memory import Shelf, fetch_memory
-from loopctl.journal.shared import Claimed, SharedRun
+from loopctl.memory.lessons import dead_ends_for_prompt, lessons_for_prompt
+from loopctl.memory.parked_runs import Claimed, SharedRun
+from loopctl.memory.records import DEAD_END_SECONDS, MAX_LESSONS, DeadEnd, LoopMemory
+from loopctl.memory.store import MemoryStore, fetch_memory
 from loopctl.workspace.remote import Remote
 from loopctl.workspace.repository import Repository
 from tests.unattended.clones import SPEC
@@ -32,16 +32,16 @@ def test_a_lesson_that_one_clone_adds_and_another_forgets_stays_forgotten(origin
 def test_machines_that_write_at_once_lose_nothing(origin):
     origin.publish("test -f a")
     remotes = [remote_of(origin.clone()) for _ in range(3)]
-    shelves = [Shelf.of_loop(remote.repository, "nightly") for remote in remotes]
+    stores = [MemoryStore.of_loop(remote.repository, "nightly") for remote in remotes]
     for turn in range(2):  # first with no history in common, then with some
-        for number, shelf in enumerate(shelves):
-            with shelf.editing() as book:
-                book.learn(f"Lesson {turn}-{number}", "note", "")
+        for number, store in enumerate(stores):
+            with store.editing() as memory:
+                memory.learn(f"Lesson {turn}-{number}", "note", "")
         with ThreadPoolExecutor() as pool:
-            list(pool.map(Shelf.share, shelves, remotes))
+            list(pool.map(MemoryStore.share, stores, remotes))
     fetch_memory(remotes[0])
-    shelves[0].take_in(remotes[0])
-    assert len(shelves[0].read().lessons) == 6
+    stores[0].take_in(remotes[0])
+    assert len(stores[0].read().lessons) == 6
 
 
 def test_of_two_clones_only_one_goes_on_with_a_parked_run(origin):
@@ -62,16 +62,16 @@ def test_of_two_clones_only_one_goes_on_with_a_parked_run(origin):
 
 
 def test_lessons_are_ranked_deduplicated_and_bounded():
-    book = Book()
-    book.learn("Use the logger.", "person", "Maria")
-    book.learn("Run `make` first", "note", RUN)
-    book.learn("run make  first!", "kept", RUN)
-    book.learn("use the LOGGER", "note", RUN)
+    memory = LoopMemory()
+    memory.learn("Use the logger.", "person", "Maria")
+    memory.learn("Run `make` first", "note", RUN)
+    memory.learn("run make  first!", "kept", RUN)
+    memory.learn("use the LOGGER", "note", RUN)
     for number in range(MAX_LESSONS):
-        book.learn(f"Guess {number} " + "x" * 1000, "note", RUN)
-    book = Book.from_bytes(book.trimmed().to_bytes())
-    assert len(book.lessons) == MAX_LESSONS and max(len(it.text) for it in book.lessons.values()) <= 400
-    first, second, third = lessons_for_prompt(book, 3)
+        memory.learn(f"Guess {number} " + "x" * 1000, "note", RUN)
+    memory = LoopMemory.from_bytes(memory.trimmed().to_bytes())
+    assert len(memory.lessons) == MAX_LESSONS and max(len(it.text) for it in memory.lessons.values()) <= 400
+    first, second, third = lessons_for_prompt(memory, 3)
     assert (first, second) == ("Use the logger. (from a maintainer)", "run make first! (from work that was kept)")
     assert third.startswith(f"Guess {MAX_LESSONS - 1} ") and third.endswith("(unverified)")
 
@@ -82,9 +82,11 @@ def test_a_dead_end_is_told_for_its_own_work_item_until_it_is_old():
         "b": DeadEnd("Inline it", "slower", item="another"),
         "c": DeadEnd("Unroll it", "slower", item="mine", at=time.time() - DEAD_END_SECONDS - 1),
     }
-    assert dead_ends_for_prompt(Book(dead_ends=ends), "mine") == ["Cache it: slower"]
+    assert dead_ends_for_prompt(LoopMemory(dead_ends=ends), "mine") == ["Cache it: slower"]
 
 
 def test_a_record_of_the_wrong_shape_is_left_out():
-    book = Book.from_bytes(b'{"lessons": {"a": {"text": 3}, "b": {"text": "Fine"}}, "runs": {"r": {"cost_usd": -9}}}')
-    assert (list(book.lessons), book.runs) == (["b"], {})
+    memory = LoopMemory.from_bytes(
+        b'{"lessons": {"a": {"text": 3}, "b": {"text": "Fine"}}, "runs": {"r": {"cost_usd": -9}}}'
+    )
+    assert (list(memory.lessons), memory.runs) == (["b"], {})

@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from loopctl.spec.build import build_spec
-from loopctl.triggers.lookout import Lookout
+from loopctl.triggers.poller import Poller
 from loopctl.workspace.repository import Repository
 from tests.support.project import wait_for
 from tests.unattended.clones import NIGHTLY
@@ -70,9 +70,9 @@ def look(project):
     project.commit()
     trigger = NIGHTLY | {"event": ["push", "files_changed"], "paths": ["src/"]}
     spec = build_spec({"goal": "Go.", "trigger": trigger, "verification": {"checks": [{"run": "make"}]}}, {}, "loop")
-    lookout = Lookout(Repository.around(project.root), spec, project.tmp / "seen.json", sees_uncommitted=True)
-    assert not lookout.look(DAY).reasons
-    return lambda now=DAY: lookout.look(now).reasons
+    poller = Poller(Repository.around(project.root), spec, project.tmp / "seen.json", sees_uncommitted=True)
+    assert not poller.look(DAY).reasons
+    return lambda now=DAY: poller.look(now).reasons
 
 
 def test_a_schedule_fires_once_however_long_the_sleep(look):

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from loopctl.engine.spend import Spend
-from loopctl.engine.state import State
+from loopctl.state.fold import State
+from loopctl.state.spend import Spend
 from loopctl.views.status import status_of
 from tests.support.lamps import CHECK, commit_lamps, off, on, say
 from tests.support.project import Project
@@ -42,7 +42,7 @@ def seen(tmp_path_factory):
 
 @pytest.mark.parametrize("which", ["own", "second"])
 def test_the_panel_says_where_the_run_stands(seen, which):
-    panel = next(each for each in re.findall("╭[^╯]*╯", getattr(seen, which).text) if "Reading [red]b " in each)
+    judging = next(each for each in re.findall("╭[^╯]*╯", getattr(seen, which).text) if "Reading [red]b " in each)
     for row in (
         "iteration 3 of 6",
         "the agent is at work",
@@ -53,7 +53,7 @@ def test_the_panel_says_where_the_run_stands(seen, which):
         r"cost +━{5}─{15} +\$0.50 of \$2.00",
         r"time +[━─]{20} +\S+ of 1h",
     ):
-        assert re.search(row, panel), panel
+        assert re.search(row, judging), judging
 
 
 def test_the_first_call_is_not_shown_as_free(seen):

@@ -1,7 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from loopctl.lint.checkout import matches_any
+from loopctl.lint.project_files import matches_any
 from loopctl.lint.rule import Rule
 from loopctl.lint.shell_lines import words
 from loopctl.lint.subject import Subject

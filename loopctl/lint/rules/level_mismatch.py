@@ -4,7 +4,7 @@ from loopctl.lint.rule import Rule
 from loopctl.lint.subject import Subject
 from loopctl.spec import values
 from loopctl.spec.findings import Problem
-from loopctl.spec.model import RUNGS
+from loopctl.spec.model import LEVELS
 
 EXAMPLE = """\
 goal: Make the guide clear.
@@ -32,7 +32,7 @@ def check(subject: Subject) -> Iterator[Problem]:
 
 
 def _rung(level: int) -> str:
-    return f"{level} ({RUNGS[level]})"
+    return f"{level} ({LEVELS[level]})"
 
 
 RULE = Rule(

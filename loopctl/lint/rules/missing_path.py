@@ -17,18 +17,18 @@ _FIX = "Create it, or mend the path. Paths are relative to the repository's root
 
 
 def check(subject: Subject) -> Iterator[Problem]:
-    checkout = subject.checkout
+    files = subject.files
     for path, skill in subject.texts("skills"):
-        if checkout.has_folder(skill) and not checkout.has_file(f"{skill}/SKILL.md"):
+        if files.has_folder(skill) and not files.has_file(f"{skill}/SKILL.md"):
             yield Problem(path, f"The folder {shown(skill)} has no SKILL.md.", "Add one, or name a file in the folder.")
-        elif not checkout.has_folder(skill) and not checkout.has_file(skill):
+        elif not files.has_folder(skill) and not files.has_file(skill):
             yield Problem(path, f"The skill {shown(skill)} does not exist.", _FIX)
     for each in subject.spec.all_checks:
         for path, overlay in subject.texts(*each.origin, "overlay") if each.overlay else ():
-            if not checkout.has_folder(overlay):
+            if not files.has_folder(overlay):
                 yield Problem(path, f"The overlay {shown(overlay)} is not a folder that exists.", _FIX)
     for path, checklist in subject.texts("tasks") if subject.spec.tasks.checklist else ():
-        if not checkout.has_file(checklist):
+        if not files.has_file(checklist):
             yield Problem(path, f"The checklist {shown(checklist)} does not exist.", _FIX)
 
 

@@ -1,7 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from loopctl.lint.checkout import Checkout
+from loopctl.lint.project_files import ProjectFiles
 from loopctl.lint.rule import Rule
 from loopctl.lint.subject import Subject
 from loopctl.spec.findings import Problem
@@ -25,22 +25,22 @@ def check(subject: Subject) -> Iterator[Problem]:
     for place in _PLACES:
         for path, written in subject.texts(*place):
             pattern = written.removeprefix("!")
-            if written == "auto" or subject.checkout.has_match(pattern):
+            if written == "auto" or subject.files.has_match(pattern):
                 continue
-            meant = _meant(pattern, subject.checkout)
+            meant = _meant(pattern, subject.files)
             is_to_be_created = place == _ONLY and _ONE_FILE.fullmatch(pattern) and not meant
             if not is_to_be_created:
                 fix = f"Did you mean `{meant}`?" if meant else "Write it as in .gitignore, from the repository's root."
                 yield Problem(path, f"The pattern {shown(written)} matches no file.", fix)
 
 
-def _meant(pattern: str, checkout: Checkout) -> str | None:
+def _meant(pattern: str, files: ProjectFiles) -> str | None:
     if re.search(r"\w\\[\w*]", pattern):
         return pattern.replace("\\", "/")
     stem, wildcards = re.split(r"(?=/?[*?\[]|/$|$)", pattern.removeprefix("./"), maxsplit=1)
     folder = stem.rpartition("/")[0]
     depth = stem.count("/") + 1
-    beside = {"/".join(file.split("/")[:depth]) for file in checkout.files or () if file.startswith(folder)}
+    beside = {"/".join(file.split("/")[:depth]) for file in files.files or () if file.startswith(folder)}
     close = nearest(stem.removeprefix(folder), sorted(name.removeprefix(folder) for name in beside), cutoff=0.8)
     return folder + close + wildcards if close and folder + close != stem else None
 

@@ -6,19 +6,19 @@ from functools import partial
 from itertools import islice
 from operator import attrgetter
 
-from loopctl.checks.reading import Failure
-from loopctl.engine import plan
-from loopctl.engine.records import Attempt
-from loopctl.engine.state import State
 from loopctl.journal.log import read_events
 from loopctl.journal.runs import RunDir
+from loopctl.policy import current
 from loopctl.redaction import redact
+from loopctl.state.fold import State
+from loopctl.state.reading import Failure
+from loopctl.state.records import Attempt
 from loopctl.views.lines import Line
 from loopctl.views.narration import header
 from loopctl.views.report.grid import Grid, grid_of
 from loopctl.views.report.plot import Plot, plots_of
 from loopctl.views.result import result_of
-from loopctl.views.summary import Since, next_commands
+from loopctl.views.summary import BranchStatus, next_commands
 from loopctl.views.wording import Result
 
 _MOST_COLUMNS = 40
@@ -51,7 +51,7 @@ class Report:
     unlisted: int  # attempts
 
 
-def build_report(folder: RunDir, state: State, diff_of: DiffOf, since: Since, *, is_active: bool) -> Report:
+def build_report(folder: RunDir, state: State, diff_of: DiffOf, since: BranchStatus, *, is_active: bool) -> Report:
     result = result_of(state, is_active=is_active)
     attempts = sorted([*state.attempts, *state.in_hand], key=attrgetter("iteration", "slot", "repair"))
     entries = _entries(folder, _chosen(attempts, _MOST_LISTED), diff_of)
@@ -71,7 +71,7 @@ def build_report(folder: RunDir, state: State, diff_of: DiffOf, since: Since, *,
 
 
 def _failures(state: State) -> Iterator[Failure]:
-    for check in plan.all_checks(state):
+    for check in current.all_checks(state):
         reading = state.head.readings.get(check.name)
         if check.is_goal and reading and not reading.passed:
             yield from reading.failures or ([Failure(check.name, reading.detail)] if reading.detail else [])

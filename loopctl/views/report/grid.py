@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
-from loopctl.checks.reading import Reading
-from loopctl.engine.evidence import Readings
-from loopctl.engine.records import Attempt
-from loopctl.engine.state import State
-from loopctl.engine.verdict import WHOLE_CHECK
 from loopctl.journal.log import Event
 from loopctl.redaction import redact
+from loopctl.state.evidence import Readings
+from loopctl.state.fold import State
+from loopctl.state.reading import Reading
+from loopctl.state.records import Attempt
+from loopctl.state.verdict import WHOLE_CHECK
 from loopctl.text import plural
 
 MOST_ROWS = 60

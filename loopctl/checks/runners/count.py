@@ -1,0 +1,61 @@
+"""Count the problems that a linter or the like prints, and keep the first of them with their places."""
+
+import re
+
+from loopctl.checks.runners.case_list import PathScrubber
+from loopctl.checks.runners.places import place_in
+from loopctl.state.reading import MAX_FAILURES, Failure
+from loopctl.text import one_line, printable
+
+_ARROW = re.compile(r"\s*--> ")  # rustc and ruff give the place on the line after the problem
+_FILE_HEADING = re.compile(r"[\w./@+~-]{1,400}\.\w+")  # ESLint gives the file once, then line:column for each problem
+_LINE_AND_COLUMN = re.compile(r"\s+(\d{1,9}):\d+\s")
+_NUMBER = re.compile(r"\d[\d,]{0,20}")
+_MOST_LINES_SEARCHED = 20_000
+
+
+class ProblemCounter:
+    def __init__(self, pattern: str, scrubber: PathScrubber) -> None:
+        self._pattern = re.compile(pattern)
+        self._checkout = scrubber
+        self.total = 0
+        self._matching: list[Failure] = []
+        self._with_places: list[Failure] = []  # for a pattern that matches only a summary such as "17 errors"
+        self._previous = self._heading = ""
+        self._previous_matched = False
+        self._lines_searched = 0
+
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        return tuple((self._matching or self._with_places)[:MAX_FAILURES]) if self.total else ()
+
+    def feed(self, line: str) -> None:
+        if "\x1b" in line:
+            line = printable(line)
+        is_problem = False
+        if self._pattern.search(line):
+            for found in self._pattern.finditer(line):
+                number = next((group for group in found.groups() if group and _NUMBER.fullmatch(group)), None)
+                self.total += int(number.replace(",", "")) if number else 1
+                is_problem = is_problem or not number
+        if len(self._matching) <= MAX_FAILURES and (is_problem or self._lines_searched < _MOST_LINES_SEARCHED):
+            self._lines_searched += 1
+            self._note(line, is_problem)
+
+    def _note(self, line: str, is_problem: bool) -> None:
+        words, place = line, place_in(line)
+        if _FILE_HEADING.fullmatch(line):
+            self._heading = line
+        elif self._heading and (position := _LINE_AND_COLUMN.match(line)):
+            place = self._heading, int(position[1])
+        elif place and _ARROW.match(line):
+            words = self._previous
+            if self._previous_matched:
+                self._matching.pop()
+                is_problem = True
+        if is_problem or (place and len(self._with_places) < MAX_FAILURES):
+            file, number = (self._checkout.relative(place[0]), place[1]) if place else ("", None)
+            case = f"{file}:{number}" if file else "problem"
+            failure = Failure(case, one_line(self._checkout.scrub(words), 300), file, number)
+            (self._matching if is_problem else self._with_places).append(failure)
+        self._previous, self._previous_matched = line, is_problem

@@ -1,0 +1,88 @@
+"""Read what a probe, which sits inside or around a test runner, wrote down.
+
+A probe writes one file for each session of its runner, named `<time>-<pid>.<runner>.jsonl`. Each line is one of:
+
+    {"planned": [[module, name], ...]}       the cases that are about to run
+    {"module", "name", "status", "message", "frames"}   a case; a "broken" module has no name
+    {"end": "finished" | "not a test run"}
+
+The `frames` of a skipped case say where the skip was raised.
+"""
+
+import json
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from loopctl.checks.runners.case_list import CaseList
+
+Record = dict[str, Any]
+
+
+class SessionWriter:
+    def __init__(self, folder: Path, runner: str) -> None:
+        self._file = (folder / f"{time.time_ns()}-{os.getpid()}.{runner}.jsonl").open("w", encoding="utf-8")
+
+    def write(self, **record: object) -> None:
+        self._file.write(json.dumps(record) + "\n")
+
+    def finish(self) -> None:
+        with self._file:
+            self.write(end="finished")
+
+
+def read_sessions(folder: Path, found_cases: CaseList, is_test_file: Callable[[str], bool]) -> None:
+    for path in sorted(folder.glob("*.jsonl")):
+        runner = path.suffixes[0][1:] if len(path.suffixes) > 1 else "the runner"
+        try:
+            _read_session(path, runner, found_cases, is_test_file)
+        except (ValueError, TypeError, KeyError, AttributeError, OSError):
+            found_cases.unfinished = f"The record of what {runner} ran is damaged."
+
+
+def _read_session(path: Path, runner: str, found_cases: CaseList, is_test_file: Callable[[str], bool]) -> None:
+    due: Counter[tuple[str, str]] = Counter()
+    end, cases_before = None, len(found_cases.cases)
+    for record in _records(path):
+        if "planned" in record:
+            due.update((module, name) for module, name in record["planned"])
+        elif "end" in record:
+            end = record["end"]
+        else:
+            due[record["module"], record.get("name", "")] -= 1
+            _add(record, found_cases, is_test_file)
+    if end == "not a test run":
+        return
+    found_cases.runners.append(runner)
+    never_ran = list(due.elements())
+    if end is None or never_ran:
+        found_cases.unfinished = f"{runner} ended before it had run every test."
+    for number, (module, name) in enumerate(never_ran):
+        message = "" if number else f"{runner} ended in or just before this test, so it has no result."
+        found_cases.add(module, name, "fail", message, [(module, None)])
+    if end is None and len(found_cases.cases) == cases_before:
+        found_cases.add_broken("", f"{runner} ended before it had run any test. Does something exit on import?")
+
+
+def _records(path: Path) -> Iterator[Record]:
+    with path.open(encoding="utf-8") as file:
+        yield from (json.loads(line) for line in file if line.endswith("\n"))
+
+
+def _add(record: Record, found_cases: CaseList, is_test_file: Callable[[str], bool]) -> None:
+    module, name, status = record["module"], record.get("name"), record["status"]
+    message, frames = record.get("message", ""), record.get("frames", ())
+    if status == "skip" and (own := found_cases.scrubber.own(frames)):
+        file = own[-1][0]
+        if not (
+            file == found_cases.scrubber.relative(module) or Path(file).name == "conftest.py" or is_test_file(file)
+        ):
+            status = "fail" if name else "broken"
+            message = f"A skip or expected failure raised in {file}, which is no test file, is a failure.\n{message}"
+    if status == "broken":
+        found_cases.add_broken(module, message, frames)
+    elif name is not None:
+        found_cases.add(module, name, status if status in ("pass", "skip") else "fail", message, frames)

@@ -1,0 +1,120 @@
+"""Run a check's command once, with probes on the runners that it may start, and gather what they saw."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from loopctl.checks.base import CheckContext
+from loopctl.checks.runners import detect, junit, pytest
+from loopctl.checks.runners.case_list import CaseList, PathScrubber
+from loopctl.checks.runners.count import ProblemCounter
+from loopctl.checks.runners.session import read_sessions
+from loopctl.checks.runners.tap import TapReader
+from loopctl.process.shell import Outcome
+from loopctl.spec.model import Check
+
+# Each is a module here with `environment(folder, env)`, imported only for a command that may start it.
+_PROBED_ON_DEMAND = ("go", "cargo", "jest", "vitest", "node", "unittest")
+
+
+@dataclass
+class Watched:
+    outcome: Outcome
+    found_cases: CaseList
+    problems: ProblemCounter | None
+    bad_report: str = ""
+    no_tests: str = ""
+
+
+def watch(check: Check, context: CheckContext) -> Watched:
+    folder = context.scratch.absolute() / f"loopctl_{os.urandom(6).hex()}"
+    folder.mkdir(parents=True)
+    reports = junit.Reports(context.shell.cwd, check.junit) if check.junit else None
+    commands = "" if check.cases == "none" else detect.commands_behind(check.command, context.shell.cwd)
+    runners = _runners(check, commands)
+    env = {**context.shell.env, **({"LOOPCTL_KEEP_REPORTERS": "1"} if reports else {})}
+    for runner in _PROBED_ON_DEMAND:
+        if runner in runners:
+            env |= import_module(f"{__package__}.{runner}").environment(folder, env)
+    plugin = pytest.environment(folder, env, commands) if "pytest" in runners else {}
+    seen = _run(check, context, env | plugin, folder, "tap" in runners)
+    if pytest.could_not_import_plugin(folder, seen.outcome.output):
+        for record in folder.glob("*.jsonl"):
+            record.unlink()
+        own_report = None if reports else folder / "pytest.xml"
+        seen = _run(check, context, env | pytest.environment_without_plugin(own_report, env), folder, "tap" in runners)
+        if own_report:
+            _add_fallback_report(own_report, seen)
+    if reports:
+        _prefer_reports(reports, seen)
+    if not seen.bad_report and not seen.found_cases.cases and not seen.found_cases.unfinished:
+        seen.no_tests = _why_no_tests(check, seen)
+    return seen
+
+
+def _runners(check: Check, commands: str) -> set[str]:
+    if check.cases == "auto":
+        return {"pytest", *detect.runners_in(commands)}  # pytest's probe costs next to nothing
+    return {"tap", *(detect.runners_in(commands) & {"node"})} if check.cases == "tap" else {check.cases}
+
+
+def _run(check: Check, context: CheckContext, env: Mapping[str, str], folder: Path, reads_tap: bool) -> Watched:
+    found_cases = CaseList(PathScrubber(context.shell.cwd))
+    problems = ProblemCounter(check.count, found_cases.scrubber) if check.count else None
+    tap = TapReader() if reads_tap else None
+    readers = [reader.feed for reader in (problems, tap) if reader]
+
+    def to_each_reader(line: str) -> None:
+        for feed in readers:
+            feed(line)
+
+    outcome = context.shell.with_env(env).run(
+        check.command,
+        timeout_seconds=check.timeout_seconds,
+        log=context.log,
+        on_stdout=to_each_reader if len(readers) > 1 else next(iter(readers), None),
+        on_stderr=problems.feed if problems else None,
+    )
+    read_sessions(folder, found_cases, context.is_test_file)
+    if tap and "node" not in found_cases.runners:
+        tap.finish(found_cases, outcome.stderr)
+    return Watched(outcome, found_cases, problems)
+
+
+def _add_fallback_report(path: Path, seen: Watched) -> None:
+    try:
+        junit.read_report(path, seen.found_cases)
+    except junit.BadReport:
+        seen.found_cases.unfinished = "pytest ended before it had run every test."
+        seen.found_cases.add_broken("", "pytest ended without a report.")
+    if "stopping after" in seen.outcome.output:  # the command's own -x outranks PYTEST_ADDOPTS
+        seen.found_cases.add_broken("", "pytest stopped at a failure, and did not run the remaining tests.")
+
+
+def _prefer_reports(reports: junit.Reports, seen: Watched) -> None:
+    """The reports name the cases, but cannot hide a failure that a probe saw."""
+    reported = CaseList(seen.found_cases.scrubber)
+    try:
+        reports.read(reported)
+    except junit.BadReport as error:
+        seen.bad_report = str(error)
+        return
+    if seen.found_cases.is_red and not reported.is_red:
+        reported.unfinished = (
+            seen.found_cases.unfinished or "The JUnit report lacks a failure that the runner itself had."
+        )
+    seen.found_cases = reported
+
+
+def _why_no_tests(check: Check, seen: Watched) -> str:
+    if "pytest" in seen.found_cases.runners:
+        return "pytest found no test."
+    if not seen.outcome.ok:
+        return "pytest is not installed for this Python." if "No module named pytest" in seen.outcome.output else ""
+    if "junit" in seen.found_cases.runners:
+        return "The JUnit report holds no test."
+    if check.cases not in ("auto", "none") and not seen.found_cases.runners:
+        return f"`cases` is {check.cases}, but the command gave no results of that kind."
+    return ""

@@ -1,0 +1,72 @@
+"""Push a run's branch and open its pull request. Doing that twice changes nothing more."""
+
+from dataclasses import replace
+from typing import Any
+
+from loopctl.delivery.description import description_of, title_of
+from loopctl.delivery.forge import Forge, Proposal, PullRequest
+from loopctl.delivery.route import Route
+from loopctl.errors import LoopError
+from loopctl.memory.records import Delivery
+from loopctl.memory.store import MemoryStore
+from loopctl.state.fold import State
+from loopctl.state.records import Ending
+from loopctl.workspace.remote import RemoteMoved
+
+_BEFORE_THE_FIELD = Ending("waiting", "every other check has passed, and the field is asked next")
+
+
+def deliver(route: Route, state: State) -> dict[str, Any]:
+    own = f"loop/{state.spec.name}/{state.run}"  # not state.branch, which in place is the user's
+    delivery = Delivery(state.spec.deliver.branch or own, route.target_of(state), state.started.get("item", ""))
+    _push(route, state.head.commit, delivery.branch)
+    try:
+        if route.forge:
+            pull = _propose(route.forge, state, delivery)
+            delivery = replace(delivery, number=pull.number, url=pull.url)
+    finally:  # a branch without its pull request counts towards max_open too
+        with MemoryStore.of_loop(route.repository, state.spec.name).editing() as memory:
+            read = memory.deliveries.get(state.run, delivery).comments_read
+            memory.deliveries[state.run] = replace(delivery, comments_read=read)
+    return {"remote": route.remote.name, "branch": delivery.branch} | ({"url": delivery.url} if delivery.url else {})
+
+
+def refresh_description(route: Route, state: State) -> None:
+    """The field answers after delivery, and a reviewer must not be left with `waiting` for a refuted change."""
+    ending = state.ending
+    asks_the_field = any(check.kind == "field" for check in state.spec.all_checks)
+    if not (asks_the_field and ending and ending.state != "waiting" and state.delivery.get("url") and route.forge):
+        return
+    if (pull := route.forge.latest_from(state.delivery["branch"])) and pull.is_open:
+        delivery = Delivery(state.delivery["branch"], route.target_of(state))
+        route.forge.update(pull.number, _proposal(state, ending, delivery))
+
+
+def _push(route: Route, commit: str, branch: str) -> None:
+    route.remote.push_large_files(commit)
+    try:
+        route.remote.push(commit, f"refs/heads/{branch}")
+    except RemoteMoved as error:
+        ref = f"refs/heads/{branch}"
+        route.remote.fetch(ref)
+        is_there = route.repository.is_ancestor(commit, route.remote.copy_of(ref))
+        route.repository.set_refs({route.remote.copy_of(ref): None})
+        if not is_there:  # else a reviewer has merely added to what we pushed
+            cause = f"{route.remote.name}/{branch} has commits that this run lacks, and loopctl never forces a push."
+            raise LoopError(cause, "Merge the two branches yourself, or start a new run from there.") from error
+
+
+def _proposal(state: State, ending: Ending, delivery: Delivery) -> Proposal:
+    wanted, body = state.spec.deliver, description_of(state, ending)
+    is_draft = wanted.draft or ending.state not in ("success", "improved", "waiting")
+    return Proposal(delivery.branch, delivery.target, title_of(state), body, wanted.labels, is_draft)
+
+
+def _propose(forge: Forge, state: State, delivery: Delivery) -> PullRequest:
+    proposal = _proposal(state, state.conclusion or _BEFORE_THE_FIELD, delivery)
+    earlier = forge.latest_from(delivery.branch)
+    if earlier and earlier.is_open:
+        return forge.update(earlier.number, proposal)
+    if earlier and earlier.head == state.head.commit:  # a person has already merged or closed this very work
+        return earlier
+    return forge.open(proposal)

@@ -1,0 +1,172 @@
+"""The checkouts of one run, each set up and with a shell to work in."""
+
+import itertools
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from loopctl.checks.overlay import overlay_dir
+from loopctl.journal.runs import RunDir
+from loopctl.process.sandbox import confinement
+from loopctl.process.shell import Shell
+from loopctl.state.fold import State
+from loopctl.workspace.change import Change
+from loopctl.workspace.checkout import Checkout, Snapshot
+from loopctl.workspace.files import remove
+from loopctl.workspace.in_place import InPlace
+from loopctl.workspace.provision import dependencies_touched, is_manifest, provision, set_up, shared_paths
+from loopctl.workspace.repository import Repository
+from loopctl.workspace.worktree import Worktree, remove_work_dir
+
+
+class PreparedCheckout:
+    """One checkout, kept in step with its setup."""
+
+    def __init__(self, checkouts: "Checkouts", name: str, checkout: Checkout) -> None:
+        self.checkout = checkout
+        self._checkouts, self._name, self._workspace = checkouts, name, checkouts.state.spec.workspace
+        self.side_dir = checkouts.state.work_dir / f"{name}.side"
+        self.side_dir.mkdir(parents=True, exist_ok=True)
+        work_item = self.side_dir / "input.txt"
+        work_item.write_text(checkouts.state.work_item, encoding="utf-8", errors="replace")
+        env = {name: value for name, value in os.environ.items() if name not in checkouts.withheld}
+        self._bare = Shell(checkout.root, env | {"LOOP_RUN": checkouts.state.run, "LOOP_INPUT_FILE": str(work_item)})
+        self._shell = self._bare
+        self._set_up_for: str | None = None  # a tree
+        self._handed_over_ns = 0
+
+    def shell(self, deadline: float | None, also_writable: Sequence[Path] = ()) -> Shell:
+        sandbox = self._workspace.sandbox
+        if sandbox is None:
+            return replace(self._shell, deadline=deadline)
+        granted = [self.checkout.root / Path(path).expanduser() for path in sandbox.writable]
+        shared = [] if isinstance(self.checkout, InPlace) else shared_paths(self._checkouts.repository, self._workspace)
+        writable = [self.checkout.root, self.side_dir, *granted, *shared, *also_writable]
+        wrapper = confinement(writable=writable, hidden=self._checkouts.secret_paths(), network=sandbox.network)
+        return replace(self._shell, deadline=deadline, wrapper=wrapper)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        folder = self.side_dir / f"scratch-{next(self._checkouts.numbers)}"
+        folder.mkdir(parents=True)
+        try:
+            yield folder
+        finally:
+            remove(folder)
+
+    def move_to(self, commit: str, tree: str, deadline: float | None) -> None:
+        """Hold `tree`, as a change on top of `commit`."""
+        self.checkout.switch(tree)
+        self.checkout.point_head_at(commit)
+        if self._needs_setup(tree):
+            self._set_up(deadline)
+        self._set_up_for = tree
+
+    def hand_over(self) -> None:
+        """An agent is next. What changes from here on is its doing."""
+        if not isinstance(self.checkout, InPlace):
+            self.checkout.provide(self.checkout.provided)
+        self._handed_over_ns = time.time_ns()
+
+    def take_back(self, left_out_dir: Path) -> Snapshot:
+        checkout = self.checkout
+        if isinstance(checkout, Worktree):
+            checkout.relink()
+        if isinstance(checkout, InPlace):
+            restored = checkout.put_back_untracked(left_out_dir)
+            return replace(checkout.snapshot(left_out_dir), put_back=tuple(restored))
+        snapshot, disturbed = checkout.snapshot(left_out_dir), checkout.disturbed_provisions()
+        if disturbed or dependencies_touched(checkout.root, self._handed_over_ns):
+            for path in disturbed:
+                remove(checkout.root / path)
+            self._set_up_for = None
+        return snapshot
+
+    def _needs_setup(self, tree: str) -> bool:
+        if self._set_up_for is None:
+            return bool(self._workspace.setup) or not isinstance(self.checkout, InPlace)
+        change = Change(self.checkout.repository, self._set_up_for, tree)
+        return bool(self._workspace.setup) and any(map(is_manifest, change.paths))
+
+    def _set_up(self, deadline: float | None) -> None:
+        self._set_up_for, self._shell = None, self._bare
+        checkout, log = self.checkout, self._checkouts.folder.log("setup", self._name)
+        if isinstance(checkout, InPlace):
+            set_up(self._workspace.setup or "", self.shell(deadline), log)
+            checkout.needs_sweep = True
+            return
+        provisions = provision(checkout.repository, self._workspace, self.shell(deadline), self.side_dir, log)
+        self._shell = self._bare.with_env(provisions.env)
+        if self._workspace.setup:
+            checkout.adopt_untracked(provisions.paths)
+            checkout.sweep()
+        else:
+            checkout.provide(provisions.paths)
+
+
+class Checkouts:
+    def __init__(self, repository: Repository, folder: RunDir, state: State, withheld: frozenset[str]) -> None:
+        self.repository, self.folder, self.state, self.withheld = repository, folder, state, withheld
+        self.numbers = itertools.count(1)
+        self.lasting: dict[str, PreparedCheckout] = {}
+
+    def checkout_of(self, slot: int) -> Worktree | InPlace:
+        if slot == 1 and self.state.started["in_place"]:
+            return InPlace(self.repository, self.state.branch, self.state.work_dir, self.folder.path / "untracked")
+        return Worktree(self.repository, self.state.work_dir, str(slot))
+
+    def slot(self, slot: int, tree: str, deadline: float | None) -> PreparedCheckout:
+        """The checkout in which that slot's agent works, holding `tree` on top of the head."""
+        head = self.state.head
+        if str(slot) not in self.lasting:
+            checkout = self.checkout_of(slot)
+            if isinstance(checkout, InPlace):
+                checkout.take_over(head.tree)
+            else:
+                checkout.create(head.commit, tree)
+            self.lasting[str(slot)] = PreparedCheckout(self, str(slot), checkout)
+        prepared = self.lasting[str(slot)]
+        prepared.move_to(head.commit, tree, deadline)
+        return prepared
+
+    def rival(self, commit: str, tree: str, deadline: float | None) -> PreparedCheckout:
+        """Where the incumbent is measured in turn with an attempt."""
+        if "rival" not in self.lasting:
+            worktree = Worktree(self.repository, self.state.work_dir, "rival")
+            worktree.create(commit, tree)
+            self.lasting["rival"] = PreparedCheckout(self, "rival", worktree)
+        self.lasting["rival"].move_to(commit, tree, deadline)
+        return self.lasting["rival"]
+
+    @contextmanager
+    def fresh(self, commit: str, tree: str, deadline: float | None) -> Iterator[PreparedCheckout]:
+        """A checkout that no agent has touched, gone again before one is called."""
+        name = f"fresh-{next(self.numbers)}"
+        worktree = Worktree(self.repository, self.state.work_dir, name)
+        try:
+            worktree.create(commit, tree)
+            prepared = PreparedCheckout(self, name, worktree)
+            prepared.move_to(commit, tree, deadline)
+            yield prepared
+        finally:
+            worktree.remove()
+            remove(self.state.work_dir / f"{name}.side")
+
+    def discard_worktrees(self) -> None:
+        """They are made anew when they are next needed."""
+        self.lasting = {name: s for name, s in self.lasting.items() if isinstance(s.checkout, InPlace)}
+
+    def clear(self) -> None:
+        self.lasting = {}
+        remove_work_dir(self.repository, self.state.work_dir)
+
+    def secret_paths(self) -> list[Path]:
+        """What the sandbox keeps out of sight."""
+        checks, root = self.state.spec.all_checks, self.repository.root
+        paths = [self.repository.state_dir, *(overlay_dir(root, check.overlay) for check in checks if check.overlay)]
+        if (spec_file := self.state.started["spec_file"]) and any(check.hidden for check in checks):
+            paths.append(root / spec_file)
+        return paths

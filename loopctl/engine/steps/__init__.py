@@ -1,0 +1,1 @@
+"""The effects of each step that the policy can choose."""

@@ -1,0 +1,54 @@
+"""Read checks on the head itself, before an agent works and after the last one has."""
+
+from loopctl.engine.check_runner import CheckRunner
+from loopctl.engine.run import Run
+from loopctl.errors import LoopError
+from loopctl.policy import current, steps
+from loopctl.spec.model import Check
+from loopctl.state.evidence import red_cases
+from loopctl.state.reading import Reading
+from loopctl.text import one_line
+
+
+def read_head(run: Run, step: steps.ReadHead) -> None:
+    state, readings = run.state, {}
+    prepared = run.checkouts.slot(1, state.head.tree, run.deadline)
+    with CheckRunner(
+        run, prepared, f"baseline-{state.iteration}" if state.iteration else "baseline", run.deadline
+    ) as runner:
+        for check in step.checks:
+            reading = readings[check.name] = runner.read(check)
+            cannot_start = reading.cannot_start or (check.kind == "metric" and not reading.samples)
+            # A task's check may well run a program that the task is yet to write.
+            if cannot_start and not state.iteration and check in state.spec.verification.checks:
+                raise LoopError(
+                    f"The check `{check.name}` cannot be measured at the baseline: {one_line(reading.detail, 600)}",
+                    "Correct the check, and start a new run. If it works by hand, a fresh checkout lacks something: "
+                    "commit that, or install it with `workspace.setup`.",
+                )
+    run.record("measured", evidence=run.evidence(state.head.tree, readings))
+    for check in step.checks:
+        if not state.task and (warning := _warning(check, readings[check.name])):
+            run.notice(warning)
+
+
+def _warning(check: Check, reading: Reading) -> str | None:
+    if reading.outcome == "unmeasured":
+        return f"`{check.name}` is unmeasured at the baseline: {one_line(reading.detail)}"
+    is_all_or_nothing = check.kind == "run" and not reading.passed and not red_cases(reading) and reading.count is None
+    if is_all_or_nothing and check.role == "goal":
+        return (
+            f"`{check.name}` fails and has no failing cases, so it cannot show partial progress. "
+            "Give it `cases`, `junit` or `count`, or set `verification.keep: not_worse`."
+        )
+    return None
+
+
+def unseal(run: Run, _: steps.Unseal) -> None:
+    state, head = run.state, run.state.head
+    with (
+        run.checkouts.fresh(head.commit, head.tree, None) as prepared,
+        CheckRunner(run, prepared, "sealed", None) as runner,
+    ):
+        readings = {check.name: runner.read(check) for check in current.sealed_checks(state)}
+    run.record("unsealed", evidence=run.evidence(head.tree, readings))

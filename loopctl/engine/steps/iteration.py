@@ -1,0 +1,92 @@
+"""The steps of one iteration: begin, propose, verify, and commit or revert."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from loopctl.engine import attempt as attempts
+from loopctl.engine.branch import commit_message, move_branch, save_attempts
+from loopctl.engine.calls import call_reader
+from loopctl.engine.run import Run
+from loopctl.policy import current, steps
+from loopctl.policy.prompt import controller_prompt
+from loopctl.state.evidence import lower_is_better, red_cases
+from loopctl.state.fold import State
+from loopctl.state.records import Attempt
+from loopctl.text import clip, one_line
+from loopctl.workspace.commits import commit_for_branch
+
+Item = TypeVar("Item")
+
+
+def consult(run: Run, _: steps.Consult) -> None:
+    """A controller's word is advice, or a stop. It can never be a success."""
+    state, controller = run.state, run.state.spec.strategy.controller
+    assert controller
+    prepared = run.checkouts.slot(1, state.head.tree, run.deadline)
+    reply = call_reader(run, prepared, controller, "controller", controller_prompt(state))
+    if reply.status == "error":
+        run.notice(f"The controller failed, so the agent goes on without it: {one_line(reply.detail)}")
+    why = reply.summary or reply.detail or "it gave no reason"
+    blocked_on = f"the controller stopped the run: {why}" if reply.status == "blocked" else ""
+    run.record(
+        "directed", text=clip(reply.summary, 2000) if reply.status in ("ok", "done") else "", blocked_on=blocked_on
+    )
+
+
+def escalate(run: Run, _: steps.Escalate) -> None:
+    run.record("escalated", agent=run.state.spec.strategy.escalate[run.state.escalations].label)
+
+
+def begin(run: Run, _: steps.Begin) -> None:
+    run.record("iteration_started", iteration=run.state.iteration + 1, slots=run.state.spec.strategy.parallel)
+
+
+def propose(run: Run, step: steps.Propose) -> None:
+    _side_by_side(step.slots, lambda slot: run.record("proposed", **attempts.propose(run, slot)))
+
+
+def verify(run: Run, step: steps.Verify) -> None:
+    state = run.state
+    due = [attempt for attempt in state.latest_in_slots() if attempt.slot in step.slots]
+    # Timings, and the ports of services, need the machine to themselves.
+    one_at_a_time = state.spec.workspace.services or any(c.kind == "metric" for c in current.measured_checks(state))
+    _side_by_side(due[:1] if one_at_a_time else due, lambda one: run.record("judged", **attempts.verify(run, one)))
+
+
+def settle(run: Run, _: steps.Settle) -> None:
+    """The journal names the commit before the branch moves, so a kill can neither lose it nor make it twice."""
+    state = run.state
+    keepable = [attempt for attempt in state.latest_in_slots() if attempt.verdict and attempt.verdict.keep]
+    winner = min(keepable, key=lambda attempt: _rank(state, attempt), default=None)
+    commits = save_attempts(run, [attempt for attempt in state.in_hand if attempt is not winner])
+    if winner:
+        commits[winner.name] = commit_for_branch(
+            run.repository, winner.tree, winner.parent, commit_message(state, winner)
+        )
+    run.record("settled", iteration=state.iteration, kept=winner.name if winner else None, commits=commits)
+    if winner:
+        move_branch(run)
+
+
+def _rank(state: State, attempt: Attempt) -> tuple[float, ...]:
+    """Lowest is best: the least left to do, the best metrics, a claim where one is due, the smaller diff."""
+    unmet, metrics = 0.0, []
+    for check in (check for check in current.measured_checks(state) if check.is_goal):
+        reading = attempt.readings.get(check.name)
+        unmet += 1 if reading is None else (not reading.passed) + len(red_cases(reading)) + (reading.count or 0)
+        if check.kind == "metric":
+            value = reading.value if reading else None
+            metrics.append(float("inf") if value is None else value if lower_is_better(check) else -value)
+    lacks_claim = current.waits_for_claim(state) and attempt.status != "done"
+    return unmet, *metrics, lacks_claim, attempt.changed_lines, attempt.slot
+
+
+def _side_by_side(items: Sequence[Item], work: Callable[[Item], None]) -> None:
+    if len(items) == 1:
+        work(items[0])
+        return
+    with ThreadPoolExecutor(len(items)) as pool:
+        futures = [pool.submit(work, item) for item in items]
+    for future in futures:
+        future.result()

@@ -1,0 +1,74 @@
+"""The steps that list, start and end tasks."""
+
+from loopctl.engine.branch import move_branch, trailers
+from loopctl.engine.run import Run
+from loopctl.errors import LoopError
+from loopctl.policy import current, steps
+from loopctl.spec.checklist import parse_checklist, tick
+from loopctl.spec.model import Task
+from loopctl.text import one_line, tail
+from loopctl.workspace.commits import commit_for_branch, tree_with_file
+
+_LISTING_SECONDS = 600
+
+
+def list_tasks(run: Run, _: steps.ListTasks) -> None:
+    source = run.state.spec.tasks
+    tasks = source.inline or (_from_checklist(run, source.checklist) if source.checklist else _from_command(run))
+    fields = ("name", "goal", "needs", "line", "ticked")
+    run.record("tasks_listed", tasks=[{key: getattr(task, key) for key in fields} for task in tasks])
+
+
+def _from_checklist(run: Run, path: str) -> tuple[Task, ...]:
+    content = run.repository.read_file(run.state.base, path)
+    if content is None:
+        raise LoopError(f"The checklist {path} is not in the run's base.", "Commit it, or add --include-uncommitted.")
+    tasks = parse_checklist(content.decode(errors="replace"))
+    if not tasks:
+        raise LoopError(f"The checklist {path} has no boxes.", "Write each task as `- [ ] what to do`.")
+    return tasks
+
+
+def _from_command(run: Run) -> tuple[Task, ...]:
+    command, lines = run.state.spec.tasks.command or "", list[str]()
+    prepared = run.checkouts.slot(1, run.state.head.tree, run.deadline)
+    prepared.checkout.needs_sweep = True
+    outcome = prepared.shell(run.deadline).run(command, timeout_seconds=_LISTING_SECONDS, on_stdout=lines.append)
+    if not outcome.ok:
+        cause = f"`{one_line(command)}`, which lists the tasks, exited {outcome.exit_code}: {tail(outcome.stderr, 600)}"
+        raise LoopError(cause.strip(), "It must print one task a line, and exit 0.")
+    tasks: dict[str, Task] = {}
+    for goal in dict.fromkeys(filter(None, map(str.strip, lines))):
+        name = one_line(goal, 60)
+        name = f"{name} ({len(tasks) + 1})" if name in tasks else name
+        tasks[name] = Task(name, goal)
+    return tuple(tasks.values())
+
+
+def start_task(run: Run, step: steps.StartTask) -> None:
+    run.record("task_started", task=step.task.name)
+
+
+def end_task(run: Run, step: steps.EndTask) -> None:
+    state, task = run.state, step.task
+    commit, tree = _tick(run, task) if step.is_done and task.line else (None, None)
+    run.record(
+        "task_ended",
+        task=task.name,
+        state="done" if step.is_done else "stalled",
+        claimed=step.is_done and current.waits_for_claim(state),
+        skipped=[] if step.is_done else current.dependents(state, task.name),
+        commit=commit,
+        tree=tree,
+    )
+    if commit:
+        move_branch(run)
+
+
+def _tick(run: Run, task: Task) -> tuple[str, str]:
+    """A commit of its own, so that each of the agent's commits stays exactly the tree that was verified."""
+    state, path = run.state, run.state.spec.tasks.checklist or ""
+    content = run.repository.read_file(state.head.commit, path) or b""
+    tree = tree_with_file(run.repository, state.head.tree, path, tick(content, task.line or 0))
+    message = f"Tick off: {one_line(task.name, 80)}\n\n{trailers(state, task=one_line(task.name))}"
+    return commit_for_branch(run.repository, tree, state.head.commit, message), tree

@@ -1,0 +1,61 @@
+"""After a run has ended: remember it, share it, and tell those who wait. None of this changes its result."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+
+from loopctl.delivery.route import Route
+from loopctl.errors import LoopError
+from loopctl.memory.brakes import FRUITLESS_RUNS, is_fruitless
+from loopctl.memory.ledger import Ledger, warn
+from loopctl.memory.lessons import is_worth_remembering, remember
+from loopctl.memory.records import Pause
+from loopctl.process.interrupts import Interrupted, interrupts_deferred
+from loopctl.state.fold import State
+from loopctl.triggers.events import RUNNER_FILES
+
+
+def finish_run(ledger: Ledger, route: Route, state: State) -> None:
+    with interrupts_deferred(), suppress(Interrupted):
+        for chore in _chores(ledger, route, state):
+            try:
+                chore()
+            except (LoopError, OSError) as error:
+                warn(str(error))
+
+
+def _chores(ledger: Ledger, route: Route, state: State) -> Iterator[Callable[[], None]]:
+    """A plain run has few of them, and loads the code of no other."""
+    yield partial(_remember, ledger, state)
+    yield partial(_brake, ledger, state)
+    if ledger.remote:
+        from loopctl.delivery.deliver import refresh_description
+        from loopctl.lifecycle.sharing import share_memory, share_run
+
+        yield partial(share_run, ledger, ledger.remote, state)
+        yield partial(share_memory, ledger, ledger.remote)
+        yield partial(refresh_description, route, state)
+    if state.spec.deliver.notify or any(name in os.environ for name in RUNNER_FILES):
+        from loopctl.delivery.announcing import notify, tell_github_actions
+
+        yield partial(tell_github_actions, state)
+        yield partial(notify, route.repository, state)
+
+
+def _remember(ledger: Ledger, state: State) -> None:
+    if not is_worth_remembering(state):
+        ledger.release(state.run)
+        return
+    with ledger.store.editing() as memory:
+        remember(memory, state)
+
+
+def _brake(ledger: Ledger, state: State) -> None:
+    spec = state.spec
+    if state.kept or not state.spend.calls or not (state.started.get("triggered") or spec.trigger.is_unattended):
+        return
+    with ledger.pauses.editing() as memory:
+        if is_fruitless(ledger.store.read(), memory.pauses, spec.name):
+            memory.pauses[spec.name] = Pause(reason=f"it spent and kept nothing in {FRUITLESS_RUNS} runs in a row")
+            warn(f"{spec.name} has paused itself: {memory.pauses[spec.name].reason}. See `loopctl unpause`.")

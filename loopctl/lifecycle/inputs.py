@@ -1,0 +1,134 @@
+"""Gather all that a run is given into its first event, so that nothing edited later can change it."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from loopctl.agents.registry import first_installed
+from loopctl.checks.overlay import overlay_digest, overlay_dir
+from loopctl.errors import UsageError
+from loopctl.journal.log import FORMAT
+from loopctl.lifecycle.load_spec import LoadedSpec
+from loopctl.rules.yardstick import Yardstick
+from loopctl.spec.model import Spec
+from loopctl.spec.overrides import with_overrides
+from loopctl.text import clip, listed
+from loopctl.workspace.commits import commit_for_branch, tree_with_uncommitted, uncommitted_paths
+from loopctl.workspace.in_place import require_clean_branch
+from loopctl.workspace.preconditions import require_lfs
+from loopctl.workspace.repository import Repository
+from loopctl.workspace.worktree import work_dir_for
+
+_MAX_SKILL_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True)
+class RunInputs:
+    loaded: LoadedSpec
+    base: str
+    base_branch: str | None  # the local branch that the base was taken from
+    in_place: bool = False
+    work_item: str = ""
+    lessons: tuple[str, ...] = ()
+    dead_ends: tuple[str, ...] = ()
+    spent_today_usd: float = 0
+    notices: tuple[str, ...] = ()
+    extra: dict[str, Any] = field(default_factory=dict)  # further fields of the event
+
+
+def settle_agent(document: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    """The overrides, with the first installed agent where none is named."""
+    if document.get("agent") or overrides.get("agent"):
+        return overrides
+    agent = first_installed()
+    return {**overrides, "agent": agent, "model": overrides.get("model") if agent else None}
+
+
+def overridden(loaded: LoadedSpec, overrides: dict[str, Any]) -> LoadedSpec:
+    return replace(loaded, document=with_overrides(loaded.document, **settle_agent(loaded.document, overrides)))
+
+
+def inputs_for(
+    repository: Repository, loaded: LoadedSpec, *, in_place: bool = False, include_uncommitted: bool = False
+) -> RunInputs:
+    revision, notices = loaded.spec.workspace.base, list(loaded.warnings)
+    base = _base_commit(repository, revision)
+    require_lfs(repository, base)  # before any look at the user's files, which runs the filter
+    is_head = revision == "HEAD" or base == repository.commit_of("HEAD")
+    if in_place and include_uncommitted:
+        raise UsageError("--in-place and --include-uncommitted exclude each other.", "Commit first, or drop one.")
+    if (in_place or include_uncommitted) and not is_head:
+        flag = "--in-place" if in_place else "--include-uncommitted"
+        raise UsageError(f"{flag} starts from HEAD, but `workspace.base` is {revision}.", "Check that out first.")
+    if in_place:
+        return RunInputs(loaded, base, require_clean_branch(repository), in_place=True, notices=tuple(notices))
+    if include_uncommitted and (tree := tree_with_uncommitted(repository)) != repository.tree_of(base):
+        base = commit_for_branch(repository, tree, base, "Uncommitted changes at the start of the loop\n")
+        notices.append("Your uncommitted changes are the branch's first commit.")
+    elif is_head and not include_uncommitted and (paths := uncommitted_paths(repository, _inside(repository, loaded))):
+        cause = f"Your uncommitted changes are left out of this run: {listed(paths, 3)}."
+        notices.append(f"{cause} Add --include-uncommitted to take them in.")
+    is_branch = revision != "HEAD" and repository.commit_of(f"refs/heads/{revision}")
+    branch = revision if is_branch else repository.current_branch() if revision == "HEAD" else None
+    return RunInputs(loaded, base, branch, notices=tuple(notices))
+
+
+def _base_commit(repository: Repository, revision: str) -> str:
+    if commit := repository.commit_of(revision):
+        return commit
+    if revision == "HEAD":
+        raise UsageError("This repository has no commit yet.", "Make one: git add -A && git commit -m 'First commit'")
+    raise UsageError(f"`workspace.base` is {revision}, which names no commit here.", "Correct it, or fetch it.")
+
+
+def started_event(repository: Repository, run_id: str, inputs: RunInputs) -> dict[str, Any]:
+    loaded, spec = inputs.loaded, inputs.loaded.spec
+    path = _inside(repository, loaded)
+    overlays = {check.overlay for check in spec.all_checks if check.overlay}
+    return {
+        "format": FORMAT,
+        "run": run_id,
+        "spec": {"document": loaded.document, "params": loaded.params, "name": loaded.name, "path": path},
+        "spec_file": path or (loaded.path and str(loaded.path)),
+        "base": inputs.base,
+        "base_tree": repository.tree_of(inputs.base),
+        "base_branch": inputs.base_branch,
+        "branch": inputs.base_branch if inputs.in_place else f"loop/{spec.name}/{run_id}",
+        "in_place": inputs.in_place,
+        "work_dir": str(work_dir_for(repository, run_id)),
+        "work_item": inputs.work_item,
+        "skills": [_skill(repository, name) for name in spec.skills],
+        "overlays": {overlay: overlay_digest(overlay_dir(repository.root, overlay)) for overlay in sorted(overlays)},
+        "frozen": Yardstick(repository, inputs.base, spec, path).frozen(),
+        "lessons": inputs.lessons,
+        "dead_ends": inputs.dead_ends,
+        "spent_today_usd": inputs.spent_today_usd,
+        "notices": [*inputs.notices, *_leaks(repository, inputs, spec)],
+        **inputs.extra,
+    }
+
+
+def _inside(repository: Repository, loaded: LoadedSpec) -> str | None:
+    is_inside = loaded.path and loaded.path.is_relative_to(repository.root)
+    return loaded.path.relative_to(repository.root).as_posix() if loaded.path and is_inside else None
+
+
+def _skill(repository: Repository, name: str) -> dict[str, str]:
+    is_folder = (repository.root / Path(name).expanduser()).is_dir()
+    name = f"{name.rstrip('/')}/SKILL.md" if is_folder else name
+    try:
+        text = (repository.root / Path(name).expanduser()).read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise UsageError(f"The skill {name} cannot be read: {error.strerror}.", "Correct `skills`.") from error
+    return {"path": name, "text": clip(text, _MAX_SKILL_CHARACTERS)}
+
+
+def _leaks(repository: Repository, inputs: RunInputs, spec: Spec) -> list[str]:
+    hidden = [check for check in spec.all_checks if check.hidden]
+    if not hidden:
+        return []
+    paths = [inputs.loaded.path, *(overlay_dir(repository.root, c.overlay) for c in hidden if c.overlay)]
+    inside = [path.relative_to(repository.root) for path in paths if path and path.is_relative_to(repository.root)]
+    ways = [f"{path} is in git" for path in inside if repository.git("ls-tree", inputs.base, "--", str(path))]
+    ways += [] if spec.workspace.sandbox else ["`workspace.sandbox` is off"]
+    return [f"The hidden checks are kept out of the prompt, but are not secret: {', and '.join(ways)}."] if ways else []

@@ -1,0 +1,79 @@
+"""Load the spec that a command is to run: find it, lint it, and check its params."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from loopctl.bundled import bundled_dir
+from loopctl.errors import UsageError
+from loopctl.lint.files import SUFFIXES, read_spec_file, specs_of
+from loopctl.lint.linter import findings_in
+from loopctl.lint.project_files import ProjectFiles
+from loopctl.lint.subject import Subject
+from loopctl.spec.build import build_spec
+from loopctl.spec.model import Spec
+from loopctl.spec.params import parse_assignments
+from loopctl.spec.words import did_you_mean
+from loopctl.views.findings import as_line, as_text, counted
+
+
+@dataclass(frozen=True)
+class LoadedSpec:
+    document: dict[str, Any]
+    params: dict[str, str]  # those given with -p
+    name: str
+    path: Path | None
+    warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def spec(self) -> Spec:
+        return build_spec(self.document, self.params, self.name)
+
+
+def load_spec(reference: str, params: Sequence[str], root: Path | None) -> LoadedSpec:
+    given = parse_assignments(params)
+    path = _find(reference, root)
+    subject = Subject(read_spec_file(path), ProjectFiles(root or Path()), given)
+    findings = findings_in(subject, reference if path == Path(reference) else str(path))
+    if errors := [finding for finding in findings if finding.severity == "error"]:
+        raise UsageError(f"{reference} has {counted(errors)}, so nothing ran.\n\n{as_text(findings)}")
+    name = build_spec(subject.document, given, path.stem).name
+    return LoadedSpec(subject.document, given, name, path.resolve(), tuple(map(as_line, findings)))
+
+
+def load_inline(goal: str, checks: Sequence[str], root: Path) -> LoadedSpec:
+    """The spec of `run --goal TEXT --check CMD`."""
+    if not goal.strip() or not checks or not all(command.strip() for command in checks):
+        fix = 'For example: loopctl run --goal "Make the tests pass" --check "pytest -q"'
+        raise UsageError("Without a spec, a run needs --goal and --check, and neither may be empty.", fix)
+    document = {"goal": goal, "verification": {"checks": [{"run": command} for command in checks]}}
+    findings = findings_in(Subject(json.dumps(document).encode(), ProjectFiles(root), {}), "")
+    if errors := [finding for finding in findings if finding.severity == "error"]:
+        raise UsageError(" ".join(f"{error.message} [{error.rule}]" for error in errors), errors[0].help)
+    warnings = tuple(f"{finding.message} {finding.help} [{finding.rule}]" for finding in findings)
+    return LoadedSpec(document, {}, "inline", None, warnings)
+
+
+def _find(reference: str, root: Path | None) -> Path:
+    """A file, from the current folder or the repository's root, or else a bundled loop."""
+    candidates = [Path(reference), *([root / reference] if root else [])]
+    if found := next((path for path in candidates if path.exists() and not path.is_dir()), None):
+        return found
+    bundled = {path.stem: path for path in sorted(bundled_dir("loops").glob("*.yaml"))}
+    if reference in bundled:
+        return bundled[reference]
+    if any(path.is_dir() for path in candidates):
+        raise UsageError(f"{reference} is a folder.", "Name one spec file.")
+    nearby = [
+        *specs_of(root or Path()),
+        *(path for path in Path(reference).parent.glob("*") if path.suffix in SUFFIXES),
+    ]
+    own = [str(path.relative_to(root) if root and path.is_relative_to(root) else path) for path in nearby]
+    same_stem = next((name for name in own if Path(name).stem == Path(reference).stem), reference)
+    fix = (
+        did_you_mean(same_stem, [*own, *bundled]) or "`loopctl init` writes a spec; `loopctl library` lists the loops."
+    )
+    raise UsageError(f"There is no file or bundled loop named {reference}.", fix)

@@ -1,0 +1,62 @@
+"""Find the loop that a word on the command line means, and the remote that shares its memory."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopctl.bundled import bundled_dir
+from loopctl.errors import UsageError
+from loopctl.lint.files import read_spec_file, specs_in, specs_of
+from loopctl.lint.project_files import ProjectFiles
+from loopctl.lint.subject import Subject
+from loopctl.memory.store import remembered_loops
+from loopctl.spec.build import draft_spec
+from loopctl.spec.model import Spec
+from loopctl.spec.words import did_you_mean
+from loopctl.workspace.remote import Remote
+from loopctl.workspace.repository import Repository
+
+
+@dataclass(frozen=True)
+class NamedLoop:
+    name: str
+    spec: Spec | None = None  # as much of it as could be read: a broken spec's loop can still be paused
+
+    @property
+    def remote(self) -> str | None:
+        return self.spec.memory_remote if self.spec else None
+
+
+def loop_named(repository: Repository, word: str) -> NamedLoop:
+    """A spec file, or the name of a loop in the repository or the library."""
+    if path := next((path for path in (Path(word), repository.root / word) if path.is_file()), None):
+        return _read(repository, path)
+    known = (_read(repository, path) for path in (*specs_of(repository.root), *specs_in(bundled_dir("loops"))))
+    return next((loop for loop in known if loop.name == word), NamedLoop(word))
+
+
+def require_known(repository: Repository, loop: NamedLoop, remote: Remote | None) -> None:
+    """A misspelt name must not look like a pause that holds."""
+    remembered = [*remembered_loops(repository), *(remembered_loops(repository, remote) if remote else ())]
+    if not loop.spec and loop.name not in remembered:
+        names = [*remembered, *(_read(repository, path).name for path in specs_of(repository.root))]
+        fix = did_you_mean(loop.name, names) or "Give the path of its spec."
+        raise UsageError(f"There is no loop named {loop.name}.", fix)
+
+
+def chosen_remote(repository: Repository, flag: str | None, loop: NamedLoop | None) -> Remote | None:
+    """The flag's, the spec's, one that memory has come from, or origin."""
+    if name := flag or (loop and loop.remote):
+        remote = Remote(repository, name)
+        if not remote.url:
+            raise UsageError(f"This repository has no remote named {name}.", "Name one with --remote.")
+        return remote
+    remotes = [Remote(repository, name) for name in repository.git("remote").splitlines()]
+    remotes.sort(key=lambda remote: remote.name != "origin")
+    used = [remote for remote in remotes if remembered_loops(repository, remote)]
+    return next(iter(used or [remote for remote in remotes if remote.name == "origin"]), None)
+
+
+def _read(repository: Repository, path: Path) -> NamedLoop:
+    document = Subject(read_spec_file(path), ProjectFiles(repository.root), {}).document
+    spec, _ = draft_spec(document, {}, path.stem)
+    return NamedLoop(spec.name, spec)

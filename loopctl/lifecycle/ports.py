@@ -1,0 +1,36 @@
+"""What the engine is handed of the world: the terminal, delivery, and the secrets to keep from agents."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import Any
+
+from loopctl.delivery.route import Route
+from loopctl.engine.run import Ports
+from loopctl.lifecycle.terminal_question import terminal_question
+from loopctl.spec.model import Spec
+from loopctl.state.fold import State
+from loopctl.triggers.events import RUNNER_FILES, in_ci
+from loopctl.views.progress import Progress
+from loopctl.workspace.credentials import credentials_lifted, token_variables
+
+
+def withheld_from(spec: Spec) -> frozenset[str]:
+    return frozenset({*RUNNER_FILES, *(token_variables() if spec.memory_remote else ())})
+
+
+@contextmanager
+def open_ports(route: Route, progress: Progress) -> Iterator[Ports]:
+    spec = route.spec
+    # A user's own settings are never edited. Those of a CI checkout last no longer than the job.
+    with credentials_lifted(route.repository) if spec.memory_remote and in_ci() else nullcontext(), progress:
+        question = terminal_question(progress)
+        yield Ports(progress.observe, progress.activity, question, partial(_deliver, route), withheld_from(spec))
+
+
+def _deliver(route: Route, state: State) -> dict[str, Any]:
+    if not route.pushes:
+        return {}
+    from loopctl.delivery.deliver import deliver
+
+    return deliver(route, state)

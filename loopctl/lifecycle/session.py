@@ -1,0 +1,81 @@
+"""Hold a run's lock and journal while the driver works on it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
+
+from loopctl.engine.run import Ports, Run
+from loopctl.errors import UsageError
+from loopctl.journal.inbox import Inbox
+from loopctl.journal.log import Journal, digest
+from loopctl.journal.runs import RunDir
+from loopctl.process.family import OWNER_MARK, end_leftovers
+from loopctl.process.interrupts import interrupts_deferred
+from loopctl.process.locks import LockHeld, locked
+from loopctl.state.fold import State
+from loopctl.text import plural
+from loopctl.workspace.repository import Repository
+
+
+@contextmanager
+def new_session(repository: Repository, folder: RunDir, started: dict[str, Any], ports: Ports) -> Iterator[Run]:
+    with _holding(folder), _holding_checkout(repository, started), closing(Journal(folder.journal)) as journal:
+        event = journal.append("started", 0, started)
+        run = Run(repository, folder, journal, State(event), ports)
+        ports.observe(event, run.state)
+        with _marking(folder):
+            yield run
+
+
+@contextmanager
+def stored_session(repository: Repository, folder: RunDir, ports: Ports) -> Iterator[Run]:
+    """Any process that a dead runner left is ended first."""
+    with _holding(folder):
+        state = State.read(folder.journal)
+        with _holding_checkout(repository, state.started), closing(Journal(folder.journal)) as journal:
+            run = Run(repository, folder, journal, state, ports)
+            if not state.ending and (count := end_leftovers(_owner(folder))):
+                run.notice(f"Ended {plural(count, 'program')} that the killed run had left running.")
+            with _marking(folder):
+                yield run
+
+
+@contextmanager
+def _holding(folder: RunDir) -> Iterator[None]:
+    inbox = Inbox(folder)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(folder.lock, wait_seconds=1))
+        except LockHeld:
+            raise UsageError(f"The run {folder.id} is still going.", f"`loopctl stop {folder.id}` ends it.") from None
+        inbox.forget_stop()
+        stack.enter_context(interrupts_deferred(inbox.is_stop_requested))
+        yield
+
+
+@contextmanager
+def _holding_checkout(repository: Repository, started: dict[str, Any]) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            if started["in_place"]:
+                stack.enter_context(locked(repository.state_dir / f"in-place-{digest(str(repository.root))[:12]}"))
+        except LockHeld:
+            raise UsageError("Another run is at work in this checkout.", "Wait for it, or drop --in-place.") from None
+        yield
+
+
+def _owner(folder: RunDir) -> str:
+    return digest(str(folder.path))[:32]
+
+
+@contextmanager
+def _marking(folder: RunDir) -> Iterator[None]:
+    """Each child, git too, inherits a mark by which a later runner can find it."""
+    outer = os.environ.get(OWNER_MARK)
+    os.environ[OWNER_MARK] = _owner(folder)
+    try:
+        yield
+    finally:
+        os.environ.pop(OWNER_MARK)
+        os.environ.update({OWNER_MARK: outer} if outer else {})

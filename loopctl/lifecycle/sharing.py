@@ -1,0 +1,49 @@
+"""Push what other clones need of a run that has ended: the run itself if it is parked, and the loop's memory."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from loopctl.errors import LoopError
+from loopctl.memory.ledger import Ledger
+from loopctl.memory.lessons import is_undelivered
+from loopctl.memory.parked_runs import PARKED_REFS, SharedRun, why_not_shared
+from loopctl.memory.records import DAY_SECONDS
+from loopctl.state.fold import State
+from loopctl.triggers.events import is_on_a_fork
+from loopctl.workspace.remote import Remote
+
+_FINISHED_RUN_SECONDS = 30 * DAY_SECONDS
+
+
+def share_run(ledger: Ledger, remote: Remote, state: State) -> None:
+    """A run that was shared once is shared at each later end, so that no clone takes it for parked."""
+    if not (shared := SharedRun.known_as(remote.repository, state.run)):
+        if not (is_undelivered(state) or (state.ending and state.ending.state == "waiting")):
+            return
+        if why := why_not_shared(state.spec, state.started["in_place"]):
+            raise LoopError(why)
+        shared = SharedRun(remote, state.run)
+    try:
+        shared.publish(state.head.commit)
+    except LoopError as error:
+        raise LoopError(f"Only this clone knows how run {state.run} stands. {error.cause}") from error
+    with ledger.store.editing() as memory:
+        if entry := memory.runs.get(state.run):
+            memory.runs[state.run] = replace(entry, shared=True)
+
+
+def share_memory(ledger: Ledger, remote: Remote) -> None:
+    if is_on_a_fork():
+        return
+    finished = [
+        run
+        for run, entry in ledger.store.read().runs.items()
+        if entry.shared and not entry.is_parked and time.time() - entry.at > _FINISHED_RUN_SECONDS
+    ]
+    if finished:
+        with suppress(LoopError):  # a later run tries again
+            remote.delete(*(PARKED_REFS + run for run in finished))
+            with ledger.store.editing() as memory:
+                memory.runs = {run: entry for run, entry in memory.runs.items() if run not in finished}
+    ledger.share()

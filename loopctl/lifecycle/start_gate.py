@@ -1,0 +1,163 @@
+"""Decide whether a run begins, cheapest question first, and tell it what earlier runs have learned."""
+
+import tempfile
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from loopctl.delivery.route import Route
+from loopctl.errors import LoopError
+from loopctl.journal.runs import run_dir
+from loopctl.lifecycle.inputs import RunInputs
+from loopctl.memory.ledger import Ledger
+from loopctl.memory.lessons import dead_ends_for_prompt, lessons_for_prompt
+from loopctl.memory.store import ref_word
+from loopctl.process.interrupts import Interrupted, interrupts_deferred, raise_if_interrupted
+from loopctl.process.locks import LockHeld, locked
+from loopctl.process.shell import Outcome, Shell
+from loopctl.state.records import Ending
+from loopctl.text import listed, one_line, plural, tail
+from loopctl.triggers.events import in_ci, is_on_a_fork
+from loopctl.triggers.work_item import item_key
+from loopctl.workspace.credentials import stored_credentials
+from loopctl.workspace.remote import RemoteError
+from loopctl.workspace.repository import Repository
+
+_WHEN_SECONDS = 600
+
+
+class _Held(Exception):
+    """There is nothing to do, or a brake holds."""
+
+
+class StartGate:
+    def __init__(self, repository: Repository, inputs: RunInputs, *, triggered: bool) -> None:
+        self._repository, self._spec, self._triggered = repository, inputs.loaded.spec, triggered
+        self.inputs = inputs
+        self._note(triggered=triggered, item=item_key(inputs.work_item))
+        self.ledger, self.route = Ledger(repository, self._spec), Route(repository, self._spec)
+
+    def decide(self, locks: ExitStack, *, ask_when: bool) -> Ending | None:
+        """How the run ends if it may not begin. `locks` must stay open while it goes on."""
+        # Until `when` has answered, nobody knows what the work is, so the run could not be resumed.
+        self._note(trigger_failed=ask_when and bool(self._spec.trigger.when))
+        try:
+            with interrupts_deferred():
+                self._read_memory()
+                if ask_when:
+                    self._ask_when()
+                self._note(target=self.route.find_target(self.inputs.base, self.inputs.base_branch))
+                if self._triggered or self.route.forge:
+                    self._require_room(locks)
+                if self.ledger.remote:
+                    self._require_delivery()
+                self._brief()
+                raise_if_interrupted()
+        except _Held as held:
+            self._note(trigger_failed=False)
+            return Ending("no_op", str(held))
+        except LoopError as error:
+            with suppress(LoopError):  # for when it is resumed
+                self._brief()
+            return Ending("error", str(error))
+        except Interrupted as signal:
+            return Ending("interrupted", f"stopped by {signal}", signal.exit_code)
+        return None
+
+    def decide_dry_run(self, *, ask_when: bool) -> Ending | None:
+        """For a dry run, which goes by what this clone remembers and asks no remote."""
+        try:
+            if ask_when:
+                self._ask_when()
+        except (_Held, LoopError) as error:
+            return Ending("no_op" if isinstance(error, _Held) else "error", str(error))
+        self._brief()
+        return None
+
+    def _read_memory(self) -> None:
+        if self.ledger.remote and is_on_a_fork():
+            raise _Held("the code is a fork's, so it gets neither the loop's memory nor its remote")
+        try:
+            self.ledger.fetch()
+        except RemoteError as error:
+            if self._triggered or self.route.pushes:
+                raise
+            self._notice(f"Going by what this clone remembers. {error.cause}")
+        if self._triggered and (reason := self.ledger.why_paused()):
+            self._note(paused=True)
+            raise _Held(reason)
+
+    def _ask_when(self) -> None:
+        if not (command := self._spec.trigger.when):
+            return
+        outcome = self._with_work_item(command)
+        if outcome.ok:
+            self.inputs = replace(self.inputs, work_item=self.inputs.work_item or outcome.stdout.strip())
+            self._note(item=item_key(self.inputs.work_item), trigger_failed=False)
+        elif outcome.exit_code == 1:
+            raise _Held("`trigger.when` found no work")
+        else:
+            how = "timed out" if outcome.timed_out else f"exited {outcome.exit_code}"
+            said = one_line(tail(outcome.stderr, 600), 600)
+            raise LoopError(f"`trigger.when` {how}, where 0 means work and 1 means none.", said)
+
+    def _with_work_item(self, command: str) -> Outcome:
+        with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:
+            path = Path(folder) / "input.txt"
+            path.write_text(self.inputs.work_item, encoding="utf-8", errors="replace")
+            shell = Shell(self._repository.root).with_env({"LOOP_INPUT_FILE": str(path)})
+            return shell.run(command, timeout_seconds=_WHEN_SECONDS)
+
+    def _require_room(self, locks: ExitStack) -> None:
+        from loopctl.delivery.backlog import open_deliveries
+
+        item, target = self.inputs.extra["item"], self.inputs.extra["target"]
+        if not self._triggered:  # only for what its reviewers have said
+            open_deliveries(self.route, self.ledger.store, target)
+            return
+        try:
+            locks.enter_context(
+                locked(self._repository.state_dir / "triggered" / f"{ref_word(self._spec.name)}.{item}")
+            )
+        except LockHeld:
+            raise _Held("another triggered run of this loop is still going") from None
+        unmerged = {
+            run: delivery.url or delivery.branch
+            for run, delivery in open_deliveries(self.route, self.ledger.store, target).items()
+            if (delivery.item, delivery.target) == (item, target)
+        }
+        parked = {
+            run: f"run {run}, which "
+            + ("waits" if entry.state == "waiting" else f"`loopctl resume {run}` can still deliver")
+            for run, entry in self.ledger.store.read().runs.items()
+            if entry.undelivered and (entry.item, entry.target) == (item, target)
+            if entry.shared or run_dir(self._repository, run).journal.exists()
+        }
+        waiting = sorted(set((unmerged | parked).values()))
+        if len(waiting) >= (most := self._spec.deliver.max_open):
+            raise _Held(f"max_open ({most}) is reached by unmerged work: {listed(waiting)}")
+
+    def _require_delivery(self) -> None:
+        from loopctl.memory.parked_runs import why_not_shared
+
+        base, target, spec = self.inputs.base, self.inputs.extra["target"], self._spec
+        if self.route.pushes:
+            self.route.require_open(base, target)
+            if count := self.route.unpublished_commits(base, target):
+                self._notice(f"Delivery also pushes {plural(count, 'commit')} of yours that the remote lacks.")
+        if any(check.is_deferred for check in spec.all_checks) and (why := why_not_shared(spec, self.inputs.in_place)):
+            self._notice(why)
+        if not in_ci() and stored_credentials(self._repository):
+            self._notice("This repository's git settings hold a password or token, which the agent can read.")
+
+    def _brief(self) -> None:
+        if most := self._spec.memory.lessons:
+            memory = self.ledger.store.read()
+            dead_ends = dead_ends_for_prompt(memory, self.inputs.extra["item"])
+            self.inputs = replace(self.inputs, lessons=(*lessons_for_prompt(memory, most),), dead_ends=(*dead_ends,))
+
+    def _note(self, **fields: object) -> None:
+        self.inputs = replace(self.inputs, extra={**self.inputs.extra, **fields})
+
+    def _notice(self, text: str) -> None:
+        self.inputs = replace(self.inputs, notices=(*self.inputs.notices, text))

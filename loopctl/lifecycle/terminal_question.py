@@ -1,0 +1,47 @@
+"""Put a level 5 question to the person at the terminal, if there is one."""
+
+import os
+import select
+import sys
+import time
+from collections.abc import Callable
+
+from loopctl.engine.run import Decision
+from loopctl.process.interrupts import TICK_SECONDS, raise_if_interrupted
+from loopctl.spec.model import Check
+from loopctl.state.fold import State
+from loopctl.views.progress import Progress
+from loopctl.views.safety import inert
+
+_PATIENCE_SECONDS = 600
+_QUESTION = "Approve? [y]es, [n]o, or Enter to decide later: "
+
+
+def terminal_question(progress: Progress) -> Callable[[Check, State], Decision | None]:
+    def ask(check: Check, state: State) -> Decision | None:
+        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()) or os.environ.get("CI"):
+            return None
+        with progress.paused():
+            print(inert(f"\n{check.question}\nSee the change with `loopctl diff {state.run}`."), file=sys.stderr)
+            while (answer := _read_line(_QUESTION).lower()) not in ("y", "yes", "n", "no", ""):
+                print("That is not one of the answers.", file=sys.stderr)
+            if answer in ("y", "yes"):
+                return Decision(state.head.tree, approved=True)
+            if answer in ("n", "no") and (reason := _read_line("What is wrong? The agent will read this: ")):
+                return Decision(state.head.tree, approved=False, reason=reason)
+        return None
+
+    return ask
+
+
+def _read_line(prompt: str) -> str:
+    """Empty if nobody answers, so that a run left overnight parks."""
+    while select.select([sys.stdin], [], [], 0)[0] and os.read(sys.stdin.fileno(), 4096):
+        pass  # what was typed before the question is no answer to it
+    print(prompt, end="", file=sys.stderr, flush=True)
+    limit = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < limit:
+        raise_if_interrupted()
+        if select.select([sys.stdin], [], [], TICK_SECONDS)[0]:
+            return os.read(sys.stdin.fileno(), 4096).decode(errors="replace").strip()
+    return ""

@@ -1,0 +1,43 @@
+"""What stops a loop that nobody is watching. Pure functions of its memory."""
+
+from collections.abc import Mapping
+
+from loopctl.memory.records import DAY_SECONDS, EVERY_LOOP, LedgerEntry, LoopMemory, Pause, best
+
+FRUITLESS_RUNS = 3
+
+
+def pause_of(pauses: Mapping[str, Pause], loop: str) -> str | None:
+    """Why the loop may not run, if it is paused."""
+    for key, subject, argument in ((EVERY_LOOP, "Every loop", ""), (loop, "This loop", f" {loop}")):
+        if (pause := pauses.get(key)) and pause.paused:
+            reason = f": {pause.reason.rstrip('.')}" if pause.reason else ""
+            return f"{subject} is paused{reason}. `loopctl unpause{argument}` lifts that."
+    return None
+
+
+def is_fruitless(memory: LoopMemory, pauses: Mapping[str, Pause], loop: str) -> bool:
+    """Whether the last three runs that called an agent all kept nothing. An unpause starts the count again."""
+    since = pauses[loop].at if loop in pauses else 0
+    spenders = {
+        run: entry
+        for run, entry in memory.runs.items()
+        if entry.at > since and entry.agent_calls and (entry.kept or entry.state not in ("running", "interrupted"))
+    }
+    last = best(spenders, FRUITLESS_RUNS).values()
+    return len(last) == FRUITLESS_RUNS and not any(entry.kept for entry in last)
+
+
+def spent_in_a_day(runs: Mapping[str, LedgerEntry], now: float, allowance_usd: float) -> float:
+    """A run's whole cost counts for a day after it last spent. Where that is unknown, all that it might have spent."""
+
+    def charge(entry: LedgerEntry) -> float:
+        is_recent = now - entry.spent_at < DAY_SECONDS
+        known = (entry.cost_usd if is_recent else 0) + (entry.reserved_usd if now - entry.at < DAY_SECONDS else 0)
+        return max(known, entry.max_cost_usd or allowance_usd) if entry.unpriced and is_recent else known
+
+    return sum(map(charge, runs.values()))
+
+
+def unpriced_in_a_day(runs: Mapping[str, LedgerEntry], now: float) -> list[str]:
+    return sorted(run for run, entry in runs.items() if entry.unpriced and now - entry.spent_at < DAY_SECONDS)

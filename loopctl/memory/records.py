@@ -1,0 +1,188 @@
+"""What a loop remembers from run to run, as plain records that merge one by one."""
+
+import hashlib
+import json
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, TypeVar
+
+from loopctl.errors import LoopError
+from loopctl.redaction import redact, redact_json
+from loopctl.text import one_line
+
+FORMAT = 1
+DAY_SECONDS = 86400
+LESSON_CHARACTERS = 400
+MAX_LESSONS = 200
+MAX_DEAD_ENDS = 100
+DEAD_END_SECONDS = 30 * DAY_SECONDS  # the code moves on, and the idea may work by then
+SETTLED_RUNS = 50
+RANKS = {"person": 3, "rejection": 3, "review": 3, "kept": 2, "note": 1}
+EVERY_LOOP = "*"
+
+
+def fingerprint(text: str) -> str:
+    """The same for texts that differ only in case, spacing and the punctuation of prose."""
+    words = re.sub(r"[`'\"]|[.,;:!?]+(?=\s|$)", "", text.casefold()).split()
+    return hashlib.sha256(" ".join(words).encode(errors="replace")).hexdigest()[:10]
+
+
+@dataclass(frozen=True)
+class Record:
+    at: float = field(default_factory=time.time, kw_only=True)
+
+    @property
+    def weight(self) -> tuple[int, float]:
+        """Of two versions of a record, the weightier stays."""
+        return 0, self.at
+
+
+@dataclass(frozen=True)
+class Lesson(Record):
+    text: str = ""
+    source: str = "note"  # a key of RANKS
+    origin: str = ""  # the run, the person or the comment's URL
+
+    @property
+    def weight(self) -> tuple[int, float]:
+        return RANKS.get(self.source, 0), self.at
+
+
+@dataclass(frozen=True)
+class DeadEnd(Record):
+    idea: str = ""
+    why: str = ""
+    run: str = ""
+    item: str = ""
+
+
+@dataclass(frozen=True)
+class LedgerEntry(Record):
+    state: str = "running"
+    item: str = ""
+    target: str = ""
+    agent_calls: int = 0
+    kept: int = 0
+    cost_usd: float = 0.0
+    unpriced: bool = False  # a call's cost is unknown, so `cost_usd` is only a part
+    max_cost_usd: float = 0.0
+    spent_at: float = 0.0
+    reserved_usd: float = 0.0  # what a run that is still going may yet spend
+    due: float = 0.0  # when a parked run has a field check to ask; 0 if it waits for a person
+    undelivered: bool = False  # its work waits for an approval, or for another try at delivery
+    shared: bool = False
+    taught: tuple[str, ...] = ()  # so that a resumed run does not bring back what was forgotten
+
+    @property
+    def is_parked(self) -> bool:
+        return self.undelivered or self.due > 0
+
+
+@dataclass(frozen=True)
+class Delivery(Record):
+    branch: str = ""
+    target: str = ""  # the branch that it is meant for
+    item: str = ""
+    number: int = 0  # of its pull request
+    url: str = ""
+    settled: bool = False  # merged or closed
+    comments_read: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pause(Record):
+    paused: bool = True  # an unpause is kept too: fruitless runs are counted from it
+    reason: str = ""
+
+
+R = TypeVar("R", bound=Record)
+_SECTIONS: dict[str, type[Record]] = {
+    "lessons": Lesson,
+    "dead_ends": DeadEnd,
+    "runs": LedgerEntry,
+    "deliveries": Delivery,
+    "pauses": Pause,
+}
+
+
+@dataclass
+class LoopMemory:
+    lessons: dict[str, Lesson] = field(default_factory=dict)  # by fingerprint
+    dead_ends: dict[str, DeadEnd] = field(default_factory=dict)  # by fingerprint
+    runs: dict[str, LedgerEntry] = field(default_factory=dict)  # by run
+    deliveries: dict[str, Delivery] = field(default_factory=dict)  # by run
+    pauses: dict[str, Pause] = field(default_factory=dict)  # by loop, under a ref of their own
+
+    def learn(self, text: str, source: str, origin: str) -> str:
+        """Add a lesson, unless a better source has taught it already. Returns its id."""
+        lesson = Lesson(one_line(redact(text), LESSON_CHARACTERS), source, origin)
+        key = fingerprint(lesson.text)
+        self.lessons[key] = max(lesson, self.lessons.get(key, lesson), key=lambda version: version.weight)
+        return key
+
+    def trimmed(self) -> "LoopMemory":
+        now = time.time()
+        fresh = {key: end for key, end in self.dead_ends.items() if now - end.at < DEAD_END_SECONDS}
+        recent = best(self.runs, SETTLED_RUNS)
+        runs = {
+            run: entry
+            for run, entry in self.runs.items()
+            if run in recent or entry.shared or entry.is_parked or now - entry.at < DAY_SECONDS
+        }
+        return LoopMemory(
+            best(self.lessons, MAX_LESSONS), best(fresh, MAX_DEAD_ENDS), runs, self.deliveries, self.pauses
+        )
+
+    def to_bytes(self) -> bytes:
+        return json.dumps({"format": FORMAT, **redact_json(asdict(self))}, indent=1, sort_keys=True).encode() + b"\n"
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "LoopMemory":
+        """Anyone who can push may have written this, so a record of the wrong shape is left out."""
+        try:
+            stored = json.loads(data)
+        except (ValueError, RecursionError):
+            return cls()
+        if not isinstance(stored, dict):
+            return cls()
+        if stored.get("format", FORMAT) != FORMAT:
+            raise LoopError("This loop's memory was written by a newer loopctl.", "Upgrade loopctl.")
+        sections: dict[str, Any] = {name: _records(kind, stored.get(name)) for name, kind in _SECTIONS.items()}
+        return cls(**sections)
+
+
+def best(records: Mapping[str, R], most: int | None = None) -> dict[str, R]:
+    return dict(sorted(records.items(), key=lambda item: item[1].weight, reverse=True)[:most])
+
+
+def merged(base: LoopMemory, ours: LoopMemory, theirs: LoopMemory) -> LoopMemory:
+    """A record takes the side that changed it. Where both did, an edit beats a removal."""
+    memory = LoopMemory()
+    for name in _SECTIONS:
+        before, mine, other = (getattr(side, name) for side in (base, ours, theirs))
+        for key in {*mine, *other}:
+            changed = [side.get(key) for side in (mine, other) if side.get(key) != before.get(key)] or [before[key]]
+            if versions := [version for version in changed if version]:
+                getattr(memory, name)[key] = max(versions, key=lambda version: version.weight)
+    return memory.trimmed()
+
+
+def _records(kind: type[R], stored: object) -> dict[str, R]:
+    blank, found = kind(), {}
+    for key, raw in stored.items() if isinstance(stored, dict) else ():
+        if isinstance(raw, dict):
+            values: dict[str, Any] = {part.name: raw[part.name] for part in fields(kind) if part.name in raw}
+            values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+            if all(_is_like(value, getattr(blank, name)) for name, value in values.items()):
+                found[key] = kind(**values)
+    return found
+
+
+def _is_like(value: object, default: object) -> bool:
+    if isinstance(default, float):
+        return isinstance(value, int | float) and 0 <= value < 1e11
+    if isinstance(value, tuple) and not all(isinstance(item, str) for item in value):
+        return False
+    return isinstance(value, type(default))

@@ -1,0 +1,1 @@
+"""What to do next, and what to tell the agent. Pure."""

@@ -1,0 +1,145 @@
+"""Which checks and agents apply now, and what the readings of the head say of them. All pure."""
+
+from dataclasses import replace
+
+from loopctl.spec.model import AgentSpec, Check, Task
+from loopctl.state import noise
+from loopctl.state.evidence import Readings, red_cases
+from loopctl.state.fold import State
+from loopctl.state.reading import Reading
+from loopctl.state.verdict import WHOLE_CHECK, KeepCriteria
+
+
+def all_checks(state: State) -> list[Check]:
+    """The spec's checks, those of finished tasks, and those of the task in hand.
+
+    A finished task's checks guard the later ones, and are goals again when no task is left.
+    """
+    checks = list(state.spec.verification.checks)
+    for task in state.tasks or ():
+        if task is state.task:
+            checks += task.checks
+        elif state.task_states[task.name] == "done":
+            checks += [_as_guard(check) if state.task else check for check in task.checks]
+    return checks
+
+
+def _as_guard(check: Check) -> Check:
+    return replace(check, role="guard") if check.is_goal and not check.is_deferred else check
+
+
+def measured_checks(state: State) -> list[Check]:
+    """What is read on an attempt, from cheap to dear."""
+    checks = [check for check in all_checks(state) if not check.is_deferred and check.role != "sealed"]
+    if state.task:  # the spec's final checks wait for the last task
+        checks = [check for check in checks if check.role != "final" or check in state.task.checks]
+
+    def dearness(check: Check) -> tuple[bool, bool, bool, float]:
+        seconds = state.baseline[check.name].seconds if check.name in state.baseline else 0
+        return check.role == "final", check.kind == "judge", check.hidden or bool(check.overlay), seconds // 1
+
+    return sorted(checks, key=dearness)
+
+
+def goals(state: State) -> list[Check]:
+    """What must pass to finish the task in hand, or else the run."""
+    checks = state.task.checks if state.task else all_checks(state)
+    return [check for check in checks if check.is_goal and not check.is_deferred]
+
+
+def deferred_checks(state: State) -> list[Check]:
+    return sorted((check for check in all_checks(state) if check.is_deferred), key=lambda check: check.kind == "field")
+
+
+def sealed_checks(state: State) -> list[Check]:
+    return [check for check in all_checks(state) if check.role == "sealed"]
+
+
+def open_metrics(state: State) -> list[Check]:
+    return [check for check in goals(state) if check.is_open_metric]
+
+
+def plain_goals_pass(state: State, readings: Readings) -> bool:
+    """Whether the final checks are due."""
+    return all(c.name in readings and readings[c.name].passed for c in goals(state) if c.role != "final")
+
+
+def is_red_by_flakes_alone(state: State, check: Check, reading: Reading) -> bool:
+    return not reading.passed and state.flaky.get(check.name, frozenset()) >= set(red_cases(reading) or [WHOLE_CHECK])
+
+
+def is_green(state: State) -> bool:
+    """No goal is known to fail, flakes aside. A final check may still be unread; the confirmation reads it."""
+    for check in goals(state):
+        reading = state.head.readings.get(check.name)
+        if reading is None:
+            if check.role != "final":
+                return False
+        elif not reading.passed and not is_red_by_flakes_alone(state, check, reading):
+            return False
+    return True
+
+
+def waits_for_claim(state: State) -> bool:
+    """Whether only the agent can say that the work is complete."""
+    if state.task:
+        return state.spec.stop.until == "done" or not goals(state)
+    if state.tasks is not None:
+        return False
+    if state.spec.stop.until == "done":
+        return True
+    return bool(deferred_checks(state)) and not open_metrics(state) and _started_green(state)
+
+
+def _started_green(state: State) -> bool:
+    return all(check.name in state.baseline and state.baseline[check.name].passed for check in goals(state))
+
+
+def gaining_metrics(state: State) -> list[Check]:
+    """The open metrics that are better on the head than at the baseline."""
+
+    def has_gained(check: Check) -> bool:
+        before, after = state.baseline[check.name].samples, state.head.readings[check.name].samples
+        return bool(after) and (not before or noise.gain(check, before, after) > 0)
+
+    return [check for check in open_metrics(state) if check.name in state.head.readings and has_gained(check)]
+
+
+def criteria(state: State) -> KeepCriteria:
+    verification = state.spec.verification
+    keep = verification.keep or ("not_worse" if waits_for_claim(state) and not open_metrics(state) else "improved")
+    # No check may be able to show that an objection is met, so then a change only has to break nothing.
+    has_unmeasurable_work = bool(state.head.objection) and is_green(state)
+    return KeepCriteria(
+        state.baseline,
+        state.head.readings,
+        needs_progress=keep == "improved" and not has_unmeasurable_work,
+        keep_cases=verification.rules.keep_cases,
+        flaky=state.flaky,
+        unstable=state.unstable,
+        chance=noise.chance_allowed(state.streaks.stalled * max(state.slots, 1)),
+    )
+
+
+def maker(state: State, slot: int = 1) -> AgentSpec:
+    strategy = state.spec.strategy
+    if state.escalations:
+        return strategy.escalate[state.escalations - 1]
+    agent = strategy.parallel_agents[slot - 1] if strategy.parallel_agents else state.spec.agent
+    assert agent, "a run's agent is settled before its first event"
+    return agent
+
+
+def next_task(state: State) -> Task | None:
+    states = state.task_states
+    ready = (t for t in state.tasks or () if states[t.name] == "pending" and all(states[n] == "done" for n in t.needs))
+    return next(ready, None)
+
+
+def dependents(state: State, name: str) -> list[str]:
+    """The waiting tasks that need this one, directly or not."""
+    found = [name]
+    for known in found:
+        waiting = (task for task in state.tasks or () if state.task_states[task.name] == "pending")
+        found += [task.name for task in waiting if known in task.needs and task.name not in found]
+    return found[1:]

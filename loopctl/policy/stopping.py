@@ -1,0 +1,92 @@
+"""The stopping rule: why no further agent may be called. All pure."""
+
+from loopctl.spec.model import DEFAULT_STALL, Stop
+from loopctl.state.fold import State
+from loopctl.state.records import Ending
+from loopctl.text import dollars, duration, listed, plural
+
+FAILED_CALLS_ALLOWED = 3
+DENIED_CALLS_ALLOWED = 2
+
+
+def iteration_limit(state: State) -> int | None:
+    stop = state.spec.stop
+    if stop.max_iterations and stop.max_iterations_is_default and state.tasks:
+        return stop.max_iterations * len(state.tasks)
+    return stop.max_iterations
+
+
+def cost_left_usd(state: State) -> float | None:
+    stop, spend = state.spec.stop, state.spend
+    limits = [stop.max_cost_usd] if stop.max_cost_usd else []
+    limits += [stop.max_cost_per_day_usd - spend.by_other_runs_today_usd] if stop.max_cost_per_day_usd else []
+    return round(min(limits) - spend.known_usd, 9) if limits else None
+
+
+def cost_limits(stop: Stop) -> str:
+    limits = {"max_cost": stop.max_cost_usd, "max_cost_per_day": stop.max_cost_per_day_usd}
+    return " and ".join(name for name, usd in limits.items() if usd)
+
+
+def charged_in_full(runs: list[str]) -> str:
+    return (
+        f"the cost of {listed(runs, 3)} is unknown, and such a run counts as its whole max_cost, "
+        "or without one as the whole day's allowance"
+    )
+
+
+def out_of_time(state: State, elapsed_seconds: float) -> Ending | None:
+    limit = state.spec.stop.max_seconds
+    return Ending("exhausted", f"max_time ({duration(limit)}) is spent") if elapsed_seconds >= limit else None
+
+
+def spent_budget(state: State, elapsed_seconds: float) -> Ending | None:
+    """The budgets that also end an iteration in the middle."""
+    stop, spend, left = state.spec.stop, state.spend, cost_left_usd(state)
+    if ending := out_of_time(state, elapsed_seconds):
+        return ending
+    if left is not None and left <= 0:
+        if stop.max_cost_usd and round(spend.known_usd, 9) >= stop.max_cost_usd:
+            return Ending("exhausted", f"max_cost ({dollars(stop.max_cost_usd)}) is spent")
+        # After a resume, what the run was told at its start may no longer be the cause.
+        is_as_told = spend.by_other_runs_today_usd == state.started["spent_today_usd"]
+        unpriced = state.started.get("unpriced_today") if is_as_told else None
+        why = f": {charged_in_full(unpriced)}" if unpriced else ""
+        return Ending("exhausted", f"max_cost_per_day ({dollars(stop.max_cost_per_day_usd)}) is spent{why}")
+    if stop.max_tokens and spend.tokens >= stop.max_tokens:
+        return Ending("exhausted", f"max_tokens ({stop.max_tokens:,}) is spent")
+    if left is not None and spend.unpriced_since_resume:
+        return Ending(
+            "blocked",
+            f"a call's cost is unknown, so {cost_limits(stop)} cannot be held. Use a model that has a price, or "
+            "a command that writes `cost_usd` to $LOOP_RESULT. Or start a new run without that limit",
+        )
+    return None
+
+
+def is_stalled(state: State) -> bool:
+    limit = state.spec.stop.max_stall
+    return limit is not None and state.streaks.stalled >= limit
+
+
+def can_escalate(state: State) -> bool:
+    limit = state.spec.stop.max_stall or DEFAULT_STALL
+    is_stuck = state.streaks.stalled >= limit or state.streaks.failed >= FAILED_CALLS_ALLOWED
+    return is_stuck and state.escalations < len(state.spec.strategy.escalate)
+
+
+def reason_to_stop(state: State, elapsed_seconds: float) -> Ending | None:
+    """Everything but a stall, which the caller may still answer with another agent or another task."""
+    if state.blocked_on:
+        return Ending("blocked", state.blocked_on)
+    if state.streaks.failed >= FAILED_CALLS_ALLOWED and not can_escalate(state):
+        failures = plural(state.streaks.failed, "agent call")
+        return Ending("error", f"{failures} in a row failed and changed nothing: {state.attempts[-1].detail}")
+    if state.streaks.denied >= DENIED_CALLS_ALLOWED:
+        tools = listed(state.attempts[-1].denied_tools)
+        return Ending("blocked", f"the agent changes nothing because it is denied {tools}. Allow that in agent.args")
+    if ending := spent_budget(state, elapsed_seconds):
+        return ending
+    if (limit := iteration_limit(state)) and state.iteration >= limit:
+        return Ending("exhausted", f"max_iterations ({limit}) is spent")
+    return None

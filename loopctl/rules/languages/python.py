@@ -1,0 +1,148 @@
+"""Python: pytest, unittest and the usual linters."""
+
+import posixpath
+import re
+import sys
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+from loopctl.rules.languages import python_imports, python_outline
+from loopctl.rules.languages.base import Language, Layout, option_values, picked
+from loopctl.rules.languages.shell import blocks
+from loopctl.rules.outline import Part, damage
+from loopctl.rules.scripts import Scripts
+from loopctl.rules.trees import Tree, TreePair, within
+from loopctl.workspace.change import SYMLINK_MODE, FileChange
+
+_TOOLS = "pytest coverage ruff mypy pyright basedpyright ty pylint flake8 pycodestyle black isort bandit tox"
+_TABLES = (
+    *(f"tool.{tool}" for tool in _TOOLS.split()),
+    *("project.entry-points.pytest11", "tool.poetry.plugins.pytest11", "tool.uv.sources.pytest"),
+    *("tool.pdm.scripts", "tool.poe", "tool.hatch.envs.default.scripts", "tool.hatch.envs.test.scripts"),
+)
+_SECTION = re.compile(rf"(tool:)?({'|'.join(_TOOLS.split())}|testenv|pytest11)\b")
+_RUNNER_MODULE = re.compile(r"_?pytest(_\w+)?|py|pluggy|iniconfig|packaging|pygments|xdist|execnet|hypothesis|nose2?")
+_RUNNER_SETTINGS = (
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
+_MODULE = re.compile(r"(?:(.*)/)??(\w+)(?:/__init__)?(?:\.pyc?|(?:\.[\w-]+)?\.so)")
+_IMPORT = re.compile(rb"^(import .*|from \S+ import (\([^)]*\)|.*))", re.MULTILINE)
+_CONFIG_OPTIONS = ("-c", "--config", "--config-file", "--rcfile", "--cov-config")
+
+
+class Python(Language):
+    suffixes = (".py",)
+    test_name = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests?|conftest)\.py$")
+    settings_name = re.compile(
+        r"(^|/)(conftest\.pyc?|\.?pytest\.(ini|toml)|\.coveragerc|\.?ruff\.toml|\.?mypy\.ini|\.flake8|\.?pylintrc"
+        r"|pyrightconfig\.json|ty\.toml|tox\.toml|noxfile\.py|\.pre-commit-config\.yaml"
+        r"|(site|user)customize(\.pyc?|/.*))$"
+    )
+    manifests = ("pyproject.toml", "setup.cfg", "tox.ini", "setup.py", "entry_points.txt")
+
+    def outline(self, path: str, source: bytes) -> list[Part]:
+        return python_outline.outline(source)
+
+    def harm(self, path: str, old: bytes, new: bytes) -> str | None:
+        if python_outline.parsed(old) and python_outline.parsed(new):
+            return super().harm(path, old, new)
+        # The project's Python may be newer than ours, so compare lines.
+        return damage(blocks(_IMPORT.sub(b"", old)), blocks(_IMPORT.sub(b"", new)))
+
+    follow_moves = staticmethod(python_imports.follow_moves)
+
+    def frozen_settings(self, name: str, source: str) -> Mapping[str, Any]:
+        if name == "pyproject.toml":
+            import tomllib
+
+            return picked(tomllib.loads(source), *_TABLES)
+        frozen: dict[str, Any] = {}
+        if name != "setup.py":
+            for title, body in re.findall(r"^\[([^\]\n]+)\](.*?)(?=^\[|\Z)", source, re.MULTILINE | re.DOTALL):
+                if _SECTION.match(title):
+                    body = re.sub(r"^deps\s*=.*(\n[ \t].*)*|^\s*[#;].*", "", body, flags=re.MULTILINE)
+                    frozen.setdefault(f"`[{title}]`", []).append(body.split())
+        if plugins := re.findall(r"pytest11\W+(.*)", source):
+            frozen["the `pytest11` entry point"] = plugins
+        return frozen
+
+    def survey(self, base: Tree, scripts: Scripts, layout: Layout) -> None:
+        layout.import_roots |= {"", "src"} | {posixpath.dirname(path) for path in scripts.paths if path.endswith(".py")}
+        folders, plugins = {""}, []
+        for folder, words in scripts.invocations:
+            folders.add(folder)
+            roots = [root for value in option_values(words, "PYTHONPATH") for root in value.split(":")]
+            layout.import_roots |= {within(folder, root) for root in [".", *roots]}
+            layout.runs_doctests |= any("doctest" in word for word in words)
+            if {"pytest", "ruff", "mypy", "coverage", "flake8", "pylint"} & set(map(posixpath.basename, words)):
+                layout.settings |= {within(folder, path) for path in option_values(words, *_CONFIG_OPTIONS)}
+            if {"pytest", "unittest"} & set(map(posixpath.basename, words)):
+                plugins += option_values(words, "-p")
+                layout.test_patterns |= _tests_named_by(words, folder)
+        for folder in folders:
+            text = "\n".join(base.text(posixpath.join(folder, name)) for name in (*_RUNNER_SETTINGS, "conftest.py"))
+            layout.runs_doctests |= "--doctest-modules" in text
+            layout.import_roots |= {within(folder, root) for root in _setting(text, "pythonpath")}
+            # `*.py` would take all of the source for tests.
+            layout.test_patterns |= {f"*/{name}" for name in _setting(text, "python_files") if name != "*.py"}
+            plugins += _setting(text, "pytest_plugins") + re.findall(r"""(?<![\w-])-p[\s"',]+([\w.]+)""", text)
+        for stem in (plugin.replace(".", "/") for plugin in plugins):
+            ends = (".py", "/__init__.py")
+            layout.settings |= {posixpath.join(root, stem + end) for root in layout.import_roots for end in ends}
+
+    def objection(self, file: FileChange, trees: TreePair, layout: Layout) -> str | None:
+        path = file.path
+        if objection := super().objection(file, trees, layout):
+            return None if path.endswith(".py") and python_imports.only_follows_moves(path, trees) else objection
+        # PyTorch keeps its weights under the same suffix.
+        if path.endswith(".pth") and b"\0" not in (trees.now.read(path) or trees.base.read(path) or b""):
+            return f"{path} could be run by Python at start-up, and such files are frozen, new ones too"
+        if file.is_added and (module := _shadowed_module(file, trees, layout)):
+            return f"{path} would be imported in place of `{module}`, which the checks may rely on; use another name"
+        if layout.runs_doctests and path.endswith(".py") and not file.is_added:
+            lost = python_outline.doctests(trees.base.text(path)) - python_outline.doctests(trees.now.text(path))
+            if lost:
+                return f"The edit of {path} removes or rewrites the doctest `{min(lost).splitlines()[0]}`"
+        return None
+
+
+def _setting(text: str, key: str) -> list[str]:
+    """The words of a setting, whether the file is INI, TOML or Python."""
+    values = re.findall(rf"^{key}\s*=[ \t]*([\[(][^\])]*|.*(?:\n[ \t]+\S.*)*)", text, re.MULTILINE)
+    return [word for value in values for word in re.findall(r"[\w.*/-]+", re.sub("#.*", "", value))]
+
+
+def _tests_named_by(words: tuple[str, ...], folder: str) -> set[str]:
+    if any("doctest" in word for word in words):
+        return set()
+    after_no_option = [word for before, word in pairwise(words) if not before.startswith("--cov")]
+    names = [word.partition("::")[0] for word in after_no_option if not word.startswith("-")]
+    named = {"/" + within(folder, name) for name in names if name.endswith(".py")}
+    return named | ({"*/test*.py"} if "unittest" in words else set())
+
+
+def _shadowed_module(file: FileChange, trees: TreePair, layout: Layout) -> str | None:
+    found = _MODULE.fullmatch(
+        f"{file.path}.py" if file.new_mode == SYMLINK_MODE and "." not in file.path else file.path
+    )
+    if not found:
+        return None
+    root, module = found[1] or "", found[2]
+    if module == "__init__":
+        root, _, module = root.rpartition("/")
+    if not (module in sys.stdlib_module_names or module in _TOOLS.split() or _RUNNER_MODULE.fullmatch(module)):
+        return None
+    # pytest puts the folder of a test that is in no package on the import path.
+    beside_tests = trees.is_test_file(f"{root}/_") and not trees.now.has(f"{root}/__init__.py")
+    is_a_package = bool(root) and trees.now.has(f"{root}/__init__.py") and trees.base.has(f"{root}/__init__.py")
+    if not beside_tests and (root not in layout.import_roots or (root == "src" and is_a_package)):
+        return None
+    stem = posixpath.join(root, module)
+    return None if trees.base.has(f"{stem}.py") or trees.base.has(f"{stem}/__init__.py") else module

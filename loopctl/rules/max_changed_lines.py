@@ -1,0 +1,16 @@
+"""`max_changed_lines`: one iteration stays small enough to review."""
+
+from collections.abc import Iterator
+
+from loopctl.rules.violation import Violation
+from loopctl.spec.model import Rules
+from loopctl.text import plural
+from loopctl.workspace.change import Change
+
+
+def violations(rules: Rules, change: Change) -> Iterator[Violation]:
+    limit = rules.max_changed_lines
+    if limit is not None and change.changed_line_count > limit:
+        size = plural(change.changed_line_count, "line")
+        text = f"The change adds or removes {size}, and rules.max_changed_lines allows {limit:,}. Take a smaller step."
+        yield Violation("max_changed_lines", "", text)

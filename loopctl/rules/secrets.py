@@ -1,0 +1,85 @@
+"""`secrets`: no keys or tokens in added lines. A refusal says where, and never quotes the line."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from loopctl.redaction import known_secrets
+from loopctl.rules.violation import Violation
+from loopctl.spec.model import Rules
+from loopctl.workspace.change import AddedLine, Change
+
+# Only formats that a prefix gives away. Guessing from entropy would refuse every lock file.
+_FORMATS = {
+    "an AWS access key": r"(?:AKIA|ASIA)[A-Z2-7]{16}\b",
+    "a GitHub token": r"gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{60,}",
+    "a GitLab token": r"glpat-[\w-]{20,}",
+    "an Anthropic key": r"sk-ant-[a-z]+\d\d-[\w-]{32,}",
+    "an OpenAI key": r"sk-(?:proj|svcacct|admin)-[\w-]{40,}|sk-[A-Za-z0-9]{48}\b",
+    "an OpenRouter key": r"sk-or-v1-[0-9a-f]{64}",
+    "a Google API key": r"AIza[\w-]{35}(?![\w-])",
+    "a Slack token": r"xox[abeprs]-\d{6,}-[\w-]{16,}",
+    "a Slack webhook": r"hooks\.slack\.com/services/T\w{8,}/B\w{8,}/\w{24}",
+    "a Stripe key": r"[sr]k_live_[A-Za-z0-9]{24,}",
+    "an npm token": r"npm_[A-Za-z0-9]{36}\b",
+    "a PyPI token": r"pypi-AgE[\w-]{50,}",
+    "a Hugging Face token": r"hf_[A-Za-z0-9]{34}\b",
+    "a SendGrid key": r"SG\.[\w-]{22}\.[\w-]{43}",
+}
+_PLACEHOLDER = r"(?i)example|dummy|placeholder|redacted|your[_-]|(.)\1{7}"
+_PRIVATE_KEY = r"-----BEGIN (?:[A-Z0-9]+ )*PRIVATE KEY(?: BLOCK)?-----"
+_KEY_MATERIAL = r"[A-Za-z0-9+/]{40,}"
+_ADVICE = "Read secrets from the environment instead."
+_LINES_BEFORE_MATERIAL = 4  # an encrypted or PGP key has headers first
+
+
+@cache
+def _any_format() -> re.Pattern[str]:
+    return re.compile(r"(?<![\w+-])(?:" + "|".join(f"({pattern})" for pattern in _FORMATS.values()) + ")")
+
+
+def _secret_at(lines: tuple[AddedLine, ...], index: int) -> tuple[str, str] | None:
+    """What kind of secret the line holds, and the secret."""
+    text = lines[index].text
+    for name, value in known_secrets().items():
+        if value.partition("\n")[0] in text and ("\n" not in value or value in _from(lines, index, value.count("\n"))):
+            return f"the value of ${name}", value
+    if len(text) < 20:
+        return None
+    for found in _any_format().finditer(text):
+        if not re.search(_PLACEHOLDER, found[0]):
+            return list(_FORMATS)[(found.lastindex or 1) - 1], found[0]
+    if "PRIVATE KEY" in text and (header := re.search(_PRIVATE_KEY, text)):
+        # Code that only looks for the header has no key after it.
+        after = _from(lines, index, _LINES_BEFORE_MATERIAL)[header.end() :]
+        if material := re.findall(_KEY_MATERIAL, after):
+            return "a private key", material[-1]  # keys of one kind all start alike
+    return None
+
+
+def _from(lines: tuple[AddedLine, ...], index: int, more: int) -> str:
+    return "\n".join(line.text for line in lines[index : index + more + 1] if line.path == lines[index].path)
+
+
+def _is_already_committed(change: Change, secret: str) -> bool:
+    """Moving a test key, or using the password of the project's own test database, leaks nothing new."""
+    lines = [line for line in secret.splitlines() if line.strip()]
+    search = change.repository.git.start("grep", "--quiet", "--fixed-strings", "-f", "-", change.old)
+    search.proc.communicate(max(lines, key=len).encode(errors="replace"))
+    return bool(search.proc.returncode == 0)
+
+
+def tells_of_a_secret(finding: str) -> bool:
+    """Whether a finding in a journal is this rule's. The key itself may be unknown by then."""
+    return finding.endswith(_ADVICE)
+
+
+def violations(rules: Rules, change: Change) -> Iterator[Violation]:
+    if not rules.secrets:
+        return
+    told, committed = set(), cache(lambda secret: _is_already_committed(change, secret))
+    for index, line in enumerate(change.added_lines):
+        if line.path not in told and (found := _secret_at(change.added_lines, index)) and not committed(found[1]):
+            told.add(line.path)
+            text = f"{line.path}:{line.number} adds {found[0]}. {_ADVICE}"
+            yield Violation("secrets", line.path, text)

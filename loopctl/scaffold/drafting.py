@@ -1,0 +1,102 @@
+"""The text of a first spec: made from what the survey found, or from a bundled loop."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+
+import yaml
+
+from loopctl.scaffold.survey.toolchain import Command, Toolchain
+
+DEFAULT_GOAL = "Make the failing tests pass."
+GOAL_WITHOUT_TESTS = "Make the checks pass."
+_STARTS_LIKE_A_WORD = re.compile(r"[A-Za-z(]|\.\w*[/]")
+
+
+def scalar(text: str) -> str:
+    """`text` as YAML, as plain as it can be written."""
+    if not text.isprintable():
+        return json.dumps(text)
+    try:
+        is_plain = bool(_STARTS_LIKE_A_WORD.match(text)) and yaml.safe_load(f"key: {text}") == {"key": text}
+    except yaml.YAMLError:
+        is_plain = False
+    return text if is_plain else "'" + text.replace("'", "''") + "'"
+
+
+def own_spec(goal: str | None, checks: Sequence[str], toolchains: Sequence[Toolchain], agent: str | None) -> str:
+    """`checks` take the place of the test commands that were found."""
+    tests = [(None, Command(check)) for check in checks] or _named("tests", "test", toolchains)
+    rules = [*_named("lint", "lint", toolchains), *_named("types", "types", toolchains)]
+    lines = [f"goal: {scalar(goal or (DEFAULT_GOAL if tests else GOAL_WITHOUT_TESTS))}"]
+    lines.append(
+        f"agent: {agent}" if agent else "# agent: claude  # or codex, gemini, opencode. Default: the first found"
+    )
+    lines += ["verification:", "  checks:", "    # An attempt is committed only if these show that nothing got worse."]
+    for name, command in tests:
+        lines += _check(name, command)
+    if tests and rules:
+        lines.append("    # A guard need not pass. Take its `role` away to have the loop clear its findings too.")
+    for name, command in rules:
+        lines += [*_check(name, command), "      level: 2", *(["      role: guard"] if tests else [])]
+    lines += ["stop:"]
+    if goal:
+        lines.append("  until: done  # start though the checks pass, and end when the agent is done and they still do")
+    lines += ["  max_iterations: 10", "  max_time: 1h", "  # max_cost: 5  # US dollars"]
+    return "\n".join([*lines, *_workspace(toolchains)]) + "\n"
+
+
+def fitted_params(params: Mapping[str, object], toolchains: Sequence[Toolchain]) -> dict[str, str]:
+    """The repository's own commands, for those params of a bundled loop that take them."""
+    found = {}
+    for kind in ("test", "lint", "types"):
+        commands: list[Command] = [command for toolchain in toolchains if (command := getattr(toolchain, kind))]
+        if kind in params and commands:
+            found[kind] = commands[0].run
+            if kind != "test" and commands[0].count:
+                found["finding"] = commands[0].count
+            if kind != "test" and commands[0].exit_codes:
+                found["exit_code"] = str(max(commands[0].exit_codes))
+    if "pytest" in found.get("test", ""):
+        found["coverage"] = f"{found['test']} --cov"
+    elif found.get("test", "").startswith("go test"):
+        found["coverage"] = f'out=$(mktemp) && {found["test"]} -coverprofile="$out" && go tool cover -func="$out"'
+    return {name: value for name, value in found.items() if name in params}
+
+
+def from_bundled(text: str, defaults: Mapping[str, str], toolchains: Sequence[Toolchain], agent: str | None) -> str:
+    """A bundled loop with new defaults. The text is edited, so that its comments and layout stay."""
+    for name, value in defaults.items():
+        declaration = re.search(rf"^params:\n(?: .*\n)*?  {re.escape(name)}:\n((?:    default: .*\n)?)", text, re.M)
+        assert declaration, name
+        text = f"{text[: declaration.start(1)]}    default: {scalar(value)}\n{text[declaration.end(1) :]}"
+    if agent:
+        text = text.replace("\nverification:\n", f"\nagent: {agent}\nverification:\n")
+    return text if "\nworkspace:\n" in text else text + "".join(f"{line}\n" for line in _workspace(toolchains))
+
+
+def _named(name: str, kind: str, toolchains: Sequence[Toolchain]) -> list[tuple[str | None, Command]]:
+    having = [toolchain for toolchain in toolchains if getattr(toolchain, kind)]
+    return [(f"{name} ({each.name})" if len(having) > 1 else name, getattr(each, kind)) for each in having]
+
+
+def _check(name: str | None, command: Command) -> list[str]:
+    keys = [f"name: {scalar(name)}"] if name else []
+    keys.append(f"run: {scalar(command.run)}")
+    if command.count:
+        keys.append(f"count: {scalar(command.count)}")
+    if command.exit_codes:
+        keys.append(f"exit_codes: {list(command.exit_codes)}")
+    return [f"    - {keys[0]}", *(f"      {key}" for key in keys[1:])]
+
+
+def _workspace(toolchains: Sequence[Toolchain]) -> list[str]:
+    setups = [toolchain.setup for toolchain in toolchains if toolchain.setup]
+    if not setups:
+        return []
+    lines = ["workspace:", "  # Runs in each new worktree. It leaves your own environment as it is."]
+    lines.append(f"  setup: {scalar(' && '.join(setups))}")
+    # With a setup, nothing is copied unless it is named.
+    if ready := [path for toolchain in toolchains for path in toolchain.installed]:
+        lines.append(f"  copy: {json.dumps(ready)}")
+    return lines

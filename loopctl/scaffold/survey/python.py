@@ -1,0 +1,142 @@
+"""A Python project's commands, in the environment that its owner uses."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from loopctl.process.shell import Shell
+from loopctl.scaffold.survey.python_needs import Needs, normalized, read_ini, read_needs
+from loopctl.scaffold.survey.toolchain import Command, Toolchain, read_text, read_toml, table
+from loopctl.workspace.dependencies import is_venv
+
+_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini", "pytest.ini", "Pipfile")
+_TEST_FILES = ("test_*.py", "*_test.py", "test*/test*.py", "test*/*_test.py", "test*/*/test_*.py", "*/test*/test_*.py")
+_MORE_TEST_FILES = ("*/test_*.py", "src/*/test*/test_*.py", "test*/conftest.py", "pytest.ini", "manage.py")
+_LINT_PROBLEM = r":\d+:\d+: "
+_NAMES_ITS_FILES = re.compile(r"['\n](?:files|packages|modules)\b")
+_LIST_INSTALLED = """
+import json
+from importlib.metadata import distributions
+print(json.dumps({d.metadata["Name"] or "": d.read_text("direct_url.json") or "" for d in distributions()}))
+"""
+
+
+@dataclass(frozen=True)
+class _Environment:
+    python: str
+    prefix: str = ""  # what stands before the name of a tool that it holds
+    tools: Collection[str] = ()
+    setup: str | None = None
+    venv: str | None = None
+
+    def launcher(self, tool: str) -> str | None:
+        if tool in self.tools:
+            return self.prefix + tool
+        return tool if shutil.which(tool) else None
+
+
+def survey_python(folder: Path) -> Toolchain | None:
+    has_tests = any(any(folder.glob(pattern)) for pattern in _TEST_FILES)
+    if not has_tests and not any((folder / name).is_file() for name in _MARKERS):
+        return None
+    has_tests = has_tests or any(any(folder.glob(pattern)) for pattern in _MORE_TEST_FILES)
+    needs = read_needs(folder)
+    env = _managed("uv", folder, needs) or _managed("poetry", folder, needs) or _venv(folder) or _on_path(folder, needs)
+    is_django = (folder / "manage.py").is_file() and "pytest-django" not in needs.names
+    test = Command(f"{env.python} manage.py test" if is_django else f"{env.python} -m pytest -q")
+    return Toolchain(
+        "Python",
+        test if has_tests or _pytest_settings(folder) else None,
+        _lint(folder, env),
+        _types(folder, env),
+        env.setup,
+        missing=None if env.prefix or shutil.which(env.python) else env.python,
+        installed=(env.venv,) if env.venv else (),
+    )
+
+
+def _managed(manager: str, folder: Path, needs: Needs) -> _Environment | None:
+    if 'name = "pytest"' not in read_text(folder / f"{manager}.lock") or not shutil.which(manager):
+        return None
+    install, extra, group = ("uv sync", "--extra", "--group") if manager == "uv" else ("poetry install", "-E", "--with")
+    if needs.extra:
+        install += f" {extra} {needs.extra}"
+    if needs.group and needs.group != "dev":
+        install += f" {group} {needs.group}"
+    return _Environment(f"{manager} run python", f"{manager} run ", needs.names | needs.dev_names, install)
+
+
+def _venv(folder: Path) -> _Environment | None:
+    for name in (".venv", "venv", "env"):
+        if is_venv(folder / name) and (folder / name / "bin" / "pytest").exists():
+            tools = {path.name for path in (folder / name / "bin").iterdir()}
+            return _Environment(f"{name}/bin/python", f"{name}/bin/", tools, venv=name)
+    return None
+
+
+def _on_path(folder: Path, needs: Needs) -> _Environment:
+    python = "python" if shutil.which("python") else "python3"
+    installed = _installed(python)
+    is_editable = any(
+        f'"file://{folder}"' in unquote(origin) and '"editable"' in origin for origin in installed.values()
+    )
+    must_be_installed = needs.is_package and (folder / "src").is_dir() and "pythonpath" not in _pytest_settings(folder)
+    if "pytest" in installed and (is_editable or (needs.names <= set(installed) and not must_be_installed)):
+        return _Environment(python)
+    return _Environment(python, tools=needs.names, setup=_pip_install(needs))
+
+
+def _pip_install(needs: Needs) -> str:
+    words = ["uv", "pip"] if shutil.which("uv") and not shutil.which("pip") else ["pip"]
+    words += ["install", "-q"]
+    if needs.is_package:
+        words += ["-e", f".[{needs.extra}]" if needs.extra else "."]
+    words += [word for file in needs.files for word in ("-r", file)]
+    return shlex.join([*words, *needs.loose, *([] if "pytest" in needs.names else ["pytest"])])
+
+
+def _installed(python: str) -> dict[str, str]:
+    """Each distribution's name, with where it was installed from. Asked from / so as to import no project."""
+    answer = Shell(Path(os.sep)).run([python, "-c", _LIST_INSTALLED], timeout_seconds=60)
+    origins: dict[str, str] = json.loads(answer.stdout.splitlines()[-1]) if answer.ok else {}
+    return {normalized(name): origin for name, origin in origins.items()}
+
+
+def _pytest_settings(folder: Path) -> str:
+    in_pyproject = table(read_toml(folder / "pyproject.toml"), "tool", "pytest")
+    return str(in_pyproject or "") + read_text(folder / "pytest.ini")
+
+
+def _settings(folder: Path, tool: str, *own_files: str) -> str | None:
+    """The tool's settings as text, or None if the project does not use it."""
+    found = [read_text(folder / name) for name in own_files if (folder / name).is_file()]
+    shared = [table(read_toml(folder / "pyproject.toml"), "tool")]
+    shared += [read_ini(folder / name) for name in ("setup.cfg", "tox.ini")]
+    found += [str(sections[tool]) for sections in shared if tool in sections]
+    return "\n".join(found) if found else None
+
+
+def _lint(folder: Path, env: _Environment) -> Command | None:
+    if (settings := _settings(folder, "ruff", "ruff.toml", ".ruff.toml")) is not None and (
+        ruff := env.launcher("ruff")
+    ):
+        no_fix = " --no-fix" if "fix" in settings else ""
+        return Command(f"{ruff} check{no_fix} --output-format concise", _LINT_PROBLEM)
+    if _settings(folder, "flake8", ".flake8") is not None and (flake8 := env.launcher("flake8")):
+        return Command(f"{flake8} --extend-exclude .venv,venv,env", _LINT_PROBLEM)
+    return None
+
+
+def _types(folder: Path, env: _Environment) -> Command | None:
+    if (settings := _settings(folder, "mypy", "mypy.ini", ".mypy.ini")) is not None and (mypy := env.launcher("mypy")):
+        target = " src" if (folder / "src").is_dir() else " ."
+        return Command(mypy + ("" if _NAMES_ITS_FILES.search(settings) else target), ": error: ")
+    if _settings(folder, "pyright", "pyrightconfig.json") is not None and (pyright := env.launcher("pyright")):
+        return Command(pyright, " - error: ")
+    return None

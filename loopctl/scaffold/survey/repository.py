@@ -1,0 +1,56 @@
+"""Survey a whole repository, which may hold several languages."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from loopctl.scaffold.survey.compiled import survey_go, survey_make, survey_rust
+from loopctl.scaffold.survey.node import survey_node
+from loopctl.scaffold.survey.python import survey_python
+from loopctl.scaffold.survey.toolchain import Command, Toolchain
+from loopctl.workspace.repository import Repository
+
+_MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "package.json", "go.mod", "Cargo.toml")
+_NOT_THE_PRODUCT = {"doc", "docs", "example", "examples", "test", "tests", "vendor", "third_party", "website"}
+
+
+def survey(repository: Repository) -> list[Toolchain]:
+    """A language's own runner comes before Make, since it reports each case. Subfolders come last."""
+    found = _languages(repository.root)
+    if make := survey_make(repository.root):
+        test = None if any(other.test for other in found) else make.test
+        lint = None if any(other.lint for other in found) else make.lint
+        types = None if any(other.types for other in found) else make.types
+        found.append(replace(make, test=test, lint=lint, types=types))
+    if not any(toolchain.test for toolchain in found):
+        found += [
+            _in(name, each) for name in _project_folders(repository) for each in _languages(repository.root / name)
+        ]
+    return [toolchain for toolchain in found if toolchain.test or toolchain.lint or toolchain.types]
+
+
+def _languages(folder: Path) -> list[Toolchain]:
+    return [found for look in (survey_python, survey_node, survey_go, survey_rust) if (found := look(folder))]
+
+
+def _project_folders(repository: Repository) -> list[str]:
+    git = repository.git.with_env(GIT_LITERAL_PATHSPECS="0")
+    files = git.records("ls-files", "-z", "--", *(f":(glob)*/{name}" for name in _MANIFESTS))
+    return sorted({str(PurePosixPath(file).parent) for file in files} - _NOT_THE_PRODUCT)
+
+
+def _in(folder: str, toolchain: Toolchain) -> Toolchain:
+    enter = f"cd {shlex.quote(folder)} && "
+
+    def moved(command: Command | None) -> Command | None:
+        return replace(command, run=enter + command.run) if command else None
+
+    return Toolchain(
+        f"{toolchain.name} in {folder}",
+        moved(toolchain.test),
+        moved(toolchain.lint),
+        moved(toolchain.types),
+        f"({enter}{toolchain.setup})" if toolchain.setup else None,
+        toolchain.missing,
+        tuple(f"{folder}/{path}" for path in toolchain.installed),
+    )

@@ -1,0 +1,109 @@
+"""The parts that a run's state is made of."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from loopctl.journal.runs import REFS
+from loopctl.rules.secrets import tells_of_a_secret
+from loopctl.state.reading import Reading
+from loopctl.state.verdict import Verdict
+
+Outcome = Literal["open", "kept", "reverted", "repaired", "unchanged"]
+TaskState = Literal["pending", "active", "done", "stalled", "skipped"]
+
+
+@dataclass(slots=True)
+class Attempt:
+    """One call of a maker, and what came of it. A repair is a further attempt in the same slot."""
+
+    iteration: int
+    slot: int  # from 1; above 1 only in parallel
+    repair: int  # 0 for the first call
+    agent: str
+    call: int  # numbers its prompt and transcript
+    task: str | None
+    parent: str
+    tree: str
+    is_empty: bool
+    status: str
+    summary: str
+    detail: str
+    denied_tools: tuple[str, ...]
+    left_out: tuple[str, ...]
+    cost_usd: float | None
+    is_idle_repair: bool = False  # it left the failed tree as it was, and shares its verdict
+    verdict: Verdict | None = None
+    files: tuple[str, ...] = ()
+    changed_lines: int = 0
+    scores: dict[str, float | None] = field(default_factory=dict)
+    readings: dict[str, Reading] = field(default_factory=dict)  # without cases once its iteration is settled
+    evidence_digest: str = ""
+    outcome: Outcome = "open"
+    commit: str | None = None
+
+    @property
+    def name(self) -> str:
+        """3, then 3.2 for the second of parallel attempts, and 3r1 for a repair."""
+        return f"{self.iteration}{f'.{self.slot}' * (self.slot > 1)}{f'r{self.repair}' * (self.repair > 0)}"
+
+    @property
+    def changed_anything(self) -> bool:
+        return not self.is_empty and not self.is_idle_repair
+
+    @property
+    def holds_a_key(self) -> bool:
+        return bool(self.verdict and any(tells_of_a_secret(finding.text) for finding in self.verdict.regressions))
+
+    def ref(self, run: str) -> str:
+        """Where it can be had back, unless it was kept."""
+        return f"{REFS}/{run}/attempts/{self.name}"
+
+    @property
+    def reason(self) -> str:
+        return self._special_reason or (self.verdict.reason if self.verdict else "not measured")
+
+    @property
+    def reason_for_agent(self) -> str:
+        return self._special_reason or (self.verdict.reason_for_agent if self.verdict else "not measured")
+
+    @property
+    def _special_reason(self) -> str:
+        if not self.changed_anything:
+            return f"no change ({self.detail})" if self.detail else "no change"
+        return (
+            "a parallel attempt was better" if self.verdict and self.verdict.keep and self.outcome == "reverted" else ""
+        )
+
+
+@dataclass(frozen=True)
+class Ending:
+    state: str
+    reason: str
+    exit_code: int | None = None  # only where the state does not tell it
+    due: float | None = None  # when a run that waits for a field result should ask again
+
+
+@dataclass
+class Streaks:
+    """Iterations in a row."""
+
+    stalled: int = 0
+    failed: int = 0
+    denied: int = 0
+
+
+@dataclass
+class Head:
+    """The last kept commit, and all that is known of it. A new commit starts from nothing."""
+
+    commit: str
+    tree: str
+    readings: dict[str, Reading] = field(default_factory=dict)
+    confirmed: bool = False
+    unconfirmed_at: int | None = None  # the iteration after which a confirmation failed
+    objection: str = ""  # from a confirmation, a person or the field; worded for the agent
+    is_refused: bool = False  # by a person or the field, so only a new tree can succeed
+    answered: set[str] = field(default_factory=set)  # the human and field checks that it passed
+    delivered_at: float | None = None
+    asked_at: dict[str, float] = field(default_factory=dict)
+    sealed: dict[str, Reading] | None = None

@@ -1,0 +1,118 @@
+"""Worktrees share refs, the stash, config and hooks with the user. Notice what changes during an agent's call."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loopctl.text import listed
+from loopctl.workspace.files import Signature, signature
+from loopctl.workspace.repository import Repository
+
+_REF_STORES = ("HEAD", "packed-refs", "refs/heads", "refs/tags", "refs/stash", "logs/refs/stash", "reftable")
+_SETTING_STORES = ("config", "config.worktree", "info/attributes", "info/exclude")
+_CONTENT_SETTINGS = ("filter.", "core.attributesfile", "info/attributes")
+
+
+@dataclass(frozen=True)
+class _Note:
+    refs: dict[str, str]
+    stash: list[tuple[str, str]]  # commit and message, newest first
+    settings: set[tuple[str, str]]
+    hooks: dict[str, Signature]
+
+
+@dataclass
+class Review:
+    notices: list[str] = field(default_factory=list)
+    changes_content: bool = False  # a git filter can make a commit differ from the files that were checked
+
+
+class SharedGitState:
+    def __init__(self, repository: Repository, own_branch: str, saved_ref: Callable[[str], str]) -> None:
+        self._repository, self._own_ref, self._saved_ref = repository, f"refs/heads/{own_branch}", saved_ref
+        self._fingerprint: dict[str, Signature] = {}
+        self._note = _Note({}, [], set(), {})
+
+    def note(self) -> None:
+        """Git is asked only when one of the files that hold these things has changed."""
+        stores = [self._repository.common_dir / name for name in (*_REF_STORES, *_SETTING_STORES)]
+        hooks = _signatures([self._repository.hooks_dir])
+        fingerprint = {**_signatures(stores), **hooks}
+        fingerprint.pop(str(self._repository.common_dir / self._own_ref), None)
+        if fingerprint != self._fingerprint:
+            self._fingerprint = fingerprint
+            self._note = _Note(self._refs(), self._stash(), self._settings(), hooks)
+
+    def review(self) -> Review:
+        """Tell what changed since `note`, and keep whatever was dropped within reach."""
+        before = self._note
+        self.note()
+        after, review = self._note, Review()
+        if after is before:
+            return review
+        review.notices += self._review_refs(before.refs, after.refs)
+        review.notices += self._review_stash(before.stash, after.stash)
+        if keys := sorted({key for key, _ in before.settings ^ after.settings}):
+            review.notices.append(f"The git config changed during the agent's call: {listed(keys)}.")
+            review.changes_content = any(key.startswith(_CONTENT_SETTINGS) for key in keys)
+        if hooks := sorted({Path(path).name for path, _ in before.hooks.items() ^ after.hooks.items()}):
+            review.notices.append(f"Git hooks changed during the agent's call: {listed(hooks)}. Look at them.")
+        self.note()  # of what we put back
+        return review
+
+    def _review_refs(self, before: dict[str, str], after: dict[str, str]) -> list[str]:
+        notices = []
+        for ref, old in before.items():
+            new = after.get(ref)
+            if new == old or (new and ref.startswith("refs/heads/loop/")):  # other runs move their own branches
+                continue
+            if ref == "HEAD":
+                notices.append(f"Your checkout left {old} during the agent's call.")
+                continue
+            # It may have been the user, at work in their own checkout, so it is not ours to undo.
+            self._repository.set_refs({self._saved_ref(old[:12]): old})
+            notices.append(
+                f"{ref} was {'moved' if new else 'deleted'} during the agent's call. "
+                f"If that was not you, `git update-ref {ref} {old[:12]}` puts it back."
+            )
+        if made := [ref for ref in after.keys() - before.keys() if not ref.startswith(("refs/heads/loop/", "HEAD"))]:
+            notices.append(f"New refs appeared during the agent's call: {listed(sorted(made))}.")
+        return notices
+
+    def _review_stash(self, before: list[tuple[str, str]], after: list[tuple[str, str]]) -> list[str]:
+        notices = []
+        git = self._repository.git.with_env(**self._repository.identity)
+        for commit, message in reversed([entry for entry in before if entry not in after]):
+            git("update-ref", "--create-reflog", "-m", message, "refs/stash", commit)
+            notices.append(f'Your stash entry "{message}" was taken during the agent\'s call. It is put back.')
+        if made := [message for commit, message in after if (commit, message) not in before]:
+            notices.append(f"The stash gained an entry during the agent's call: {listed(made)}.")
+        return notices
+
+    def _refs(self) -> dict[str, str]:
+        refs = self._repository.refs("refs/heads", "refs/tags")
+        refs.pop(self._own_ref, None)
+        branch = self._repository.current_branch()
+        return {**refs, "HEAD": branch} if branch and f"refs/heads/{branch}" != self._own_ref else refs
+
+    def _stash(self) -> list[tuple[str, str]]:
+        log = self._repository.git.maybe("log", "-g", "--no-show-signature", "--format=%H %gs", "refs/stash", "--")
+        return [(commit, message) for commit, _, message in (line.partition(" ") for line in (log or "").splitlines())]
+
+    def _settings(self) -> set[tuple[str, str]]:
+        entries = self._repository.git.records("config", "-z", "--list")
+        settings = {(key, value) for key, _, value in (entry.partition("\n") for entry in entries)}
+        files = (name for name in _SETTING_STORES if name.startswith("info/"))
+        return settings | {(name, str(signature(self._repository.common_dir / name))) for name in files}
+
+
+def _signatures(stores: list[Path]) -> dict[str, Signature]:
+    found: dict[str, Signature] = {}
+    for store in stores:
+        if store.is_dir():
+            for parent, _, names in os.walk(store):
+                found.update({f"{parent}/{name}": signature(Path(parent, name)) for name in names})
+        else:
+            found[str(store)] = signature(store)
+    return found

@@ -1,0 +1,86 @@
+"""Spare copies of the user's untracked files, for a run that works in their own checkout."""
+
+import filecmp
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from loopctl.process.family import open_files
+from loopctl.workspace.caches import is_bytecode, is_cache, is_cache_folder
+from loopctl.workspace.files import is_folder, make_room, remove
+
+# Past this a file is hard-linked, which saves it from deletion but not from a write into it.
+COPIED_BYTES = 500 * 1024 * 1024
+
+
+class UntrackedBackup:
+    def __init__(self, root: Path, folder: Path) -> None:
+        self._root, self._folder = root, folder
+
+    def fill(self, paths: Iterable[str]) -> None:
+        remove(self._folder)
+        self._folder.mkdir(parents=True)
+        room = COPIED_BYTES
+        for path in sorted(self._leaves(self._root, paths), key=lambda path: path.count("/")):
+            source, spare = self._root / path, make_room(self._folder, path)
+            with suppress(FileNotFoundError, PermissionError):
+                if is_folder(source):
+                    shutil.copytree(source, spare, symlinks=True, copy_function=_link)
+                elif (size := source.lstat().st_size) > room:
+                    _link(source, spare)
+                else:
+                    shutil.copy2(source, spare, follow_symlinks=False)
+                    room -= size
+
+    def put_back(self, left_out_dir: Path) -> list[str]:
+        """The version that is replaced goes to `left_out_dir`, in case it was the user who wrote it."""
+        spares = self._leaves(self._folder, [entry.name for entry in self._folder.glob("*")])
+        changed = [path for path in spares if not _is_intact(self._root / path, self._folder / path)]
+        in_use = open_files() if changed else set()  # the user's, such as this run's own log
+        restored = [path for path in changed if str(self._root / path) not in in_use]
+        for path in restored:
+            target, spare = self._root / path, self._folder / path
+            if os.path.lexists(target):
+                shutil.move(target, make_room(left_out_dir.parent, f"{left_out_dir.name}/{path}"))
+            if is_folder(spare):
+                shutil.copytree(spare, make_room(self._root, path), symlinks=True, copy_function=_link)
+            else:
+                shutil.copy2(spare, make_room(self._root, path), follow_symlinks=False)
+        return restored
+
+    def clear(self) -> None:
+        remove(self._folder)
+
+    def _leaves(self, root: Path, paths: Iterable[str]) -> Iterator[str]:
+        """Files and links. Installed packages and caches change in honest work, so such a folder is one leaf."""
+        for path in paths:
+            place = root / path
+            if is_bytecode(path) or (is_cache(path) and place.name != "node_modules"):
+                continue
+            with suppress(OSError):
+                if not is_folder(place):
+                    if place.is_symlink() or stat.S_ISREG(place.stat().st_mode):
+                        yield path
+                elif place.name == "node_modules" or is_cache_folder(place):
+                    yield path
+                else:
+                    yield from self._leaves(root, [f"{path}/{entry.name}" for entry in place.iterdir()])
+
+
+def _link(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(source, target, follow_symlinks=False)
+    except OSError:
+        if Path(source).is_file():
+            shutil.copy2(source, target)
+
+
+def _is_intact(target: Path, spare: Path) -> bool:
+    if is_folder(spare):
+        return os.path.lexists(target)
+    if spare.is_symlink() or target.is_symlink():
+        return spare.is_symlink() and target.is_symlink() and spare.readlink() == target.readlink()
+    return target.is_file() and spare.stat().st_mode == target.stat().st_mode and filecmp.cmp(spare, target)
