@@ -3,13 +3,18 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import is_dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Annotated, Any, TypeVar, get_type_hints
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|(^|_)(AUTH|PAT|PASS|DSN)($|_)")
 _NAME_OF_A_POINTER = re.compile(r"_(FILE|PATH|DIR|SOCK|NAME|URL)$|^GIT_CONFIG_KEY_")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _PLACEHOLDER = re.compile(r"\[redacted:(\w+)\]")
+_NAMING_KEYS = ("name", "needs")  # of a spec
+
+T = TypeVar("T")
+Prose = Annotated[T, "prose"]  # marks a stored field that may quote a key. Other fields are identifiers, and stay
 
 
 def _can_be_told_from_prose(value: str) -> bool:
@@ -47,20 +52,42 @@ def redact_bytes(data: bytes) -> bytes:
 
 
 def redact_json(value: Any) -> Any:
-    return _map_strings(value, redact) if known_secrets() else value
+    """The texts in a value, but for the keys of maps and the names that a spec gives to things."""
+    return _map_texts(value, redact) if known_secrets() else value
 
 
 def restore_json(value: Any) -> Any:
     """Undo `redact_json` from this environment, so that a stored spec runs as it was written."""
     secrets = known_secrets()
-    return _map_strings(value, lambda text: _PLACEHOLDER.sub(lambda found: secrets.get(found[1], found[0]), text))
+    return _map_texts(value, lambda text: _PLACEHOLDER.sub(lambda found: secrets.get(found[1], found[0]), text))
 
 
-def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+def redact_prose(value: Any) -> Any:
+    """A copy of a struct or a dataclass, with each `Prose` field in it redacted."""
+    from msgspec import Struct, structs
+
+    if isinstance(value, list | tuple):
+        return [redact_prose(item) for item in value]
+    if isinstance(value, dict):
+        return {key: item if isinstance(item, str) else redact_prose(item) for key, item in value.items()}
+    if not known_secrets() or not (isinstance(value, Struct) or is_dataclass(value)):
+        return value
+    kind: Any = type(value)
+    changed = {name: change(getattr(value, name)) for name, change in _redactors(kind).items()}
+    return (structs.replace if isinstance(value, Struct) else replace)(value, **changed)  # type: ignore[type-var]
+
+
+@cache
+def _redactors(kind: type) -> dict[str, Callable[[Any], Any]]:
+    hints = get_type_hints(kind, include_extras=True).items()
+    return {name: redact_json if "prose" in getattr(hint, "__metadata__", ()) else redact_prose for name, hint in hints}
+
+
+def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return change(value)
     if isinstance(value, Mapping):
-        return {change(key): _map_strings(item, change) for key, item in value.items()}
+        return {key: item if key in _NAMING_KEYS else _map_texts(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_map_strings(item, change) for item in value]
+        return [_map_texts(item, change) for item in value]
     return value

@@ -80,11 +80,11 @@ def diff(
 ) -> None:
     """Print what a run kept, as a patch."""
     from loopctl.commands.diff import find_attempt, key_warning, patch_of
-    from loopctl.state.fold import State
+    from loopctl.journal.log import read_state
     from loopctl.views.patch import print_patch
 
     here = repository(directory)
-    state = State.read(_stored_run(here, run).journal)
+    state = read_state(_stored_run(here, run).journal)
     form = "--stat" if stat else "-p" if sys.stdout.isatty() else "--binary"
     chosen = find_attempt(state, attempt) if attempt else None
     if chosen and not stat and (warning := key_warning(chosen)):

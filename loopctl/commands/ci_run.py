@@ -13,6 +13,7 @@ from loopctl.commands.resume import decision_on, resume_loop
 from loopctl.commands.run import RunRequest, run_loop
 from loopctl.delivery.services import forge_of
 from loopctl.errors import LoopError, UsageError
+from loopctl.journal.log import read_state
 from loopctl.journal.runs import run_dir
 from loopctl.lifecycle.load_spec import load_spec
 from loopctl.lifecycle.locate_run import locate_run
@@ -91,7 +92,7 @@ class CiJob:
             raise UsageError("A run's id goes with the action resume, approve or reject.", "Give both.")
         folder = locate_run(self.repository, event.run, self._spec.memory_remote)
         # The job has this loop's secrets and permissions. The matrix has another row for another loop.
-        if (name := State.read(folder.journal).spec.name) != self._spec.name:
+        if (name := read_state(folder.journal).spec.name) != self._spec.name:
             print(inert(f"no_op: The run is one of {name}."), file=sys.stderr)
             return
         is_answer = event.action != "resume"
@@ -127,7 +128,7 @@ class CiJob:
             print("no_op: There is no work item for this slot.", file=sys.stderr)
         for item in share:
             yield (state := self._start(item))
-            if state.spend.calls or ending_of(state).state != "no_op" or state.started.get("paused"):
+            if state.spend.calls or ending_of(state).state != "no_op" or state.started.paused:
                 return
 
     def _start(self, work_item: str | None) -> State:
@@ -148,5 +149,5 @@ class CiJob:
         if not any(check.hidden for check in state.spec.all_checks):
             shutil.copy(run_dir(self.repository, state.run).journal, folder)
             (folder / "result.json").write_text(json.dumps(result_of(state), indent=2) + "\n")
-        if state.commits and not (state.delivery and state.head.delivered_at):
+        if state.commits and not (state.delivery.branch and state.head.delivered_at):
             self.repository.git("bundle", "create", str(folder / "kept.bundle"), f"{state.base}..{state.branch}")

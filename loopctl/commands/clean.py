@@ -10,6 +10,7 @@ from loopctl.journal.log import last_event
 from loopctl.journal.runs import RunDir, find_run, stored_runs
 from loopctl.lifecycle.session import stored_session
 from loopctl.spec import values
+from loopctl.state.events import Ended
 from loopctl.state.records import Ending
 from loopctl.workspace.files import remove
 from loopctl.workspace.repository import Repository
@@ -27,9 +28,9 @@ def clean(repository: Repository, name: str | None, older_than: str | None, ever
         return
     cutoff = time.time() - _seconds(older_than) if older_than else time.time() if everything else 0
     for folder in (run for run in stored_runs(repository) if not run.is_active):
-        last = last_event(folder.journal) or {}
+        last = last_event(folder.journal)
         yield from _clear_up(repository, folder)
-        if last.get("at", 0) < cutoff and last.get("state") != "waiting":
+        if (last.at if last else 0) < cutoff and not (isinstance(last, Ended) and last.state == "waiting"):
             yield _delete(repository, folder)
 
 
@@ -41,12 +42,12 @@ def _seconds(text: str) -> float:
 
 
 def _clear_up(repository: Repository, folder: RunDir) -> Iterator[str]:
-    has_ended = (last_event(folder.journal) or {}).get("type") == "ended"
+    has_ended = isinstance(last_event(folder.journal), Ended)
     if has_ended and not work_dir_for(repository, folder.id).exists():
         return
     try:
         with stored_session(repository, folder, Ports()) as run:
-            if run.state.started["in_place"]:
+            if run.state.started.in_place:
                 yield f"Left {folder.id} alone, as it worked in your checkout. `loopctl resume {folder.id}` goes on."
                 return
             closing.recover(run)

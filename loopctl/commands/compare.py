@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from loopctl.commands.run import read_input, start
@@ -31,10 +31,11 @@ def compare(
     overrides: dict[str, Any],
 ) -> dict[str, Any]:
     work_item = read_input(work_item)
-    a, b = (replace(_inputs(repository, name, params, overrides), work_item=work_item) for name in references)
+    a, b = (_inputs(repository, name, params, overrides) for name in references)
     for inputs in (a, b):
         require_work_item(inputs.loaded.spec, work_item)
-    if a.base != b.base:
+        inputs.started.work_item = work_item
+    if a.started.base != b.started.base:
         raise UsageError("The two specs start from different commits.", "Give them the same `workspace.base`.")
     states: dict[str, list[State]] = {"a": [], "b": []}
     for turn in range(repeat):
@@ -49,7 +50,7 @@ def compare(
     gap = _rounded(gaps)
     p = intervals.fisher_p(_successes(states["a"]), _successes(states["b"]), repeat)
     return {
-        "base": a.base,
+        "base": a.started.base,
         "repeat": repeat,
         **sides,
         "difference": gap,
@@ -75,8 +76,8 @@ def _inputs(repository: Repository, reference: str, params: Sequence[str], overr
         cause = f"{reference} has a `human` or `field` check, so its runs would park instead of end."
         raise UsageError(cause, "Compare a copy without that check.")
     inputs = inputs_for(repository, loaded)
-    require_workspace(repository, loaded.spec, inputs.base)
-    return replace(inputs, extra={"compared": True})
+    require_workspace(repository, loaded.spec, inputs.started.base)
+    return inputs
 
 
 def _run_once(repository: Repository, inputs: RunInputs, label: str) -> State:

@@ -6,6 +6,7 @@ from loopctl.errors import LoopError, UsageError
 from loopctl.journal.inbox import Inbox
 from loopctl.journal.log import last_event
 from loopctl.journal.runs import RunDir, find_run, stored_runs
+from loopctl.state.events import Ended
 from loopctl.workspace.repository import Repository
 
 _STOP_SECONDS = 60
@@ -28,8 +29,8 @@ def steer_run(repository: Repository, name: str | None, note: str) -> str:
     if not note.strip():
         raise UsageError("The note is empty.", 'Write it in quotes: loopctl steer "Leave the parser alone"')
     folder = _named_or_active(repository, name)
-    last = last_event(folder.journal) or {}
-    if last.get("type") == "ended" and last["state"] in ("success", "no_op"):
+    last = last_event(folder.journal)
+    if isinstance(last, Ended) and last.state in ("success", "no_op"):
         raise UsageError(f"The run {folder.id} is over.", "For later runs, use `loopctl memory add`.")
     Inbox(folder).leave_note(note.strip())
     return f"The note reaches the next prompt of {folder.id}{'' if folder.is_active else ', once it is resumed'}."

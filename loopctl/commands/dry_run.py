@@ -15,7 +15,8 @@ from loopctl.policy import steps
 from loopctl.policy.next_step import Clock, next_step
 from loopctl.policy.prompt import maker_prompt
 from loopctl.process.interrupts import OutOfTime
-from loopctl.redaction import redact_json
+from loopctl.redaction import redact_prose
+from loopctl.state import events
 from loopctl.state.fold import State
 from loopctl.state.reading import Reading
 from loopctl.state.records import Ending
@@ -30,9 +31,11 @@ class DryRun:
 
 
 def dry_run(repository: Repository, request: RunRequest, progress: Progress) -> DryRun:
-    opening, refusal = prepare(repository, request)
-    started = redact_json(started_event(repository, new_run_id(), opening))
-    state = State({"type": "started", "at": time.time(), "elapsed": 0, **started, "base": opening.base})
+    inputs, refusal = prepare(repository, request)
+    started = started_event(repository, new_run_id(), inputs)
+    started.at = time.time()
+    state = State(redact_prose(started))
+    state.is_dry_run = True
     with progress, throwaway_run(repository, state, Ports(progress.observe)) as run:
         progress.observe(state.started, state)
         try:
@@ -56,7 +59,7 @@ def _read_baseline(run: Run) -> Ending:
             judges = {c.name: Reading("unmeasured", detail="not asked") for c in step.checks if c.kind == "judge"}
             step = steps.ReadHead(tuple(check for check in step.checks if check.name not in judges))
             if judges:
-                run.record("measured", evidence=run.evidence(state.head.tree, judges))
+                run.record(events.Measured(evidence=run.evidence(state.head.tree, judges)))
         PERFORMERS[type(step)](run, step)
     if isinstance(step, steps.Conclude):
         return Ending("no_op", f"a dry run; a real one would end in {step.ending.state}: {step.ending.reason}")

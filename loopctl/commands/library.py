@@ -63,8 +63,8 @@ def _files() -> dict[str, Path]:
 def _listing(loops: list[BundledLoop]) -> str:
     width = max(len(loop.name) for loop in loops)
     lines = []
-    for level, rung in LEVELS.items():
-        lines.append(f"Level {level}, {rung}")
+    for level, name in LEVELS.items():
+        lines.append(f"Level {level}, {name}")
         lines += [f"  {loop.name:<{width}}  {loop.description}" for loop in loops if loop.level == level]
     hints = (
         "loopctl library NAME        show one, with its params",

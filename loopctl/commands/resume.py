@@ -10,6 +10,7 @@ from loopctl.engine import closing
 from loopctl.engine.driver import drive
 from loopctl.engine.run import Decision, Ports, Run
 from loopctl.errors import UsageError
+from loopctl.journal.log import read_state
 from loopctl.journal.runs import RunDir
 from loopctl.lifecycle.finish import finish_run
 from loopctl.lifecycle.inputs import settle_agent
@@ -22,6 +23,7 @@ from loopctl.memory.lessons import is_undelivered
 from loopctl.memory.parked_runs import SharedRun
 from loopctl.policy.stopping import charged_in_full
 from loopctl.spec.overrides import with_overrides
+from loopctl.state import events
 from loopctl.state.fold import State
 from loopctl.views.progress import Progress
 from loopctl.workspace.in_place import require_clean_branch
@@ -42,7 +44,7 @@ def resume_loop(
     only_if_due: bool = False,
 ) -> State:
     """A run that has nothing left to do is returned as it is. So is one that is `only_if_due` and is not."""
-    state = State.read(folder.journal)
+    state = read_state(folder.journal)
     if _is_over(state) and not folder.is_active:
         return state
     ledger, route = Ledger(repository, state.spec), Route(repository, state.spec)
@@ -81,10 +83,10 @@ def _go_on(
         if state.ending:  # the journal names a folder of another machine, which is not ours to clear
             state.work_dir = work_dir
     closing.recover(run)
-    if state.started["in_place"]:
+    if state.started.in_place:
         require_clean_branch(repository)
     spent_by_others = ledger.reserve(state.run, state.spend.known_usd)
-    run.record("resumed", overrides=overrides, spent_today_usd=spent_by_others, work_dir=str(work_dir))
+    run.record(events.Resumed(overrides=overrides, spent_today_usd=spent_by_others, work_dir=str(work_dir)))
     if not is_closing and spent_by_others and (unpriced := ledger.unpriced_today(state.run)):
         run.notice(f"For max_cost_per_day, {charged_in_full(unpriced)}.")
     if not is_closing and (ending := obstacle(repository, state.spec, state.base)):
@@ -116,7 +118,7 @@ def decision_on(folder: RunDir, *, approved: bool, reason: str = "", tree: str |
         raise UsageError("An agent or a check inside a run cannot answer for a person.", "Use your own terminal.")
     if not approved and not reason.strip():
         raise UsageError("A rejection needs a reason.", 'Add --reason "what is wrong"; the agent will read it.')
-    state = State.read(folder.journal)
+    state = read_state(folder.journal)
     head = state.head
     if not waits_for_a_person(state):
         how = f": it has ended in {state.ending.state}" if state.ending and state.ending.state != "waiting" else ""
@@ -131,12 +133,12 @@ def decision_on(folder: RunDir, *, approved: bool, reason: str = "", tree: str |
 
 
 def _require_resumable(repository: Repository, state: State, *, may_commit: bool) -> None:
-    if state.started.get("trigger_failed"):
+    if state.started.trigger_failed:
         raise UsageError("This run never began: `trigger.when` gave no answer.", "Start a new one with `loopctl run`.")
     if not repository.commit_of(state.head.commit):
         raise UsageError(f"The run's last commit, {state.head.commit[:12]}, is gone.", "Fetch it, or start a new run.")
     require_workspace(repository, state.spec, state.base)
-    branch, in_place = state.branch, state.started["in_place"]
+    branch, in_place = state.branch, state.started.in_place
     tip = repository.commit_of(f"refs/heads/{branch}")
     # A kill can leave the branch one commit behind the journal.
     expected = {None, state.head.commit, *([] if state.ending else [state.base, *state.commits])}

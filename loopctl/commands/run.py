@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -47,9 +47,8 @@ def run_loop(repository: Repository, request: RunRequest, progress: Progress) ->
     with ExitStack() as locks:
         refusal = gate.decide(locks, ask_when=request.work_item is None)
         folder = create_run(repository)
-        inputs = replace(gate.inputs, spent_today_usd=0 if refusal else ledger.reserve(folder.id))
-        if inputs.spent_today_usd and (unpriced := ledger.unpriced_today(folder.id)):
-            inputs = replace(inputs, extra={**inputs.extra, "unpriced_today": unpriced})
+        inputs.started.spent_today_usd = spent = 0 if refusal else ledger.reserve(folder.id)
+        inputs.started.unpriced_today = ledger.unpriced_today(folder.id) if spent else []
         try:
             with open_ports(route, progress) as ports:
                 state = start(repository, inputs, ports, refusal, folder)
@@ -63,9 +62,8 @@ def run_loop(repository: Repository, request: RunRequest, progress: Progress) ->
 
 def prepare(repository: Repository, request: RunRequest) -> tuple[RunInputs, Ending | None]:
     """For a dry run: what a run would be given, and how it ends if its trigger says that it should not begin."""
-    gate = StartGate(repository, _open(repository, request), triggered=False)
-    refusal = gate.decide_dry_run(ask_when=request.work_item is None)
-    return gate.inputs, refusal
+    inputs = _open(repository, request)
+    return inputs, StartGate(repository, inputs, triggered=False).decide_dry_run(ask_when=request.work_item is None)
 
 
 def start(
@@ -73,7 +71,7 @@ def start(
 ) -> State:
     folder = folder or create_run(repository)
     try:
-        refusal = refusal or obstacle(repository, inputs.loaded.spec, inputs.base)
+        refusal = refusal or obstacle(repository, inputs.loaded.spec, inputs.started.base)
         with new_session(repository, folder, started_event(repository, folder.id, inputs), ports) as run:
             if refusal:
                 closing.end(run, refusal)
@@ -88,11 +86,12 @@ def start(
 def _open(repository: Repository, request: RunRequest) -> RunInputs:
     loaded = overridden(_load(repository, request), request.overrides)
     inputs = inputs_for(repository, loaded, in_place=request.in_place, include_uncommitted=request.include_uncommitted)
-    require_workspace(repository, loaded.spec, inputs.base)
+    require_workspace(repository, loaded.spec, inputs.started.base)
     work_item = request.event_item or read_input(request.work_item or "")
     if request.work_item is not None or not loaded.spec.trigger.when:
         require_work_item(loaded.spec, work_item)
-    return replace(inputs, work_item=work_item)
+    inputs.started.work_item = work_item
+    return inputs
 
 
 def _is_triggered(request: RunRequest, spec: Spec) -> bool:

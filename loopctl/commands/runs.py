@@ -5,9 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import asdict
+
 from loopctl.errors import LoopError
 from loopctl.journal.log import last_event
 from loopctl.journal.runs import RunDir, stored_runs
+from loopctl.state.events import Ended
+from loopctl.state.records import Totals
 from loopctl.workspace.repository import Repository
 
 Row = dict[str, Any]
@@ -24,9 +28,8 @@ def list_runs(repository: Repository, most: int | None = None) -> tuple[list[Row
 
 
 def _row(folder: RunDir) -> Row:
-    last = last_event(folder.journal) or {}
-    if last.get("type") == "ended" and "tally" in last:
-        return _described(folder, last["state"], last["reason"], last["tally"], last["elapsed"])
+    if isinstance(last := last_event(folder.journal), Ended):
+        return _described(folder, last.state, last.reason, last.totals, last.elapsed)
     # Only a run that is going, or was killed, needs the engine and its whole journal.
     from loopctl.commands.show import stored_state
     from loopctl.policy.totals import totals
@@ -40,8 +43,8 @@ def _row(folder: RunDir) -> Row:
     return _described(folder, end.state, end.reason, totals(state, end), state.elapsed_seconds)
 
 
-def _described(folder: RunDir, state: str, reason: str, figures: Row, seconds: float) -> Row:
-    return {"run": folder.id, "state": state, "reason": reason, **figures, "seconds": round(seconds, 2)}
+def _described(folder: RunDir, state: str, reason: str, figures: Totals, seconds: float) -> Row:
+    return {"run": folder.id, "state": state, "reason": reason, **asdict(figures), "seconds": round(seconds, 2)}
 
 
 def stats_of(runs: Sequence[Row]) -> list[Row]:

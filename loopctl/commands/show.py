@@ -3,7 +3,7 @@
 import time
 from itertools import islice
 
-from loopctl.journal.log import read_events
+from loopctl.journal.log import read_events, read_state
 from loopctl.journal.runs import RunDir
 from loopctl.state.fold import State
 from loopctl.views.activity import shared_activity
@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.2
 def stored_state(folder: RunDir) -> tuple[State, bool]:
     """The state, and whether the run is going. The lock is tried first, or a run that just ended would seem killed."""
     is_active = folder.is_active
-    return State.read(folder.journal), is_active
+    return read_state(folder.journal), is_active
 
 
 def follow(folder: RunDir, progress: Progress) -> State:

@@ -1,14 +1,15 @@
-"""`loopctl verify`: hold a run's journal against git, and on request against the checks."""
+"""`loopctl verify`: check that the branch matches the recorded evidence, and on request run the checks again."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loopctl.engine.run import Ports
 from loopctl.engine.steps.confirmation import examine_head
-from loopctl.journal.log import DamagedJournal, Event, digest, read_events
+from loopctl.journal.log import DamagedJournal, read_events
 from loopctl.journal.runs import RunDir
 from loopctl.lifecycle.preflight import require_workspace
 from loopctl.lifecycle.throwaway_run import throwaway_run
+from loopctl.state.events import Confirmed, Ended, Event, Judged, Settled
 from loopctl.state.fold import State
 from loopctl.text import plural
 from loopctl.workspace.change import Change
@@ -29,7 +30,7 @@ def verify_run(repository: Repository, folder: RunDir, *, rerun: bool) -> list[P
     state = State.fold(events)
     with folder.journal.open("rb") as file:
         file.seek(-1, 2)
-        is_whole = file.read() == b"\n" and events[-1]["type"] == "ended"
+        is_whole = file.read() == b"\n" and isinstance(events[-1], Ended)
     whole = f"the journal is whole and unedited ({plural(len(events), 'event')})"
     points = [
         Point(
@@ -53,8 +54,9 @@ def _all(faults: Iterator[str], otherwise: str) -> Point:
 
 
 def _commit_faults(repository: Repository, state: State, events: list[Event]) -> Iterator[str]:
-    judged = {event["attempt"]: event for event in events if event["type"] == "judged"}
-    kept = {e["commits"][e["kept"]]: judged[e["kept"]] for e in events if e["type"] == "settled" and e["kept"]}
+    judged = {event.attempt: event for event in events if isinstance(event, Judged)}
+    kept = {e.commits[e.kept]: judged[e.kept] for e in events if isinstance(e, Settled) and e.kept}
+    spec = state.started.spec_digest
     for parent, commit in zip([state.base, *state.commits], state.commits, strict=False):
         if not repository.commit_of(commit):
             yield f"{commit[:12]} is not in the repository"
@@ -66,9 +68,9 @@ def _commit_faults(repository: Repository, state: State, events: list[Event]) ->
         elif commit not in kept:
             if Change(repository, parent, commit).paths != [state.spec.tasks.checklist]:
                 yield f"{commit[:12]} does more than tick the checklist"
-        elif f"tree {(evidence := kept[commit]['evidence'])['tree']}" not in lines or not kept[commit]["keep"]:
+        elif f"tree {(it := kept[commit]).evidence.tree}" not in lines or not it.keep:
             yield f"{commit[:12]} is not the tree that was verified"
-        elif f"Loop-Evidence: {digest(evidence)}" not in message.splitlines() or evidence["spec"] != state.spec_digest:
+        elif f"Loop-Evidence: {it.evidence_digest}" not in message.splitlines() or it.evidence.spec != spec:
             yield f"{commit[:12]} names other evidence than the journal holds"
 
 
@@ -77,11 +79,11 @@ def _head(repository: Repository, state: State, events: list[Event]) -> Point:
         is_no_op = bool(state.ending and state.ending.state == "no_op")
         return Point(is_no_op, "the run had nothing to do" if is_no_op else "nothing was kept, so nothing is confirmed")
     head, tip = state.head.commit, repository.commit_of(f"refs/heads/{state.branch}")
-    last = next((event for event in reversed(events) if event["type"] == "confirmed"), None)
+    last = next((event for event in reversed(events) if isinstance(event, Confirmed)), None)
     is_merged = tip is None and bool(repository.git.maybe("for-each-ref", "--contains", head, "refs/heads"))
     if tip != head and not is_merged:
         return Point(False, f"{state.branch} is {f'at {tip[:12]}' if tip else 'gone'}; the run left it at {head[:12]}")
-    if not last or not last["ok"] or (last["commit"], last["evidence"]["tree"]) != (head, repository.tree_of(head)):
+    if not last or not last.ok or (last.commit, last.evidence.tree) != (head, repository.tree_of(head)):
         return Point(False, f"the head, {head[:12]}, was never confirmed in a fresh checkout")
     if is_merged:
         return Point(True, f"{state.branch} is deleted, and another branch holds its confirmed head, {head[:12]}")

@@ -21,7 +21,7 @@ def notify(repository: Repository, state: State) -> None:
     if not (command := state.spec.deliver.notify):
         return
     # In place, the script is one that the agent could have edited.
-    withheld = token_variables() if state.started["in_place"] else set()
+    withheld = token_variables() if state.started.in_place else set()
     shell = Shell(repository.root, {name: value for name, value in os.environ.items() if name not in withheld})
     with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:
         result = Path(folder) / "result.json"
@@ -33,7 +33,7 @@ def notify(repository: Repository, state: State) -> None:
 
 
 def tell_github_actions(state: State) -> None:
-    url = state.delivery.get("url", "")
+    url = state.delivery.url
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         link = f"\nDelivered as <{url}>.\n" if url else ""
         _append(summary, f"## loopctl: `{state.spec.name}`\n\n{description_of(state, ending_of(state))}{link}\n")

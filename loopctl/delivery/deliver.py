@@ -1,7 +1,6 @@
 """Push a run's branch and open its pull request. Doing that twice changes nothing more."""
 
 from dataclasses import replace
-from typing import Any
 
 from loopctl.delivery.description import description_of, title_of
 from loopctl.delivery.forge import Forge, Proposal, PullRequest
@@ -10,15 +9,15 @@ from loopctl.errors import LoopError
 from loopctl.memory.records import Delivery
 from loopctl.memory.store import MemoryStore
 from loopctl.state.fold import State
-from loopctl.state.records import Ending
+from loopctl.state.records import Delivered, Ending
 from loopctl.workspace.remote import RemoteMoved
 
 _BEFORE_THE_FIELD = Ending("waiting", "every other check has passed, and the field is asked next")
 
 
-def deliver(route: Route, state: State) -> dict[str, Any]:
+def deliver(route: Route, state: State) -> Delivered:
     own = f"loop/{state.spec.name}/{state.run}"  # not state.branch, which in place is the user's
-    delivery = Delivery(state.spec.deliver.branch or own, route.target_of(state), state.started.get("item", ""))
+    delivery = Delivery(state.spec.deliver.branch or own, route.target_of(state), state.started.item)
     _push(route, state.head.commit, delivery.branch)
     try:
         if route.forge:
@@ -28,17 +27,17 @@ def deliver(route: Route, state: State) -> dict[str, Any]:
         with MemoryStore.of_loop(route.repository, state.spec.name).editing() as memory:
             read = memory.deliveries.get(state.run, delivery).comments_read
             memory.deliveries[state.run] = replace(delivery, comments_read=read)
-    return {"remote": route.remote.name, "branch": delivery.branch} | ({"url": delivery.url} if delivery.url else {})
+    return Delivered(route.remote.name, delivery.branch, delivery.url)
 
 
 def refresh_description(route: Route, state: State) -> None:
     """The field answers after delivery, and a reviewer must not be left with `waiting` for a refuted change."""
     ending = state.ending
     asks_the_field = any(check.kind == "field" for check in state.spec.all_checks)
-    if not (asks_the_field and ending and ending.state != "waiting" and state.delivery.get("url") and route.forge):
+    if not (asks_the_field and ending and ending.state != "waiting" and state.delivery.url and route.forge):
         return
-    if (pull := route.forge.latest_from(state.delivery["branch"])) and pull.is_open:
-        delivery = Delivery(state.delivery["branch"], route.target_of(state))
+    if (pull := route.forge.latest_from(state.delivery.branch)) and pull.is_open:
+        delivery = Delivery(state.delivery.branch, route.target_of(state))
         route.forge.update(pull.number, _proposal(state, ending, delivery))
 
 

@@ -30,7 +30,7 @@ def description_of(state: State, ending: Ending) -> str:
         _block(spec.goal),
         *(["### Work item", _block(state.work_item)] if state.work_item else []),
         "### Checks",
-        f"Rung: level {spec.level}, {LEVELS[spec.level]} ({kind}).",
+        f"Level {spec.level}, {LEVELS[spec.level]} ({kind}).",
         "\n".join(["| check | role | level | before | after |", "|---|---|---|---|---|", *_check_rows(state)]),
         *(["### Kept changes", "\n".join(_changes(state))] if state.kept else []),
         "### Cost",

@@ -66,7 +66,7 @@ class Route:
 
     def target_of(self, state: State) -> str:
         """As it was settled at the run's start. A run that could not reach its remote then has none yet."""
-        return str(state.started.get("target") or self.find_target(state.base, state.started["base_branch"]))
+        return state.started.target or self.find_target(state.base, state.started.base_branch)
 
     def unpublished_commits(self, base: str, target: str) -> int:
         """How many of the user's own commits a push would take along, as far as this clone can tell."""

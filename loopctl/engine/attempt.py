@@ -3,8 +3,7 @@
 An attempt moves no branch.
 """
 
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
 
 from loopctl.checks.services import ServiceFailed
 from loopctl.engine.calls import call_agent
@@ -14,6 +13,7 @@ from loopctl.engine.gates import broken_rules, pass_hook
 from loopctl.engine.run import Run
 from loopctl.policy import current
 from loopctl.policy.prompt import maker_prompt
+from loopctl.state.events import Judged, Proposed
 from loopctl.state.records import Attempt
 from loopctl.state.verdict import Finding, Verdict
 from loopctl.text import clip, listed, one_line
@@ -24,8 +24,8 @@ _MOST_LISTED = 20
 _MOST_LESSONS = 5
 
 
-def propose(run: Run, slot: int) -> dict[str, Any]:
-    """The fields of a `proposed` event. A repair goes on from the tree that was not kept."""
+def propose(run: Run, slot: int) -> Proposed:
+    """A repair goes on from the tree that was not kept."""
     state, agent = run.state, current.maker(run.state, slot)
     with run.lock:
         failed = next((attempt for attempt in state.latest_in_slots() if attempt.slot == slot), None)
@@ -42,40 +42,40 @@ def propose(run: Run, slot: int) -> dict[str, Any]:
     run.tell_of_put_back(snapshot.put_back)
     if reply.denied_tools:
         run.notice(f"The agent {agent.label} was denied {listed(reply.denied_tools)}.")
-    return {
-        "slot": slot,
-        "repair": failed.repair + 1 if failed else 0,
-        "agent": agent.label,
-        "call": call,
-        "tree": snapshot.tree,
-        "status": reply.status,
-        "summary": one_line(reply.summary, 300),
-        "detail": clip(reply.detail, 2000),
-        "lessons": [one_line(lesson, 300) for lesson in reply.lessons[:_MOST_LESSONS] if lesson.strip()],
-        "denied_tools": reply.denied_tools,
-        "left_out": (*snapshot.left_out, *snapshot.put_back)[:_MOST_LISTED],
-        "cost_usd": reply.cost_usd,
-    }
+    return Proposed(
+        slot=slot,
+        repair=failed.repair + 1 if failed else 0,
+        agent=agent.label,
+        call=call,
+        parent=state.head.commit,
+        tree=snapshot.tree,
+        status=reply.status,
+        summary=one_line(reply.summary, 300),
+        detail=clip(reply.detail, 2000),
+        lessons=[one_line(lesson, 300) for lesson in reply.lessons[:_MOST_LESSONS] if lesson.strip()],
+        denied_tools=reply.denied_tools,
+        left_out=(*snapshot.left_out, *snapshot.put_back)[:_MOST_LISTED],
+        cost_usd=reply.cost_usd,
+    )
 
 
-def verify(run: Run, attempt: Attempt) -> dict[str, Any]:
-    """The fields of a `judged` event."""
+def verify(run: Run, attempt: Attempt) -> Judged:
     evaluation, change = Evaluation(run), Change(run.repository, run.state.head.tree, attempt.tree)
     try:
         verdict, change = _verdict(run, attempt, evaluation, change)
     except (SetupFailed, ServiceFailed) as failure:
         verdict = evaluation.verdict(Finding("unmeasured", failure.cause))
-    return {
-        "attempt": attempt.name,
-        "keep": verdict.keep,
-        "progress": [_stored(finding) for finding in verdict.progress],
-        "regressions": [_stored(finding) for finding in verdict.regressions],
-        "evidence": run.evidence(change.new, evaluation.readings),
-        "files": change.paths[:_MOST_LISTED],
-        "changed_lines": change.changed_line_count,
-        "flaky": evaluation.flaky,
-        "unstable": evaluation.unstable,
-    }
+    return Judged(
+        attempt=attempt.name,
+        keep=verdict.keep,
+        progress=_shortened(verdict.progress),
+        regressions=_shortened(verdict.regressions),
+        evidence=run.evidence(change.new, evaluation.readings),
+        files=tuple(change.paths[:_MOST_LISTED]),
+        changed_lines=change.changed_line_count,
+        flaky=evaluation.flaky,
+        unstable=evaluation.unstable,
+    )
 
 
 def _verdict(run: Run, attempt: Attempt, evaluation: Evaluation, change: Change) -> tuple[Verdict, Change]:
@@ -96,7 +96,7 @@ def _seen_before(run: Run, tree: str) -> list[Finding]:
     """Measuring a tree twice would give it two chances at a lucky reading."""
     state = run.state
     earlier = state.measured_trees.get(tree)
-    if tree in (state.started["base_tree"], state.head.tree) or (earlier and earlier.outcome == "kept"):
+    if tree in (state.started.base_tree, state.head.tree) or (earlier and earlier.outcome == "kept"):
         return [Finding("repeat", "already measured: it goes back to an earlier commit")]
     if not earlier or not earlier.verdict:
         return []
@@ -104,5 +104,5 @@ def _seen_before(run: Run, tree: str) -> list[Finding]:
     return [same, *(finding for finding in earlier.verdict.regressions if finding.kind != "repeat")]
 
 
-def _stored(finding: Finding) -> dict[str, Any]:
-    return asdict(replace(finding, cases=finding.cases[:_MOST_LISTED]))
+def _shortened(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+    return tuple(replace(finding, cases=finding.cases[:_MOST_LISTED]) for finding in findings)

@@ -39,7 +39,7 @@ def align_branch(run: Run) -> None:
     """Put the branch where the journal says. A tip that the journal does not know is saved first."""
     state, ref = run.state, f"refs/heads/{run.state.branch}"
     tip = run.repository.commit_of(ref)
-    wanted = state.head.commit if state.commits or state.started["in_place"] else None
+    wanted = state.head.commit if state.commits or state.started.in_place else None
     if tip == wanted:
         return
     if tip and tip not in (state.base, *state.commits):

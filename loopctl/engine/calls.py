@@ -14,6 +14,7 @@ from loopctl.policy import stopping
 from loopctl.process import interrupts
 from loopctl.redaction import redact
 from loopctl.spec.model import AgentSpec
+from loopctl.state import events
 from loopctl.state.records import Ending
 from loopctl.text import duration, listed, one_line
 
@@ -71,7 +72,7 @@ def _call_once(
     prompt = f"{prompt}\n\n{agent.reply_format(role)}\n"
     with run.lock:
         number = state.spend.calls + 1
-        run.record("call_started", call=number, role=role, agent=spec.label, iteration=state.iteration, slot=slot)
+        run.record(events.CallStarted(call=number, role=role, agent=spec.label, iteration=state.iteration, slot=slot))
     saved = run.folder.prompt(number)
     saved.parent.mkdir(parents=True, exist_ok=True)
     saved.write_text(redact(prompt), encoding="utf-8", errors="replace")
@@ -89,10 +90,8 @@ def _call_once(
             on_activity=run.ports.activity,
         )
         reply = agent.call(_with_budget(run, call))
-        usage = {"cost_usd": reply.cost_usd, "input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
-        if reply.could_not_start:
-            usage["cost_usd"] = 0
-        run.record("call_finished", call=number, role=role, status=reply.status, detail=reply.detail, **usage)
+        usage = 0 if reply.could_not_start else reply.cost_usd, reply.input_tokens, reply.output_tokens
+        run.record(events.CallFinished(number, role, reply.status, reply.detail, *usage))
     if state.spec.stop.max_tokens and reply.input_tokens is None and reply.status in ("ok", "done"):
         run.notice(f"The agent {spec.label} reports no tokens, so its calls do not count against max_tokens.")
     return number, reply
@@ -134,8 +133,8 @@ def _wait(run: Run, seconds: float, reply: Reply) -> None:
     if seconds >= run.deadline - time.monotonic():
         limit = duration(run.state.spec.stop.max_seconds)
         reason = f"the agent is rate limited for {duration(seconds)}, which is more than is left of max_time ({limit})"
-        raise RunEnds(Ending("exhausted", f"{reason}: {why}" if why else reason))
+        raise RunEnds(Ending("exhausted", f"{reason}: {why}" if why else reason, budget="max_time"))
     if spent := stopping.spent_budget(run.state, run.clock().elapsed_seconds):
         raise RunEnds(spent)
-    run.record("rate_limited", seconds=seconds, detail=why)
+    run.record(events.RateLimited(seconds=seconds, detail=why))
     interrupts.sleep(seconds)

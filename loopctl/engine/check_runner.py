@@ -54,7 +54,7 @@ class CheckRunner:
             if check.kind == "metric":
                 return averaged(check, self._samples(check, [place], check.repeats)[0])
             reading = self._once(check, place)
-            if check.kind != "run" or self.tree == self._run.state.started["base_tree"]:
+            if check.kind != "run" or self.tree == self._run.state.started.base_tree:
                 return reading
             yardstick, has_cases = self._run.yardstick, bool(reading.cases)
             if not (has_cases or reading.passed) or not yardstick.is_decided_by_base_tests(check, has_cases=has_cases):
@@ -90,7 +90,7 @@ class CheckRunner:
     @contextmanager
     def _place(self, check: Check, prepared: PreparedCheckout) -> Iterator[_Place]:
         """What the agent may not see leaves no trace in its checkout."""
-        if not (check.hidden or check.overlay or check.role == "sealed"):
+        if not (check.is_secret or check.overlay):
             yield _Place(prepared)
             return
         state = self._run.state
@@ -99,7 +99,7 @@ class CheckRunner:
             overlaid: list[str] = []
             if check.overlay:
                 folder = overlay_dir(self._run.repository.root, check.overlay)
-                if overlay_digest(folder) != state.started["overlays"].get(check.overlay):
+                if overlay_digest(folder) != state.started.overlays.get(check.overlay):
                     raise LoopError(f"The overlay {folder} has changed since the run began.", "Restore it as it was.")
                 overlaid = lay_overlay(folder, throwaway.checkout.root)
                 throwaway.checkout.provide([*throwaway.checkout.provided, *overlaid])
@@ -141,7 +141,7 @@ class CheckRunner:
             return call_judge(run, prepared, judge or current.maker(state), prompt)
 
         def diff() -> str:
-            return Change(run.repository, state.started["base_tree"], self.tree).patch().decode(errors="replace")
+            return Change(run.repository, state.started.base_tree, self.tree).patch().decode(errors="replace")
 
         goal = f"{state.spec.goal}\n\nThe task in hand: {state.task.goal}" if state.task else state.spec.goal
         return JudgeContext(goal, state.work_item, diff, ask)

@@ -114,7 +114,7 @@ class Checkouts:
         self.lasting: dict[str, PreparedCheckout] = {}
 
     def checkout_of(self, slot: int) -> Worktree | InPlace:
-        if slot == 1 and self.state.started["in_place"]:
+        if slot == 1 and self.state.started.in_place:
             return InPlace(self.repository, self.state.branch, self.state.work_dir, self.folder.path / "untracked")
         return Worktree(self.repository, self.state.work_dir, str(slot))
 
@@ -167,6 +167,6 @@ class Checkouts:
         """What the sandbox keeps out of sight."""
         checks, root = self.state.spec.all_checks, self.repository.root
         paths = [self.repository.state_dir, *(overlay_dir(root, check.overlay) for check in checks if check.overlay)]
-        if (spec_file := self.state.started["spec_file"]) and any(check.hidden for check in checks):
+        if (spec_file := self.state.started.spec_file) and any(check.is_secret for check in checks):
             paths.append(root / spec_file)
         return paths

@@ -7,6 +7,7 @@ from loopctl.engine.run import Run
 from loopctl.errors import LoopError
 from loopctl.journal.backup import back_up
 from loopctl.policy.totals import totals
+from loopctl.state import events
 from loopctl.state.records import Ending
 from loopctl.text import listed
 from loopctl.workspace.change import Change
@@ -24,14 +25,14 @@ def end(run: Run, ending: Ending) -> None:
     except (LoopError, OSError) as error:
         where = f"Its files stay in {run.state.work_dir} until it is resumed or cleaned"
         ending = Ending("error", f"{ending.reason}; then clearing up failed: {error}. {where}")
-    fields = {"state": ending.state, "reason": ending.reason, "exit_code": ending.exit_code, "due": ending.due}
     try:
-        run.record("ended", **fields, tally=totals(run.state, ending))
+        figures = totals(run.state, ending)
+        run.record(events.Ended(ending.state, ending.reason, ending.exit_code, ending.due, figures, ending.budget))
     except OSError as error:
         cause = f"The journal {run.folder.journal} cannot be written: {error.strerror}."
         raise LoopError(cause, f"Free some disk space, then `loopctl resume {run.state.run}`.") from error
     # A sandbox hides the journal but not git's objects, where a backup would give hidden checks away.
-    if run.state.attempts and not any(check.hidden or check.role == "sealed" for check in run.state.spec.all_checks):
+    if run.state.attempts and not any(check.is_secret for check in run.state.spec.all_checks):
         with suppress(GitError):
             back_up(run.repository, run.folder)
 
@@ -81,4 +82,4 @@ def _salvage(run: Run, slot: int, checkout: Checkout | None) -> None:
             if isinstance(checkout, InPlace):
                 files = listed(Change(run.repository, state.head.tree, tree).paths)
                 run.notice(f"Changes to {files} left your checkout. To have one back: git restore -s {ref} -- FILE")
-    run.record("salvaged", slot=slot, ref=ref)
+    run.record(events.Salvaged(slot=slot, ref=ref))

@@ -13,6 +13,7 @@ from loopctl.journal.inbox import Inbox
 from loopctl.policy import steps
 from loopctl.policy.next_step import next_step
 from loopctl.process.interrupts import Interrupted, OutOfTime, raise_if_interrupted
+from loopctl.state import events
 from loopctl.state.records import Ending
 
 PERFORMERS: dict[type[steps.Step], Callable[[Run, Any], None]] = {
@@ -45,8 +46,8 @@ def _until_it_ends(run: Run) -> Ending:
         while not isinstance(step := next_step(run.state, run.clock()), steps.End):
             raise_if_interrupted()
             for note in inbox.take_notes():
-                run.record("steered", text=note)
-            if run.state.started["in_place"]:  # the user, or the agent, may have committed meanwhile
+                run.record(events.Steered(text=note))
+            if run.state.started.in_place:  # the user, or the agent, may have committed meanwhile
                 align_branch(run)
             with suppress(OutOfTime):  # `next_step` sees the clock
                 PERFORMERS[type(step)](run, step)

@@ -5,18 +5,18 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from loopctl.engine.checkouts import Checkouts
 from loopctl.journal.backup import restore_missing
-from loopctl.journal.log import Event, Journal
+from loopctl.journal.log import Journal
 from loopctl.journal.runs import RunDir
 from loopctl.policy.next_step import Clock
 from loopctl.rules.yardstick import Yardstick
 from loopctl.spec.model import Check
-from loopctl.state.evidence import Readings, encode
+from loopctl.state.events import Event, Notice
+from loopctl.state.evidence import Evidence, Readings, encode
 from loopctl.state.fold import State
-from loopctl.state.records import Ending
+from loopctl.state.records import Delivered, Ending
 from loopctl.text import listed
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.shared_git_state import SharedGitState
@@ -36,7 +36,7 @@ class Ports:
     observe: Callable[[Event, State], None] = lambda event, state: None
     activity: Callable[[str], None] = lambda text: None
     ask_human: Callable[[Check, State], Decision | None] = lambda check, state: None
-    deliver: Callable[[State], dict[str, Any]] = lambda state: {}
+    deliver: Callable[[State], Delivered] = lambda state: Delivered()
     withheld: frozenset[str] = frozenset()  # variables that agents and checks do not get
 
 
@@ -58,10 +58,10 @@ class Run:
         self._journal = journal
         self._clock_origin = time.monotonic() - state.elapsed_seconds
 
-    def record(self, kind: str, **data: Any) -> None:
+    def record(self, event: Event) -> None:
         with self.lock:
             was_deleted = self._journal.restore_if_deleted()
-            event = self._journal.append(kind, self.clock().elapsed_seconds, data)
+            event = self._journal.append(event, self.clock().elapsed_seconds)
             self.state.apply(event)
             self.ports.observe(event, self.state)
             if was_deleted:
@@ -70,7 +70,7 @@ class Run:
 
     def notice(self, text: str) -> None:
         if text not in self.state.notices:
-            self.record("notice", text=text)
+            self.record(Notice(text))
 
     def tell_of_put_back(self, paths: Sequence[str]) -> None:
         if paths:
@@ -79,8 +79,8 @@ class Run:
                 f"Any version that this replaced is in {self.folder.left_out_dir}."
             )
 
-    def evidence(self, tree: str, readings: Readings) -> dict[str, Any]:
-        return {"tree": tree, "spec": self.state.spec_digest, "readings": encode(readings, self.state.head.readings)}
+    def evidence(self, tree: str, readings: Readings) -> Evidence:
+        return Evidence(tree, self.state.started.spec_digest, encode(readings, self.state.head.readings))
 
     def clock(self) -> Clock:
         return Clock(time.monotonic() - self._clock_origin, time.time())
@@ -94,4 +94,4 @@ class Run:
 
     @cached_property
     def yardstick(self) -> Yardstick:
-        return Yardstick(self.repository, self.state.base, self.state.spec, self.state.started["spec"]["path"])
+        return Yardstick(self.repository, self.state.base, self.state.spec, self.state.started.spec.path)

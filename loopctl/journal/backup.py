@@ -1,6 +1,7 @@
 """Keep each ended run's journal under a ref too, where deleting loopctl's folder does not reach it."""
 
-from loopctl.journal.runs import REFS, RunDir, run_dir
+from loopctl.journal.runs import RunDir, run_dir
+from loopctl.state.records import REFS
 from loopctl.workspace.repository import Repository
 
 _NAME = "journal"

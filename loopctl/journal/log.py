@@ -4,19 +4,18 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from loopctl.errors import LoopError
-from loopctl.redaction import redact_json
+from loopctl.journal.format_1 import Format1
+from loopctl.redaction import redact_prose
+from loopctl.state.events import FORMAT, Event, Judged, Started
+from loopctl.state.fold import State
 
-# Released journals must open for ever. An event or a field may be added; changing one needs a new format.
-FORMAT = 1
-
-Event = dict[str, Any]
-# Ours, and so no secrets, even where a variable such as CACHE_KEY holds the same text.
-_IDENTIFIERS = frozenset(("run", "base", "base_tree", "base_branch", "branch", "tree", "commit", "commits", "work_dir"))
 _HASH_FIELD = b',"hash":"'
 
 
@@ -30,21 +29,41 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
+def read_state(path: Path) -> State:
+    return State.fold(read_events(path))
+
+
 def read_events(path: Path) -> Iterator[Event]:
     """Every whole event, checked against the chain. A torn last line was never acted on, and is left out."""
-    previous = ""
+    previous, old = "", None
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             if not line.endswith(b"\n"):
                 return
-            event = _parse(path, number, line)
-            if event.get("prev") != previous:
+            stored = _parse(path, number, line)
+            if stored.get("prev") != previous:
                 raise DamagedJournal(path, number, "does not follow the line before it")
-            previous = event["hash"]
-            yield event
+            previous, old = stored["hash"], Format1() if stored.get("format") == 1 else old
+            try:
+                if old:
+                    old.upgrade(stored)
+                yield _typed(stored)
+            except (msgspec.ValidationError, KeyError, TypeError) as error:
+                cause = f"Line {number} of the journal {path} is not an event that this loopctl knows: {error}."
+                raise LoopError(cause, "Upgrade loopctl.") from error
 
 
-def _parse(path: Path, number: int, line: bytes) -> Event:
+def _typed(stored: dict[str, Any]) -> Event:
+    """Digests are of the stored text, so that a field which a later release adds does not change them."""
+    event: Event = msgspec.convert(stored, Event)
+    if isinstance(event, Started):
+        event.spec_digest = digest(stored["spec"])
+    elif isinstance(event, Judged):
+        event.evidence_digest = digest(stored["evidence"])
+    return event
+
+
+def _parse(path: Path, number: int, line: bytes) -> dict[str, Any]:
     try:
         event = json.loads(line)
     except ValueError:
@@ -60,6 +79,13 @@ def _parse(path: Path, number: int, line: bytes) -> Event:
 
 def last_event(path: Path) -> Event | None:
     """The last whole event, unchecked, without reading the rest."""
+    try:
+        return _typed(_last_stored(path))
+    except msgspec.ValidationError:
+        return None
+
+
+def _last_stored(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         size, window = file.seek(0, os.SEEK_END), 16384
         while True:
@@ -71,8 +97,8 @@ def last_event(path: Path) -> Event | None:
     try:
         event = json.loads(lines[-1])
     except (ValueError, IndexError):
-        return None
-    return event if isinstance(event, dict) else None
+        return {}
+    return event if isinstance(event, dict) else {}
 
 
 class Journal:
@@ -82,17 +108,16 @@ class Journal:
         self.path = path
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("a+b", buffering=0)
-        self._size, self._previous = 0, ""
         with path.open("rb") as lines:
             self._size = sum(len(line) for line in lines if line.endswith(b"\n"))
-        if last := last_event(path):
-            self._previous = last.get("hash", "")
+        self._previous = _last_stored(path).get("hash", "")
 
-    def append(self, kind: str, elapsed_seconds: float, data: Mapping[str, Any]) -> Event:
+    def append(self, event: Event, elapsed_seconds: float) -> Event:
         """Returns the event as a reader will see it, so that a live run and a resumed one fold the same."""
-        head = {"type": kind, "at": round(time.time(), 3), "elapsed": round(elapsed_seconds, 3)}
-        fields = {key: value if key in _IDENTIFIERS else redact_json(value) for key, value in data.items()}
-        body = json.dumps({**head, **fields, "prev": self._previous}, separators=(",", ":")).encode()[:-1]
+        fields = msgspec.to_builtins(redact_prose(event))
+        head = {"type": fields["type"], "at": round(time.time(), 3), "elapsed": round(elapsed_seconds, 3)}
+        # The json module, as msgspec's refuses the lone surrogates of file names that are not UTF-8.
+        body = json.dumps({**head, **fields, **head, "prev": self._previous}, separators=(",", ":")).encode()[:-1]
         checksum = hashlib.sha256(body).hexdigest()
         line = body + _HASH_FIELD + checksum.encode() + b'"}\n'
         # Drops a torn line, and anything that another process added.
@@ -102,8 +127,7 @@ class Journal:
             written += self._file.write(line[written:])
         self._size += len(line)
         self._previous = checksum
-        event: Event = json.loads(line)
-        return event
+        return _typed(json.loads(line))
 
     def restore_if_deleted(self) -> bool:
         """A deleted file lives on while it is open, so it can be written back."""

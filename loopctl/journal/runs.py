@@ -9,10 +9,9 @@ from pathlib import Path
 
 from loopctl.errors import UsageError
 from loopctl.process.locks import is_locked
+from loopctl.state.records import REFS
 from loopctl.text import listed
 from loopctl.workspace.repository import Repository
-
-REFS = "refs/loopctl/runs"
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ def branch_status(repository: Repository, state: State) -> BranchStatus:
 
 def _is_merged(repository: Repository, state: State) -> bool:
     """Into the branch that it started from, or the one that is checked out."""
-    names = {state.started["base_branch"], repository.current_branch()} - {None, state.branch}
+    names = {state.started.base_branch, repository.current_branch()} - {None, state.branch}
     for target in filter(None, (repository.commit_of(f"refs/heads/{name}") for name in names)):
         fork = repository.git.maybe("merge-base", state.head.commit, target)
         # A run that was merged and then resumed has more to give.

@@ -53,7 +53,7 @@ def _remember(ledger: Ledger, state: State) -> None:
 
 def _brake(ledger: Ledger, state: State) -> None:
     spec = state.spec
-    if state.kept or not state.spend.calls or not (state.started.get("triggered") or spec.trigger.is_unattended):
+    if state.kept or not state.spend.calls or not (state.started.triggered or spec.trigger.is_unattended):
         return
     with ledger.pauses.editing() as memory:
         if is_fruitless(ledger.store.read(), memory.pauses, spec.name):

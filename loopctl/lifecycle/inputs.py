@@ -1,17 +1,18 @@
 """Gather all that a run is given into its first event, so that nothing edited later can change it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import structs
 
 from loopctl.agents.registry import first_installed
 from loopctl.checks.overlay import overlay_digest, overlay_dir
 from loopctl.errors import UsageError
-from loopctl.journal.log import FORMAT
 from loopctl.lifecycle.load_spec import LoadedSpec
 from loopctl.rules.yardstick import Yardstick
-from loopctl.spec.model import Spec
 from loopctl.spec.overrides import with_overrides
+from loopctl.state.events import FORMAT, Skill, Started, StoredSpec
 from loopctl.text import clip, listed
 from loopctl.workspace.commits import commit_for_branch, tree_with_uncommitted, uncommitted_paths
 from loopctl.workspace.in_place import require_clean_branch
@@ -25,15 +26,7 @@ _MAX_SKILL_CHARACTERS = 100_000
 @dataclass(frozen=True)
 class RunInputs:
     loaded: LoadedSpec
-    base: str
-    base_branch: str | None  # the local branch that the base was taken from
-    in_place: bool = False
-    work_item: str = ""
-    lessons: tuple[str, ...] = ()
-    dead_ends: tuple[str, ...] = ()
-    spent_today_usd: float = 0
-    notices: tuple[str, ...] = ()
-    extra: dict[str, Any] = field(default_factory=dict)  # further fields of the event
+    started: Started  # filled in as the run is admitted
 
 
 def settle_agent(document: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
@@ -61,7 +54,7 @@ def inputs_for(
         flag = "--in-place" if in_place else "--include-uncommitted"
         raise UsageError(f"{flag} starts from HEAD, but `workspace.base` is {revision}.", "Check that out first.")
     if in_place:
-        return RunInputs(loaded, base, require_clean_branch(repository), in_place=True, notices=tuple(notices))
+        return _inputs(repository, loaded, base, require_clean_branch(repository), notices, in_place=True)
     if include_uncommitted and (tree := tree_with_uncommitted(repository)) != repository.tree_of(base):
         base = commit_for_branch(repository, tree, base, "Uncommitted changes at the start of the loop\n")
         notices.append("Your uncommitted changes are the branch's first commit.")
@@ -70,7 +63,7 @@ def inputs_for(
         notices.append(f"{cause} Add --include-uncommitted to take them in.")
     is_branch = revision != "HEAD" and repository.commit_of(f"refs/heads/{revision}")
     branch = revision if is_branch else repository.current_branch() if revision == "HEAD" else None
-    return RunInputs(loaded, base, branch, notices=tuple(notices))
+    return _inputs(repository, loaded, base, branch, notices, in_place=False)
 
 
 def _base_commit(repository: Repository, revision: str) -> str:
@@ -81,31 +74,32 @@ def _base_commit(repository: Repository, revision: str) -> str:
     raise UsageError(f"`workspace.base` is {revision}, which names no commit here.", "Correct it, or fetch it.")
 
 
-def started_event(repository: Repository, run_id: str, inputs: RunInputs) -> dict[str, Any]:
-    loaded, spec = inputs.loaded, inputs.loaded.spec
-    path = _inside(repository, loaded)
+def _inputs(
+    repository: Repository, loaded: LoadedSpec, base: str, branch: str | None, notices: list[str], *, in_place: bool
+) -> RunInputs:
+    spec, path, leaks = loaded.spec, _inside(repository, loaded), _leaks(repository, loaded, base)
     overlays = {check.overlay for check in spec.all_checks if check.overlay}
-    return {
-        "format": FORMAT,
-        "run": run_id,
-        "spec": {"document": loaded.document, "params": loaded.params, "name": loaded.name, "path": path},
-        "spec_file": path or (loaded.path and str(loaded.path)),
-        "base": inputs.base,
-        "base_tree": repository.tree_of(inputs.base),
-        "base_branch": inputs.base_branch,
-        "branch": inputs.base_branch if inputs.in_place else f"loop/{spec.name}/{run_id}",
-        "in_place": inputs.in_place,
-        "work_dir": str(work_dir_for(repository, run_id)),
-        "work_item": inputs.work_item,
-        "skills": [_skill(repository, name) for name in spec.skills],
-        "overlays": {overlay: overlay_digest(overlay_dir(repository.root, overlay)) for overlay in sorted(overlays)},
-        "frozen": Yardstick(repository, inputs.base, spec, path).frozen(),
-        "lessons": inputs.lessons,
-        "dead_ends": inputs.dead_ends,
-        "spent_today_usd": inputs.spent_today_usd,
-        "notices": [*inputs.notices, *_leaks(repository, inputs, spec)],
-        **inputs.extra,
-    }
+    started = Started(
+        format=FORMAT,
+        spec=StoredSpec(loaded.document, loaded.params, loaded.name, path),
+        spec_file=path or (str(loaded.path) if loaded.path else None),
+        base=base,
+        base_tree=repository.tree_of(base),
+        base_branch=branch,
+        in_place=in_place,
+        skills=[_skill(repository, name) for name in spec.skills],
+        overlays={overlay: overlay_digest(overlay_dir(repository.root, overlay)) for overlay in sorted(overlays)},
+        frozen=Yardstick(repository, base, spec, path).frozen(),
+        notices=[*notices, *leaks],
+        hold_out_is_secret=not leaks,
+    )
+    return RunInputs(loaded, started)
+
+
+def started_event(repository: Repository, run: str, inputs: RunInputs) -> Started:
+    started = inputs.started
+    branch = started.base_branch if started.in_place else f"loop/{inputs.loaded.spec.name}/{run}"
+    return structs.replace(started, run=run, branch=branch, work_dir=str(work_dir_for(repository, run)))
 
 
 def _inside(repository: Repository, loaded: LoadedSpec) -> str | None:
@@ -113,22 +107,23 @@ def _inside(repository: Repository, loaded: LoadedSpec) -> str | None:
     return loaded.path.relative_to(repository.root).as_posix() if loaded.path and is_inside else None
 
 
-def _skill(repository: Repository, name: str) -> dict[str, str]:
+def _skill(repository: Repository, name: str) -> Skill:
     is_folder = (repository.root / Path(name).expanduser()).is_dir()
     name = f"{name.rstrip('/')}/SKILL.md" if is_folder else name
     try:
         text = (repository.root / Path(name).expanduser()).read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise UsageError(f"The skill {name} cannot be read: {error.strerror}.", "Correct `skills`.") from error
-    return {"path": name, "text": clip(text, _MAX_SKILL_CHARACTERS)}
+    return Skill(name, clip(text, _MAX_SKILL_CHARACTERS))
 
 
-def _leaks(repository: Repository, inputs: RunInputs, spec: Spec) -> list[str]:
+def _leaks(repository: Repository, loaded: LoadedSpec, base: str) -> list[str]:
+    spec = loaded.spec
     hidden = [check for check in spec.all_checks if check.hidden]
     if not hidden:
         return []
-    paths = [inputs.loaded.path, *(overlay_dir(repository.root, c.overlay) for c in hidden if c.overlay)]
+    paths = [loaded.path, *(overlay_dir(repository.root, c.overlay) for c in hidden if c.overlay)]
     inside = [path.relative_to(repository.root) for path in paths if path and path.is_relative_to(repository.root)]
-    ways = [f"{path} is in git" for path in inside if repository.git("ls-tree", inputs.base, "--", str(path))]
+    ways = [f"{path} is in git" for path in inside if repository.git("ls-tree", base, "--", str(path))]
     ways += [] if spec.workspace.sandbox else ["`workspace.sandbox` is off"]
     return [f"The hidden checks are kept out of the prompt, but are not secret: {', and '.join(ways)}."] if ways else []

@@ -3,12 +3,13 @@
 from contextlib import suppress
 
 from loopctl.errors import LoopError, UsageError
-from loopctl.journal.log import last_event
+from loopctl.journal.log import last_event, read_state
 from loopctl.journal.runs import RunDir, find_run, stored_runs
 from loopctl.lifecycle.loop_names import chosen_remote
 from loopctl.memory.parked_runs import SharedRun, parked_on
 from loopctl.memory.store import MemoryStore, fetch_memory, remembered_loops
 from loopctl.policy import current
+from loopctl.state.events import Ended
 from loopctl.state.fold import State
 from loopctl.text import listed
 from loopctl.triggers.events import is_on_a_fork
@@ -36,7 +37,7 @@ def locate_run(repository: Repository, name: str | None, remote_name: str | None
     if is_on_a_fork():
         raise UsageError("This job works on a fork's code, so it takes up no shared run.", "Use another job.")
     shared.catch_up()
-    _follow_with_branch(repository, State.read(shared.run.journal))
+    _follow_with_branch(repository, read_state(shared.run.journal))
     return shared.run
 
 
@@ -64,10 +65,10 @@ def waits_for_a_person(state: State) -> bool:
 
 def _may_be_answered(run: RunDir) -> bool:
     try:
-        last = last_event(run.journal) or {}
-        if last.get("type") == "ended" and last["state"] not in ("waiting", "interrupted", "error"):
+        last = last_event(run.journal)
+        if isinstance(last, Ended) and last.state not in ("waiting", "interrupted", "error"):
             return False
-        return waits_for_a_person(State.read(run.journal))
+        return waits_for_a_person(read_state(run.journal))
     except LoopError:
         return False
 

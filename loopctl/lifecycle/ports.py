@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from typing import Any
 
 from loopctl.delivery.route import Route
 from loopctl.engine.run import Ports
 from loopctl.lifecycle.terminal_question import terminal_question
 from loopctl.spec.model import Spec
 from loopctl.state.fold import State
+from loopctl.state.records import Delivered
 from loopctl.triggers.events import RUNNER_FILES, in_ci
 from loopctl.views.progress import Progress
 from loopctl.workspace.credentials import credentials_lifted, token_variables
@@ -28,9 +28,9 @@ def open_ports(route: Route, progress: Progress) -> Iterator[Ports]:
         yield Ports(progress.observe, progress.activity, question, partial(_deliver, route), withheld_from(spec))
 
 
-def _deliver(route: Route, state: State) -> dict[str, Any]:
+def _deliver(route: Route, state: State) -> Delivered:
     if not route.pushes:
-        return {}
+        return Delivered()
     from loopctl.delivery.deliver import deliver
 
     return deliver(route, state)

@@ -3,27 +3,26 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import Any
 
 from loopctl.engine.run import Ports, Run
 from loopctl.errors import UsageError
 from loopctl.journal.inbox import Inbox
-from loopctl.journal.log import Journal, digest
+from loopctl.journal.log import Journal, digest, read_state
 from loopctl.journal.runs import RunDir
 from loopctl.process.family import OWNER_MARK, end_leftovers
 from loopctl.process.interrupts import interrupts_deferred
 from loopctl.process.locks import LockHeld, locked
+from loopctl.state.events import Started
 from loopctl.state.fold import State
 from loopctl.text import plural
 from loopctl.workspace.repository import Repository
 
 
 @contextmanager
-def new_session(repository: Repository, folder: RunDir, started: dict[str, Any], ports: Ports) -> Iterator[Run]:
+def new_session(repository: Repository, folder: RunDir, started: Started, ports: Ports) -> Iterator[Run]:
     with _holding(folder), _holding_checkout(repository, started), closing(Journal(folder.journal)) as journal:
-        event = journal.append("started", 0, started)
-        run = Run(repository, folder, journal, State(event), ports)
-        ports.observe(event, run.state)
+        run = Run(repository, folder, journal, State.fold([journal.append(started, 0)]), ports)
+        ports.observe(run.state.started, run.state)
         with _marking(folder):
             yield run
 
@@ -32,7 +31,7 @@ def new_session(repository: Repository, folder: RunDir, started: dict[str, Any],
 def stored_session(repository: Repository, folder: RunDir, ports: Ports) -> Iterator[Run]:
     """Any process that a dead runner left is ended first."""
     with _holding(folder):
-        state = State.read(folder.journal)
+        state = read_state(folder.journal)
         with _holding_checkout(repository, state.started), closing(Journal(folder.journal)) as journal:
             run = Run(repository, folder, journal, state, ports)
             if not state.ending and (count := end_leftovers(_owner(folder))):
@@ -55,10 +54,10 @@ def _holding(folder: RunDir) -> Iterator[None]:
 
 
 @contextmanager
-def _holding_checkout(repository: Repository, started: dict[str, Any]) -> Iterator[None]:
+def _holding_checkout(repository: Repository, started: Started) -> Iterator[None]:
     with ExitStack() as stack:
         try:
-            if started["in_place"]:
+            if started.in_place:
                 stack.enter_context(locked(repository.state_dir / f"in-place-{digest(str(repository.root))[:12]}"))
         except LockHeld:
             raise UsageError("Another run is at work in this checkout.", "Wait for it, or drop --in-place.") from None

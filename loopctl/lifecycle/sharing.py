@@ -21,7 +21,7 @@ def share_run(ledger: Ledger, remote: Remote, state: State) -> None:
     if not (shared := SharedRun.known_as(remote.repository, state.run)):
         if not (is_undelivered(state) or (state.ending and state.ending.state == "waiting")):
             return
-        if why := why_not_shared(state.spec, state.started["in_place"]):
+        if why := why_not_shared(state.spec, state.started.in_place):
             raise LoopError(why)
         shared = SharedRun(remote, state.run)
     try:

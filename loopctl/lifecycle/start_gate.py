@@ -2,7 +2,6 @@
 
 import tempfile
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from loopctl.delivery.route import Route
@@ -33,20 +32,20 @@ class _Held(Exception):
 class StartGate:
     def __init__(self, repository: Repository, inputs: RunInputs, *, triggered: bool) -> None:
         self._repository, self._spec, self._triggered = repository, inputs.loaded.spec, triggered
-        self.inputs = inputs
-        self._note(triggered=triggered, item=item_key(inputs.work_item))
+        self._started = started = inputs.started
+        started.triggered, started.item = triggered, item_key(started.work_item)
         self.ledger, self.route = Ledger(repository, self._spec), Route(repository, self._spec)
 
     def decide(self, locks: ExitStack, *, ask_when: bool) -> Ending | None:
         """How the run ends if it may not begin. `locks` must stay open while it goes on."""
         # Until `when` has answered, nobody knows what the work is, so the run could not be resumed.
-        self._note(trigger_failed=ask_when and bool(self._spec.trigger.when))
+        self._started.trigger_failed = ask_when and bool(self._spec.trigger.when)
         try:
             with interrupts_deferred():
                 self._read_memory()
                 if ask_when:
                     self._ask_when()
-                self._note(target=self.route.find_target(self.inputs.base, self.inputs.base_branch))
+                self._started.target = self.route.find_target(self._started.base, self._started.base_branch)
                 if self._triggered or self.route.forge:
                     self._require_room(locks)
                 if self.ledger.remote:
@@ -54,7 +53,7 @@ class StartGate:
                 self._brief()
                 raise_if_interrupted()
         except _Held as held:
-            self._note(trigger_failed=False)
+            self._started.trigger_failed = False
             return Ending("no_op", str(held))
         except LoopError as error:
             with suppress(LoopError):  # for when it is resumed
@@ -82,9 +81,9 @@ class StartGate:
         except RemoteError as error:
             if self._triggered or self.route.pushes:
                 raise
-            self._notice(f"Going by what this clone remembers. {error.cause}")
+            self._started.notices.append(f"Going by what this clone remembers. {error.cause}")
         if self._triggered and (reason := self.ledger.why_paused()):
-            self._note(paused=True)
+            self._started.paused = True
             raise _Held(reason)
 
     def _ask_when(self) -> None:
@@ -92,8 +91,8 @@ class StartGate:
             return
         outcome = self._with_work_item(command)
         if outcome.ok:
-            self.inputs = replace(self.inputs, work_item=self.inputs.work_item or outcome.stdout.strip())
-            self._note(item=item_key(self.inputs.work_item), trigger_failed=False)
+            self._started.work_item = self._started.work_item or outcome.stdout.strip()
+            self._started.item, self._started.trigger_failed = item_key(self._started.work_item), False
         elif outcome.exit_code == 1:
             raise _Held("`trigger.when` found no work")
         else:
@@ -104,14 +103,14 @@ class StartGate:
     def _with_work_item(self, command: str) -> Outcome:
         with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:
             path = Path(folder) / "input.txt"
-            path.write_text(self.inputs.work_item, encoding="utf-8", errors="replace")
+            path.write_text(self._started.work_item, encoding="utf-8", errors="replace")
             shell = Shell(self._repository.root).with_env({"LOOP_INPUT_FILE": str(path)})
             return shell.run(command, timeout_seconds=_WHEN_SECONDS)
 
     def _require_room(self, locks: ExitStack) -> None:
         from loopctl.delivery.backlog import open_deliveries
 
-        item, target = self.inputs.extra["item"], self.inputs.extra["target"]
+        item, target = self._started.item, self._started.target
         if not self._triggered:  # only for what its reviewers have said
             open_deliveries(self.route, self.ledger.store, target)
             return
@@ -140,24 +139,24 @@ class StartGate:
     def _require_delivery(self) -> None:
         from loopctl.memory.parked_runs import why_not_shared
 
-        base, target, spec = self.inputs.base, self.inputs.extra["target"], self._spec
+        base, target, spec = self._started.base, self._started.target, self._spec
         if self.route.pushes:
             self.route.require_open(base, target)
             if count := self.route.unpublished_commits(base, target):
-                self._notice(f"Delivery also pushes {plural(count, 'commit')} of yours that the remote lacks.")
-        if any(check.is_deferred for check in spec.all_checks) and (why := why_not_shared(spec, self.inputs.in_place)):
-            self._notice(why)
+                self._started.notices.append(
+                    f"Delivery also pushes {plural(count, 'commit')} of yours that the remote lacks."
+                )
+        if any(check.is_deferred for check in spec.all_checks) and (
+            why := why_not_shared(spec, self._started.in_place)
+        ):
+            self._started.notices.append(why)
         if not in_ci() and stored_credentials(self._repository):
-            self._notice("This repository's git settings hold a password or token, which the agent can read.")
+            self._started.notices.append(
+                "This repository's git settings hold a password or token, which the agent can read."
+            )
 
     def _brief(self) -> None:
         if most := self._spec.memory.lessons:
             memory = self.ledger.store.read()
-            dead_ends = dead_ends_for_prompt(memory, self.inputs.extra["item"])
-            self.inputs = replace(self.inputs, lessons=(*lessons_for_prompt(memory, most),), dead_ends=(*dead_ends,))
-
-    def _note(self, **fields: object) -> None:
-        self.inputs = replace(self.inputs, extra={**self.inputs.extra, **fields})
-
-    def _notice(self, text: str) -> None:
-        self.inputs = replace(self.inputs, notices=(*self.inputs.notices, text))
+            self._started.lessons = lessons_for_prompt(memory, most)
+            self._started.dead_ends = dead_ends_for_prompt(memory, self._started.item)

@@ -16,7 +16,7 @@ from loopctl.workspace.worktree import remove_work_dir, work_dir_for
 
 @contextmanager
 def throwaway_run(repository: Repository, state: State, ports: Ports) -> Iterator[Run]:
-    state.work_dir, state.started["in_place"] = work_dir_for(repository, new_run_id()), False
+    state.work_dir, state.started.in_place = work_dir_for(repository, new_run_id()), False
     folder = RunDir(state.work_dir / state.run)
     with interrupts_deferred():
         try:

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from loopctl.errors import LoopError
+from loopctl.journal.log import read_state
 from loopctl.journal.runs import run_dir
 from loopctl.memory.brakes import pause_of, spent_in_a_day, unpriced_in_a_day
 from loopctl.memory.records import LedgerEntry
 from loopctl.memory.store import MemoryStore, fetch_memory
 from loopctl.spec.model import Spec
-from loopctl.state.fold import State
 from loopctl.views.safety import inert
 from loopctl.workspace.remote import Remote, RemoteError
 from loopctl.workspace.repository import Repository
@@ -80,7 +80,7 @@ class Ledger:
         if entry.state != "running" or not folder.journal.exists():
             return entry
         try:
-            state = State.read(folder.journal)
+            state = read_state(folder.journal)
         except LoopError:
             return entry
         spent, is_active = state.spend.known_usd, folder.is_active

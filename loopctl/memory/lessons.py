@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from loopctl.memory.records import DeadEnd, LedgerEntry, LoopMemory, best, fingerprint
+from loopctl.memory.records import DeadEnd, LedgerEntry, LoopMemory, Source, best, fingerprint
 from loopctl.state.fold import State
 from loopctl.text import one_line
 
@@ -41,16 +41,16 @@ def is_undelivered(state: State) -> bool:
 def is_worth_remembering(state: State) -> bool:
     """Whether a later run would read anything of this one: a cost, a lesson, or what a brake counts."""
     spec, started = state.spec, state.started
-    has_brakes = started.get("triggered") or spec.trigger.is_unattended or spec.trigger.when or spec.memory_remote
+    has_brakes = started.triggered or spec.trigger.is_unattended or spec.trigger.when or spec.memory_remote
     is_counted = state.spend.known_usd or spec.stop.max_cost_per_day_usd
     may_park = any(check.is_deferred for check in spec.all_checks)
-    teaches = spec.memory.lessons and (state.lessons or state.reverted or started["dead_ends"])
+    teaches = spec.memory.lessons and (state.lessons or state.reverted or started.dead_ends)
     return bool(state.spend.calls and (has_brakes or is_counted or may_park or teaches))
 
 
 def remember(memory: LoopMemory, state: State) -> None:
     """Enter the run in the ledger, with its lessons and dead ends. Doing it again after a resume adds what is new."""
-    entry, item = memory.runs.get(state.run, LedgerEntry()), state.started.get("item", "")
+    entry, item = memory.runs.get(state.run, LedgerEntry()), state.started.item
     taught = _teach(memory, state, item, set(entry.taught)) if state.spec.memory.lessons else []
     ending = state.ending
     has_spent_more = state.spend.calls > entry.agent_calls or state.spend.known_usd > entry.cost_usd
@@ -59,7 +59,7 @@ def remember(memory: LoopMemory, state: State) -> None:
         at=time.time(),
         state=ending.state if ending else "interrupted",
         item=item,
-        target=state.started.get("target", ""),
+        target=state.started.target,
         undelivered=is_undelivered(state),
         agent_calls=state.spend.calls,
         kept=state.kept,
@@ -84,8 +84,9 @@ def _teach(memory: LoopMemory, state: State, item: str, before: set[str]) -> lis
         return True
 
     notes = sorted(dict.fromkeys(state.lessons), key=lambda note: note[1])[-_NEW_FROM_ONE_RUN:]
-    sourced = [(text, "kept" if was_kept else "note") for text, was_kept in notes]
-    for text, source in (*sourced, *((reason, "rejection") for reason in state.rejections)):
+    sourced: list[tuple[str, Source]] = [(text, "kept" if was_kept else "note") for text, was_kept in notes]
+    sourced += [(reason, "rejection") for reason in state.rejections]
+    for text, source in sourced:
         if is_new(source, text):
             memory.learn(text, source, state.run)
 

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 
 from loopctl.errors import LoopError, UsageError
-from loopctl.journal.log import read_events
+from loopctl.journal.log import read_state
 from loopctl.journal.runs import RunDir, run_dir
 from loopctl.memory.store import commit_files
 from loopctl.process.locks import LockHeld, locked
@@ -110,7 +110,7 @@ class SharedRun:
         draft = self.run.journal.with_suffix(".fetched")
         draft.write_bytes(journal)
         try:
-            if [event.get("run") for event in read_events(draft)][:1] != [self.id]:
+            if read_state(draft).run != self.id:
                 raise LoopError(f"{self.ref} on {self.remote.name} holds no journal of that run.", "Delete that ref.")
             draft.replace(self.run.journal)
         finally:

@@ -5,11 +5,15 @@ import json
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, TypeVar
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
 
 from loopctl.errors import LoopError
-from loopctl.redaction import redact, redact_json
+from loopctl.redaction import Prose, redact, redact_prose
+from loopctl.state.records import RunState
 from loopctl.text import one_line
 
 FORMAT = 1
@@ -22,6 +26,9 @@ SETTLED_RUNS = 50
 RANKS = {"person": 3, "rejection": 3, "review": 3, "kept": 2, "note": 1}
 EVERY_LOOP = "*"
 
+Amount = Annotated[float, msgspec.Meta(ge=0, lt=1e11)]
+Source = Literal["person", "rejection", "review", "kept", "note"]
+
 
 def fingerprint(text: str) -> str:
     """The same for texts that differ only in case, spacing and the punctuation of prose."""
@@ -31,7 +38,7 @@ def fingerprint(text: str) -> str:
 
 @dataclass(frozen=True)
 class Record:
-    at: float = field(default_factory=time.time, kw_only=True)
+    at: Amount = field(default_factory=time.time, kw_only=True)
 
     @property
     def weight(self) -> tuple[int, float]:
@@ -41,36 +48,36 @@ class Record:
 
 @dataclass(frozen=True)
 class Lesson(Record):
-    text: str = ""
-    source: str = "note"  # a key of RANKS
-    origin: str = ""  # the run, the person or the comment's URL
+    text: Prose[str] = ""
+    source: Source = "note"
+    origin: Prose[str] = ""  # the run, the person or the comment's URL
 
     @property
     def weight(self) -> tuple[int, float]:
-        return RANKS.get(self.source, 0), self.at
+        return RANKS[self.source], self.at
 
 
 @dataclass(frozen=True)
 class DeadEnd(Record):
-    idea: str = ""
-    why: str = ""
+    idea: Prose[str] = ""
+    why: Prose[str] = ""
     run: str = ""
     item: str = ""
 
 
 @dataclass(frozen=True)
 class LedgerEntry(Record):
-    state: str = "running"
+    state: RunState = "running"
     item: str = ""
     target: str = ""
     agent_calls: int = 0
     kept: int = 0
-    cost_usd: float = 0.0
+    cost_usd: Amount = 0.0
     unpriced: bool = False  # a call's cost is unknown, so `cost_usd` is only a part
-    max_cost_usd: float = 0.0
-    spent_at: float = 0.0
-    reserved_usd: float = 0.0  # what a run that is still going may yet spend
-    due: float = 0.0  # when a parked run has a field check to ask; 0 if it waits for a person
+    max_cost_usd: Amount = 0.0
+    spent_at: Amount = 0.0
+    reserved_usd: Amount = 0.0  # what a run that is still going may yet spend
+    due: Amount = 0.0  # when a parked run has a field check to ask; 0 if it waits for a person
     undelivered: bool = False  # its work waits for an approval, or for another try at delivery
     shared: bool = False
     taught: tuple[str, ...] = ()  # so that a resumed run does not bring back what was forgotten
@@ -94,7 +101,7 @@ class Delivery(Record):
 @dataclass(frozen=True)
 class Pause(Record):
     paused: bool = True  # an unpause is kept too: fruitless runs are counted from it
-    reason: str = ""
+    reason: Prose[str] = ""
 
 
 R = TypeVar("R", bound=Record)
@@ -115,7 +122,7 @@ class LoopMemory:
     deliveries: dict[str, Delivery] = field(default_factory=dict)  # by run
     pauses: dict[str, Pause] = field(default_factory=dict)  # by loop, under a ref of their own
 
-    def learn(self, text: str, source: str, origin: str) -> str:
+    def learn(self, text: str, source: Source, origin: str) -> str:
         """Add a lesson, unless a better source has taught it already. Returns its id."""
         lesson = Lesson(one_line(redact(text), LESSON_CHARACTERS), source, origin)
         key = fingerprint(lesson.text)
@@ -136,7 +143,7 @@ class LoopMemory:
         )
 
     def to_bytes(self) -> bytes:
-        return json.dumps({"format": FORMAT, **redact_json(asdict(self))}, indent=1, sort_keys=True).encode() + b"\n"
+        return json.dumps({"format": FORMAT, **asdict(redact_prose(self))}, indent=1, sort_keys=True).encode() + b"\n"
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "LoopMemory":
@@ -170,19 +177,8 @@ def merged(base: LoopMemory, ours: LoopMemory, theirs: LoopMemory) -> LoopMemory
 
 
 def _records(kind: type[R], stored: object) -> dict[str, R]:
-    blank, found = kind(), {}
+    found = {}
     for key, raw in stored.items() if isinstance(stored, dict) else ():
-        if isinstance(raw, dict):
-            values: dict[str, Any] = {part.name: raw[part.name] for part in fields(kind) if part.name in raw}
-            values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
-            if all(_is_like(value, getattr(blank, name)) for name, value in values.items()):
-                found[key] = kind(**values)
+        with suppress(msgspec.ValidationError):
+            found[key] = msgspec.convert(raw, kind)
     return found
-
-
-def _is_like(value: object, default: object) -> bool:
-    if isinstance(default, float):
-        return isinstance(value, int | float) and 0 <= value < 1e11
-    if isinstance(value, tuple) and not all(isinstance(item, str) for item in value):
-        return False
-    return isinstance(value, type(default))

@@ -39,7 +39,9 @@ def _unread_checks(state: State) -> tuple[Check, ...]:
     # Later on, the run's final checks are read with an attempt or in the confirmation.
     finals_are_ours = state.task or not (state.iteration or current.next_task(state))
     first = [check for check in checks if check.role != "final"]
-    first += [check for check in current.sealed_checks(state) if check.name not in state.baseline]
+    # Without a first reading, these could show no gain.
+    compared = [*current.sealed_checks(state), *current.open_metrics(state)]
+    first += [check for check in compared if check.name not in state.baseline and check not in first]
     return tuple(first or (checks if finals_due and finals_are_ours else ()))
 
 
@@ -154,11 +156,13 @@ def _stopping(state: State, clock: Clock, ending: Ending | None) -> Step:
         return Conclude(ending)
     gaining = current.gaining_metrics(state) if state.commits else []
     if not gaining or state.head.unconfirmed_at is not None:
-        return Conclude(Ending("stalled", f"no gain was confirmed, and {ending.reason}"))
+        return Conclude(Ending("stalled", f"no gain was confirmed, and {ending.reason}", budget=ending.budget))
     if not current.is_green(state) or state.head.is_refused:
         return Conclude(ending)
     gains = [f"{c.name} went from {_value(state, c, True)} to {_value(state, c, False)}" for c in gaining]
-    return _proving(state, clock) or Conclude(Ending("improved", f"{listed(gains)}, and {ending.reason}"))
+    return _proving(state, clock) or Conclude(
+        Ending("improved", f"{listed(gains)}, and {ending.reason}", budget=ending.budget)
+    )
 
 
 def _value(state: State, check: Check, at_baseline: bool) -> str:

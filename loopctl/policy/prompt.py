@@ -60,7 +60,7 @@ def _assignment(state: State) -> dict[str, str]:
 
 def _evidence(state: State) -> dict[str, str]:
     return {
-        "Dead ends of earlier runs": _bullets(state.started["dead_ends"], 400),
+        "Dead ends of earlier runs": _bullets(state.started.dead_ends, 400),
         "Recent attempts": feedback.history(state),
         "Change course": feedback.circling(state),
         "The checks on the last kept commit": feedback.standing(state),
@@ -83,17 +83,17 @@ def _plan(state: State) -> str:
 
 
 def _skills(state: State) -> str:
-    skills = state.started["skills"]
+    skills = state.started.skills
     share = _SKILLS_CHARACTERS // max(len(skills), 1)
     return "\n\n".join(
-        f"### {skill['path']}\n\n{clip(skill['text'].strip(), share)}"
-        + (f"\n\nRead the rest in {skill['path']}." if len(skill["text"]) > share else "")
+        f"### {skill.path}\n\n{clip(skill.text.strip(), share)}"
+        + (f"\n\nRead the rest in {skill.path}." if len(skill.text) > share else "")
         for skill in skills
     )
 
 
 def _rules(state: State, slot: int) -> str:
-    rules, frozen = state.spec.verification.rules, state.started["frozen"]
+    rules, frozen = state.spec.verification.rules, state.started.frozen
     lines = [
         frozen and f"These are frozen, and a change to them is reverted: {'; '.join(frozen)}.",
         rules.keep_cases and "Existing tests may not be removed, skipped or weakened. You may add tests that pass.",
@@ -116,7 +116,7 @@ def _lessons(state: State) -> str:
     newest_first = state.lessons[::-1]
     verified = [text for text, was_kept in newest_first if was_kept]
     notes = [f"{text} (unverified)" for text, _ in newest_first if text not in verified]
-    ranked = [*state.rejections[::-1], *verified, *state.started["lessons"], *notes]
+    ranked = [*state.rejections[::-1], *verified, *state.started.lessons, *notes]
     return _bullets(list(dict.fromkeys(ranked))[: state.spec.memory.lessons], 600)
 
 

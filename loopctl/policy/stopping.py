@@ -2,7 +2,7 @@
 
 from loopctl.spec.model import DEFAULT_STALL, Stop
 from loopctl.state.fold import State
-from loopctl.state.records import Ending
+from loopctl.state.records import Budget, Ending
 from loopctl.text import dollars, duration, listed, plural
 
 FAILED_CALLS_ALLOWED = 3
@@ -35,9 +35,13 @@ def charged_in_full(runs: list[str]) -> str:
     )
 
 
+def _spent(budget: Budget, limit: str, why: str = "") -> Ending:
+    return Ending("exhausted", f"{budget} ({limit}) is spent{why}", budget=budget)
+
+
 def out_of_time(state: State, elapsed_seconds: float) -> Ending | None:
     limit = state.spec.stop.max_seconds
-    return Ending("exhausted", f"max_time ({duration(limit)}) is spent") if elapsed_seconds >= limit else None
+    return _spent("max_time", duration(limit)) if elapsed_seconds >= limit else None
 
 
 def spent_budget(state: State, elapsed_seconds: float) -> Ending | None:
@@ -47,14 +51,14 @@ def spent_budget(state: State, elapsed_seconds: float) -> Ending | None:
         return ending
     if left is not None and left <= 0:
         if stop.max_cost_usd and round(spend.known_usd, 9) >= stop.max_cost_usd:
-            return Ending("exhausted", f"max_cost ({dollars(stop.max_cost_usd)}) is spent")
+            return _spent("max_cost", dollars(stop.max_cost_usd))
         # After a resume, what the run was told at its start may no longer be the cause.
-        is_as_told = spend.by_other_runs_today_usd == state.started["spent_today_usd"]
-        unpriced = state.started.get("unpriced_today") if is_as_told else None
+        is_as_told = spend.by_other_runs_today_usd == state.started.spent_today_usd
+        unpriced = state.started.unpriced_today if is_as_told else None
         why = f": {charged_in_full(unpriced)}" if unpriced else ""
-        return Ending("exhausted", f"max_cost_per_day ({dollars(stop.max_cost_per_day_usd)}) is spent{why}")
+        return _spent("max_cost_per_day", dollars(stop.max_cost_per_day_usd), why)
     if stop.max_tokens and spend.tokens >= stop.max_tokens:
-        return Ending("exhausted", f"max_tokens ({stop.max_tokens:,}) is spent")
+        return _spent("max_tokens", f"{stop.max_tokens:,}")
     if left is not None and spend.unpriced_since_resume:
         return Ending(
             "blocked",
@@ -88,5 +92,5 @@ def reason_to_stop(state: State, elapsed_seconds: float) -> Ending | None:
     if ending := spent_budget(state, elapsed_seconds):
         return ending
     if (limit := iteration_limit(state)) and state.iteration >= limit:
-        return Ending("exhausted", f"max_iterations ({limit}) is spent")
+        return _spent("max_iterations", str(limit))
     return None

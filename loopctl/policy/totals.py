@@ -1,31 +1,31 @@
-"""A run's headline figures. The last event repeats them, so that a list of runs need not fold each journal."""
+"""A run's headline figures."""
 
-from typing import Any
+from typing import Literal
 
 from loopctl.policy import current
 from loopctl.state.fold import State
-from loopctl.state.records import Ending
+from loopctl.state.records import Ending, Totals
 
 
-def totals(state: State, ending: Ending) -> dict[str, Any]:
+def totals(state: State, ending: Ending) -> Totals:
     cost = state.spend.usd
-    return {
-        "name": state.spec.name,
-        "level": state.spec.level,
-        "completion": _completion(state, ending),
-        "iterations": state.iteration - (1 if state.slots and not state.in_hand else 0),
-        "kept": state.kept,
-        "reverted": state.reverted,
-        "agent_calls": state.spend.calls,
-        "cost_usd": cost,
-        "known_cost_usd": round(state.spend.known_usd, 6),
-        "cost_per_accepted_change": round(cost / state.kept, 6) if cost is not None and state.kept else None,
-        "tokens": state.spend.tokens,
-        "started_at": state.started["at"],
-    }
+    return Totals(
+        name=state.spec.name,
+        level=state.spec.level,
+        completion=_completion(state, ending),
+        iterations=state.iteration - (1 if state.slots and not state.in_hand else 0),
+        kept=state.kept,
+        reverted=state.reverted,
+        agent_calls=state.spend.calls,
+        cost_usd=cost,
+        known_cost_usd=round(state.spend.known_usd, 6),
+        cost_per_accepted_change=round(cost / state.kept, 6) if cost is not None and state.kept else None,
+        tokens=state.spend.tokens,
+        started_at=state.started.at,
+    )
 
 
-def _completion(state: State, ending: Ending) -> str | None:
+def _completion(state: State, ending: Ending) -> Literal["measured", "claimed"] | None:
     was_already_met = ending.state == "no_op" and state.has_baseline and current.is_green(state)
     if ending.state not in ("success", "improved") and not was_already_met:
         return None

@@ -69,11 +69,6 @@ def _is_already_committed(change: Change, secret: str) -> bool:
     return bool(search.proc.returncode == 0)
 
 
-def tells_of_a_secret(finding: str) -> bool:
-    """Whether a finding in a journal is this rule's. The key itself may be unknown by then."""
-    return finding.endswith(_ADVICE)
-
-
 def violations(rules: Rules, change: Change) -> Iterator[Violation]:
     if not rules.secrets:
         return

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
+from loopctl.redaction import redact
 from loopctl.spec import values
 from loopctl.spec.build_agents import build_agents
 from loopctl.spec.model import Check, Kind, Role
@@ -82,4 +83,4 @@ def with_unique_names(groups: Sequence[tuple[str, tuple[Check, ...]]]) -> list[t
 
 
 def _default_name(check: Check) -> str:
-    return "hidden check" if check.hidden else one_line(check.command, _NAME_LENGTH) or check.kind
+    return "hidden check" if check.hidden else one_line(redact(check.command), _NAME_LENGTH) or check.kind

@@ -73,6 +73,11 @@ class Check:
         return self.kind == "metric" and self.target is None and self.is_goal
 
     @property
+    def is_secret(self) -> bool:
+        """Whether the agent must not learn what it runs."""
+        return self.hidden or self.role == "sealed"
+
+    @property
     def is_deferred(self) -> bool:
         """Whether the run parks for the answer."""
         return self.kind in ("field", "human")
@@ -227,5 +232,5 @@ class Spec:
 
     @property
     def level(self) -> int:
-        """The highest rung among the goal and final checks."""
+        """The highest level among the goal and final checks."""
         return max((check.level for check in self.all_checks if check.is_goal), default=1)

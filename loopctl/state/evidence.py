@@ -1,55 +1,56 @@
 """Readings as the journal stores them. Cases are stored as a difference, so a large suite is written out once."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any
 
-from loopctl.redaction import restore_json
+from msgspec import Struct
+
+from loopctl.redaction import Prose
 from loopctl.spec.model import Check
-from loopctl.state.reading import Failure, Reading
+from loopctl.state.reading import CaseStatus, CheckOutcome, Failure, Reading
 from loopctl.text import plural
 
 Readings = Mapping[str, Reading]  # by the check's name
 
 
-def encode(readings: Readings, against: Readings) -> dict[str, Any]:
+class StoredReading(Struct, omit_defaults=True):
+    outcome: CheckOutcome
+    seconds: float
+    cases: dict[str, CaseStatus] | None = None  # those that differ from the head's; None if it has no cases
+    gone: tuple[str, ...] = ()
+    count: int | None = None
+    failures: tuple[Failure, ...] = ()
+    samples: tuple[float, ...] = ()
+    detail: Prose[str] = ""
+
+
+class Evidence(Struct):
+    tree: str
+    spec: str  # its digest
+    readings: dict[str, StoredReading]
+
+
+def encode(readings: Readings, against: Readings) -> dict[str, StoredReading]:
     return {name: _encode(reading, against.get(name)) for name, reading in readings.items()}
 
 
-def decode(stored: Mapping[str, Any], against: Readings) -> dict[str, Reading]:
-    # A check that is named after its command may have a key in its name, and must still match the spec.
-    named = {restore_json(name): entry for name, entry in stored.items()}
-    return {name: _decode(entry, against.get(name)) for name, entry in named.items()}
+def decode(stored: Mapping[str, StoredReading], against: Readings) -> dict[str, Reading]:
+    return {name: _decode(entry, against.get(name)) for name, entry in stored.items()}
 
 
-def _encode(reading: Reading, before: Reading | None) -> dict[str, Any]:
-    entry: dict[str, Any] = {"outcome": reading.outcome, "seconds": round(reading.seconds, 3)}
-    if reading.cases:
-        old = before.cases if before else {}
-        entry["cases"] = {case: status for case, status in reading.cases.items() if old.get(case) != status}
-        entry["gone"] = [case for case in old if case not in reading.cases]
-    if reading.count is not None:
-        entry["count"] = reading.count
-    extras = {
-        "failures": [asdict(failure) for failure in reading.failures],
-        "samples": list(reading.samples),
-        "detail": reading.detail,
-    }
-    return entry | {key: value for key, value in extras.items() if value}
+def _encode(new: Reading, before: Reading | None) -> StoredReading:
+    old = before.cases if before and new.cases else {}
+    cases = {case: status for case, status in new.cases.items() if old.get(case) != status} if new.cases else None
+    gone = tuple(case for case in old if case not in new.cases)
+    seconds = round(new.seconds, 3)
+    return StoredReading(new.outcome, seconds, cases, gone, new.count, new.failures, new.samples, new.detail)
 
 
-def _decode(entry: Mapping[str, Any], before: Reading | None) -> Reading:
-    cases = {**(before.cases if before else {}), **entry["cases"]} if "cases" in entry else {}
-    for case in entry.get("gone", ()):
+def _decode(entry: StoredReading, before: Reading | None) -> Reading:
+    cases = {} if entry.cases is None else {**(before.cases if before else {}), **entry.cases}
+    for case in entry.gone:
         cases.pop(case, None)
     return Reading(
-        entry["outcome"],
-        cases,
-        tuple(Failure(**failure) for failure in entry.get("failures", ())),
-        entry.get("count"),
-        tuple(entry.get("samples", ())),
-        entry.get("detail", ""),
-        seconds=entry["seconds"],
+        entry.outcome, cases, entry.failures, entry.count, entry.samples, entry.detail, seconds=entry.seconds
     )
 
 

@@ -3,36 +3,36 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import assert_never
 
 from loopctl.errors import LoopError
-from loopctl.journal.log import Event, digest, read_events
 from loopctl.redaction import restore_json
 from loopctl.spec.build import build_spec
 from loopctl.spec.model import Spec, Task
 from loopctl.spec.overrides import with_overrides
-from loopctl.state.evidence import decode, score
+from loopctl.state import events
+from loopctl.state.evidence import Evidence, decode, score
 from loopctl.state.reading import Reading
-from loopctl.state.records import Attempt, Ending, Head, Streaks, TaskState
+from loopctl.state.records import Attempt, Delivered, Ending, Head, Streaks, TaskState
 from loopctl.state.spend import Spend
-from loopctl.state.verdict import Finding, Verdict
+from loopctl.state.verdict import Verdict
 
 _NOTES_KEPT = 20
 
 
 class State:
-    def __init__(self, started: Event) -> None:
-        self.started = started  # what the run was given; see commands/opening.py
-        self.run: str = started["run"]
-        self.branch: str = started["branch"]
-        self.base: str = started["base"]
-        self.work_item: str = started["work_item"]
-        self.spec_digest = digest(started["spec"])
-        self._stored_spec = restore_json(started["spec"])
+    def __init__(self, started: events.Started) -> None:
+        self.started = started
+        self.run = started.run
+        self.branch = started.branch
+        self.base = started.base
+        self.work_item = started.work_item
+        self.is_dry_run = False
+        self._document = restore_json(started.spec.document)
         self.spec = self._build_spec()
-        self.work_dir = Path(started["work_dir"])
-        self.spend = Spend(by_other_runs_today_usd=started["spent_today_usd"])
-        self.head = Head(self.base, started["base_tree"])
+        self.work_dir = Path(started.work_dir)
+        self.spend = Spend(by_other_runs_today_usd=started.spent_today_usd)
+        self.head = Head(self.base, started.base_tree)
         self.baseline: dict[str, Reading] = {}  # each check's first reading
         self.at_base: dict[str, Reading] = {}  # those of them that were made on the base
         self.has_baseline = False
@@ -42,7 +42,6 @@ class State:
         self.slots_at_work: set[int] = set()  # where a maker may have edits that no snapshot holds
         self.in_hand: list[Attempt] = []
         self.attempts: list[Attempt] = []  # the settled ones
-        self._lessons_in_hand: dict[str, list[str]] = {}
         self.kept = self.reverted = 0
         self.measured_trees: dict[str, Attempt] = {}
         self.flaky: dict[str, frozenset[str]] = {}
@@ -59,48 +58,94 @@ class State:
         self.steering: list[str] = []
         self.lessons: list[tuple[str, bool]] = []  # the agent's notes, and whether their work was kept
         self.rejections: list[str] = []
-        self.notices: list[str] = list(started["notices"])
-        self.delivery: dict[str, Any] = {}
+        self.notices = list(started.notices)
+        self.delivery = Delivered()
         self.conclusion: Ending | None = None  # decided, but perhaps not yet delivered
         self.ending: Ending | None = None
-        self.elapsed_seconds: float = started["elapsed"]
-        self.last_event_at: float = started["at"]
+        self.elapsed_seconds = started.elapsed
+        self.last_event_at = started.at
 
     @classmethod
-    def fold(cls, events: Iterable[Event]) -> "State":
-        remaining = iter(events)
+    def fold(cls, journal: Iterable[events.Event]) -> "State":
+        remaining = iter(journal)
         first = next(remaining, None)
-        if first is None:
+        if not isinstance(first, events.Started):
             raise LoopError("This run was ended before its first event.", "Start a new one with `loopctl run`.")
         state = cls(first)
         for event in remaining:
             state.apply(event)
         return state
 
-    @classmethod
-    def read(cls, journal: Path) -> "State":
-        return cls.fold(read_events(journal))
-
-    def apply(self, event: Event) -> None:
-        self.elapsed_seconds, self.last_event_at = event["elapsed"], event["at"]
-        for attribute in ("flaky", "unstable"):
-            known = getattr(self, attribute)
-            for check, names in event.get(attribute, {}).items():
-                known[check] = known.get(check, frozenset()) | frozenset(names)
-        if handler := getattr(self, f"_on_{event['type']}", None):
-            handler(event)
+    def apply(self, event: events.Event) -> None:
+        self.elapsed_seconds, self.last_event_at = event.elapsed, event.at
+        match event:
+            case events.Started() | events.RateLimited():
+                pass
+            case events.Resumed():
+                self._on_resumed(event)
+            case events.Notice():
+                self.notices += [] if event.text in self.notices else [event.text]
+            case events.Steered():
+                self.steering = [*self.steering, event.text][-_NOTES_KEPT:]
+            case events.Salvaged():
+                self.slots_at_work.discard(event.slot)
+                if event.ref:
+                    self.notices.append(f"The unfinished edits of the interrupted run are saved at {event.ref}.")
+            case events.Measured():
+                self._note_readings(event.evidence)
+                self.has_baseline = True
+            case events.Unsealed():
+                self.head.sealed = decode(event.evidence.readings, self.head.readings)
+            case events.CallStarted():
+                self.spend.start_call(event.call)
+                self.slots_at_work |= {event.slot} if event.role == "maker" else set()
+            case events.CallFinished():
+                self.spend.finish_call(event)
+            case events.IterationStarted():
+                self.iteration, self.slots = event.iteration, event.slots
+            case events.Proposed():
+                self._on_proposed(event)
+            case events.Judged():
+                self._on_judged(event)
+            case events.Settled():
+                self._on_settled(event)
+            case events.Confirmed():
+                self._note_readings(event.evidence)
+                self._note_flaky(event.flaky, {})
+                self.head.confirmed, self.head.objection = event.ok, event.objection
+                self.head.unconfirmed_at = None if event.ok else self.iteration
+            case events.TasksListed():
+                self._on_tasks_listed(event)
+            case events.TaskStarted():
+                self._on_task_started(event)
+            case events.TaskEnded():
+                self._on_task_ended(event)
+            case events.Escalated():
+                self.escalations, self.streaks = self.escalations + 1, Streaks()
+            case events.Directed():
+                self.direction, self.directed_after, self.blocked_on = event.text, self.iteration, event.blocked_on
+            case events.Answered():
+                self._on_answered(event)
+            case events.WorkDelivered():
+                self.head.delivered_at, self.delivery = event.at, event.delivery
+            case events.Concluded():
+                self.conclusion = Ending(event.state, event.reason, None, event.due, event.budget)
+            case events.Ended():
+                self.ending = Ending(event.state, event.reason, event.exit_code, event.due, event.budget)
+            case _:
+                assert_never(event)
 
     def latest_in_slots(self) -> list[Attempt]:
         return sorted({attempt.slot: attempt for attempt in self.in_hand}.values(), key=lambda attempt: attempt.slot)
 
     def _build_spec(self) -> Spec:
-        stored = self._stored_spec
-        return build_spec(stored["document"], stored["params"], stored["name"])
+        stored = self.started.spec
+        return build_spec(self._document, restore_json(stored.params), restore_json(stored.name))
 
-    def _on_resumed(self, event: Event) -> None:
-        self._stored_spec["document"] = with_overrides(self._stored_spec["document"], **event["overrides"])
-        self.spec, self.work_dir = self._build_spec(), Path(event["work_dir"])
-        self.spend.resume(event["spent_today_usd"])
+    def _on_resumed(self, event: events.Resumed) -> None:
+        self._document = with_overrides(self._document, **event.overrides)
+        self.spec, self.work_dir = self._build_spec(), Path(event.work_dir)
+        self.spend.resume(event.spent_today_usd)
         ending, self.ending = self.ending, None
         # A killed or interrupted run goes on as if nothing had happened. So does one whose delivery failed.
         if ending and ending.state != "interrupted" and (not self.conclusion or self.conclusion.state == ending.state):
@@ -116,82 +161,59 @@ class State:
                 del self.head.readings[judge]
         self.task_states = {n: "pending" if s in ("stalled", "skipped") else s for n, s in self.task_states.items()}
 
-    def _on_notice(self, event: Event) -> None:
-        if event["text"] not in self.notices:
-            self.notices.append(event["text"])
-
-    def _on_salvaged(self, event: Event) -> None:
-        self.slots_at_work.discard(event["slot"])
-        if event["ref"]:
-            self.notices.append(f"The edits in hand when the run was cut short are kept at {event['ref']}.")
-
-    def _on_steered(self, event: Event) -> None:
-        self.steering = [*self.steering, event["text"]][-_NOTES_KEPT:]
-
-    def _on_measured(self, event: Event) -> None:
-        readings = decode(event["evidence"]["readings"], self.head.readings)
-        self._note_first_readings(readings)
-        self.head.readings |= readings
-        self.has_baseline = True
-
-    def _note_first_readings(self, readings: dict[str, Reading]) -> None:
+    def _note_readings(self, evidence: Evidence) -> None:
+        readings = decode(evidence.readings, self.head.readings)
         self.baseline = readings | self.baseline
         if not self.commits:
             self.at_base = dict(self.baseline)
+        self.head.readings |= readings
 
-    def _on_unsealed(self, event: Event) -> None:
-        self.head.sealed = decode(event["evidence"]["readings"], self.head.readings)
+    def _note_flaky(self, flaky: events.CasesByCheck, unstable: events.CasesByCheck) -> None:
+        for known, found in ((self.flaky, flaky), (self.unstable, unstable)):
+            known |= {check: known.get(check, frozenset()) | frozenset(names) for check, names in found.items()}
 
-    def _on_call_started(self, event: Event) -> None:
-        self.spend.start_call(event["call"])
-        if event["role"] == "maker":
-            self.slots_at_work.add(event["slot"])
-
-    def _on_call_finished(self, event: Event) -> None:
-        self.spend.finish_call(event)
-
-    def _on_iteration_started(self, event: Event) -> None:
-        self.iteration, self.slots = event["iteration"], event["slots"]
-
-    def _on_proposed(self, event: Event) -> None:
-        given = {key: event[key] for key in ("slot", "repair", "agent", "call", "tree", "status", "summary", "detail")}
+    def _on_proposed(self, event: events.Proposed) -> None:
         attempt = Attempt(
             iteration=self.iteration,
+            slot=event.slot,
+            repair=event.repair,
+            agent=event.agent,
+            call=event.call,
             task=self.task.name if self.task else None,
-            parent=self.head.commit,
-            is_empty=event["tree"] == self.head.tree,
-            denied_tools=tuple(event["denied_tools"]),
-            left_out=tuple(event["left_out"]),
-            cost_usd=event["cost_usd"],
-            **given,
+            parent=event.parent,
+            tree=event.tree,
+            is_empty=event.tree == self.head.tree,
+            status=event.status,
+            summary=event.summary,
+            detail=event.detail,
+            denied_tools=event.denied_tools,
+            left_out=event.left_out,
+            cost_usd=event.cost_usd,
+            lessons=event.lessons,
         )
         failed = next((earlier for earlier in self.latest_in_slots() if earlier.slot == attempt.slot), None)
         if failed and failed.tree == attempt.tree:
             attempt.is_idle_repair, attempt.verdict, attempt.readings = True, failed.verdict, failed.readings
         self.in_hand.append(attempt)
         self.slots_at_work.discard(attempt.slot)
-        self.lessons = [*self.lessons, *((text, False) for text in event["lessons"])][-_NOTES_KEPT * 5 :]
-        self._lessons_in_hand[attempt.name] = event["lessons"]
+        self.lessons = [*self.lessons, *((text, False) for text in event.lessons)][-_NOTES_KEPT * 5 :]
 
-    def _on_judged(self, event: Event) -> None:
-        attempt = next(attempt for attempt in self.in_hand if attempt.name == event["attempt"])
-        progress, regressions = (
-            tuple(Finding(**{**finding, "cases": tuple(finding["cases"])}) for finding in event[key])
-            for key in ("progress", "regressions")
-        )
-        attempt.verdict = Verdict(event["keep"], progress, regressions)
-        attempt.tree, attempt.files = event["evidence"]["tree"], tuple(event["files"])  # a hook may have edited it
-        attempt.changed_lines = event["changed_lines"]
-        attempt.readings = decode(event["evidence"]["readings"], self.head.readings)
+    def _on_judged(self, event: events.Judged) -> None:
+        attempt = next(attempt for attempt in self.in_hand if attempt.name == event.attempt)
+        attempt.verdict = Verdict(event.keep, event.progress, event.regressions)
+        self._note_flaky(event.flaky, event.unstable)
+        attempt.tree, attempt.files = event.evidence.tree, event.files  # a hook may have edited it
+        attempt.changed_lines = event.changed_lines
+        attempt.readings = decode(event.evidence.readings, self.head.readings)
         attempt.scores = {name: score(reading) for name, reading in attempt.readings.items()}
-        attempt.evidence_digest = digest(event["evidence"])
+        attempt.evidence_digest = event.evidence_digest
         self.measured_trees.setdefault(attempt.tree, attempt)
 
-    def _on_settled(self, event: Event) -> None:
+    def _on_settled(self, event: events.Settled) -> None:
         last = self.latest_in_slots()
-        winner = next((attempt for attempt in last if attempt.name == event["kept"]), None)
+        winner = next((attempt for attempt in last if attempt.name == event.kept), None)
         for attempt in self.in_hand:
-            attempt.commit = event["commits"].get(attempt.name)
+            attempt.commit = event.commits.get(attempt.name)
             is_mended = winner is not None and winner.slot == attempt.slot
             attempt.outcome = (
                 "kept"
@@ -206,7 +228,7 @@ class State:
         self.reverted += reverted
         self.reverted_in_task += reverted
         if winner:
-            self._keep(winner, event["commits"][winner.name])
+            self._keep(winner, event.commits[winner.name])
         self._count_streaks(last, kept=winner is not None)
         claimants = [winner] if winner else [attempt for attempt in last if attempt.is_empty]
         stands = self.kept_in_task > 0 or self.reverted_in_task == 0
@@ -221,8 +243,7 @@ class State:
         self.commits.append(commit)
         self.kept += 1
         self.kept_in_task += 1
-        proven = self._lessons_in_hand[winner.name]
-        self.lessons = [(text, was_kept or text in proven) for text, was_kept in self.lessons]
+        self.lessons = [(text, was_kept or text in winner.lessons) for text, was_kept in self.lessons]
 
     def _count_streaks(self, last: list[Attempt], *, kept: bool) -> None:
         idle, was = all(attempt.is_empty for attempt in self.in_hand), self.streaks
@@ -240,59 +261,35 @@ class State:
         recent = len(self.in_hand) + _NOTES_KEPT
         for attempt in self.attempts[-recent - len(self.in_hand) : -recent]:
             attempt.readings = {}
-        self.in_hand, self.slots, self._lessons_in_hand = [], 0, {}
+        self.in_hand, self.slots = [], 0
 
-    def _on_confirmed(self, event: Event) -> None:
-        readings = decode(event["evidence"]["readings"], self.head.readings)
-        self._note_first_readings(readings)
-        self.head.readings |= readings
-        self.head.confirmed, self.head.objection = event["ok"], event["objection"]
-        self.head.unconfirmed_at = None if event["ok"] else self.iteration
-
-    def _on_tasks_listed(self, event: Event) -> None:
-        found = [Task(**{**task, "needs": tuple(task["needs"])}) for task in event["tasks"]]
+    def _on_tasks_listed(self, event: events.TasksListed) -> None:
+        found = [Task(task.name, task.goal, task.needs, line=task.line, ticked=task.ticked) for task in event.tasks]
         self.tasks = list(self.spec.tasks.inline or found)
         self.task_states = {task.name: "done" if task.ticked else "pending" for task in self.tasks}
 
-    def _on_task_started(self, event: Event) -> None:
-        self.task = next(task for task in self.tasks or () if task.name == event["task"])
+    def _on_task_started(self, event: events.TaskStarted) -> None:
+        self.task = next(task for task in self.tasks or () if task.name == event.task)
         self.task_states[self.task.name] = "active"
         self.kept_in_task = self.reverted_in_task = self.escalations = 0
         self.streaks, self.is_claimed, self.measured_trees, self.direction = Streaks(), False, {}, ""
         for check in self.task.checks:  # a task that is tried again is read again
             self.head.readings.pop(check.name, None)
 
-    def _on_task_ended(self, event: Event) -> None:
-        self.task_states[event["task"]] = event["state"]
-        self.task_states |= dict.fromkeys(event["skipped"], "skipped")
-        self.rests_on_claim |= event["claimed"]
+    def _on_task_ended(self, event: events.TaskEnded) -> None:
+        self.task_states[event.task] = event.state
+        self.task_states |= dict.fromkeys(event.skipped, "skipped")
+        self.rests_on_claim |= event.claimed
         self.task, self.streaks, self.escalations, self.measured_trees = None, Streaks(), 0, {}
-        if event["commit"]:
-            self.head = Head(event["commit"], event["tree"], self.head.readings)
-            self.commits.append(event["commit"])
+        if event.commit and event.tree:
+            self.head = Head(event.commit, event.tree, self.head.readings)
+            self.commits.append(event.commit)
 
-    def _on_escalated(self, event: Event) -> None:
-        self.escalations += 1
-        self.streaks = Streaks()
-
-    def _on_directed(self, event: Event) -> None:
-        self.direction, self.directed_after, self.blocked_on = event["text"], self.iteration, event["blocked_on"]
-
-    def _on_answered(self, event: Event) -> None:
-        """By a person or the field. `passed` is None while the field does not know."""
-        self.head.asked_at[event["check"]] = event["at"]
-        if event["passed"]:
-            self.head.answered.add(event["check"])
-        elif event["passed"] is not None:
-            self.head.is_refused, self.head.objection, self.is_claimed = True, event["objection"], False
+    def _on_answered(self, event: events.Answered) -> None:
+        self.head.asked_at[event.check] = event.at
+        if event.passed:
+            self.head.answered.add(event.check)
+        elif event.passed is not None:
+            self.head.is_refused, self.head.objection, self.is_claimed = True, event.objection, False
             self.streaks = Streaks()
-            self.rejections += [event["reason"]] if event["by"] == "human" else []
-
-    def _on_delivered(self, event: Event) -> None:
-        self.head.delivered_at, self.delivery = event["at"], event["delivery"]
-
-    def _on_concluded(self, event: Event) -> None:
-        self.conclusion = Ending(event["state"], event["reason"], due=event["due"])
-
-    def _on_ended(self, event: Event) -> None:
-        self.ending = Ending(event["state"], event["reason"], event["exit_code"], event["due"])
+            self.rejections += [event.reason] if event.by == "human" else []

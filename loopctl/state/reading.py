@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
 
+from loopctl.redaction import Prose
+
 # A case's id is "<module>::<name>", with any parameters last, in brackets. It holds no path of the checkout.
 # "broken" marks a module that could not be collected or compiled. Its id is the module's, or WHOLE_SUITE.
 CaseStatus = Literal["pass", "fail", "skip", "broken"]
+CheckOutcome = Literal["pass", "fail", "unmeasured"]
 WHOLE_SUITE = "(build)"
 MAX_FAILURES = 50
 
@@ -17,14 +20,14 @@ class Failure:
     """Where, what was seen and what was expected."""
 
     case: str
-    message: str
+    message: Prose[str]
     file: str = ""  # relative to the checkout
     line: int | None = None
 
 
 @dataclass(frozen=True)
 class Reading:
-    outcome: Literal["pass", "fail", "unmeasured"]
+    outcome: CheckOutcome
     cases: Mapping[str, CaseStatus] = field(default_factory=dict)
     failures: tuple[Failure, ...] = ()  # worst first, at most MAX_FAILURES
     count: int | None = None

@@ -3,12 +3,20 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from loopctl.journal.runs import REFS
-from loopctl.rules.secrets import tells_of_a_secret
+from msgspec import Struct
+
 from loopctl.state.reading import Reading
 from loopctl.state.verdict import Verdict
 
-Outcome = Literal["open", "kept", "reverted", "repaired", "unchanged"]
+REFS = "refs/loopctl/runs"
+
+AgentRole = Literal["maker", "judge", "controller"]
+AgentStatus = Literal["ok", "done", "blocked", "rate_limited", "error"]
+RunState = Literal[
+    "success", "improved", "no_op", "error", "blocked", "stalled", "exhausted", "waiting", "interrupted", "running"
+]
+Budget = Literal["max_iterations", "max_cost", "max_cost_per_day", "max_tokens", "max_time"]
+AttemptOutcome = Literal["open", "kept", "reverted", "repaired", "unchanged"]
 TaskState = Literal["pending", "active", "done", "stalled", "skipped"]
 
 
@@ -25,12 +33,13 @@ class Attempt:
     parent: str
     tree: str
     is_empty: bool
-    status: str
+    status: AgentStatus
     summary: str
     detail: str
     denied_tools: tuple[str, ...]
     left_out: tuple[str, ...]
     cost_usd: float | None
+    lessons: list[str]
     is_idle_repair: bool = False  # it left the failed tree as it was, and shares its verdict
     verdict: Verdict | None = None
     files: tuple[str, ...] = ()
@@ -38,7 +47,7 @@ class Attempt:
     scores: dict[str, float | None] = field(default_factory=dict)
     readings: dict[str, Reading] = field(default_factory=dict)  # without cases once its iteration is settled
     evidence_digest: str = ""
-    outcome: Outcome = "open"
+    outcome: AttemptOutcome = "open"
     commit: str | None = None
 
     @property
@@ -52,7 +61,7 @@ class Attempt:
 
     @property
     def holds_a_key(self) -> bool:
-        return bool(self.verdict and any(tells_of_a_secret(finding.text) for finding in self.verdict.regressions))
+        return bool(self.verdict and any(finding.kind == "secret" for finding in self.verdict.regressions))
 
     def ref(self, run: str) -> str:
         """Where it can be had back, unless it was kept."""
@@ -77,10 +86,36 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Ending:
-    state: str
+    state: RunState
     reason: str
     exit_code: int | None = None  # only where the state does not tell it
     due: float | None = None  # when a run that waits for a field result should ask again
+    budget: Budget | None = None  # the one that was spent
+
+
+class Delivered(Struct, omit_defaults=True):
+    """All empty where the work stays on its local branch."""
+
+    remote: str = ""
+    branch: str = ""
+    url: str = ""
+
+
+class Totals(Struct):
+    """The last event repeats these, so that a list of runs need not fold each journal."""
+
+    name: str
+    level: int
+    completion: Literal["measured", "claimed"] | None
+    iterations: int
+    kept: int
+    reverted: int
+    agent_calls: int
+    cost_usd: float | None
+    known_cost_usd: float
+    cost_per_accepted_change: float | None
+    tokens: int
+    started_at: float
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from loopctl.journal.log import Event
+from loopctl.state.events import CallFinished
 
 
 @dataclass
@@ -24,12 +24,12 @@ class Spend:
         self.calls += 1
         self._unfinished.add(number)
 
-    def finish_call(self, event: Event) -> None:
-        self._unfinished.discard(event["call"])
-        self.tokens += (event["input_tokens"] or 0) + (event["output_tokens"] or 0)
-        if event["cost_usd"] is not None:
-            self.known_usd += event["cost_usd"]
-        elif event["status"] != "rate_limited":
+    def finish_call(self, event: CallFinished) -> None:
+        self._unfinished.discard(event.call)
+        self.tokens += (event.input_tokens or 0) + (event.output_tokens or 0)
+        if event.cost_usd is not None:
+            self.known_usd += event.cost_usd
+        elif event.status != "rate_limited":
             self.unpriced_calls += 1
             self.unpriced_since_resume += 1
 

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal, get_args
 
+from loopctl.redaction import Prose
 from loopctl.spec.model import Check
 from loopctl.state import noise
 from loopctl.state.evidence import Readings, red_cases
@@ -12,22 +14,24 @@ from loopctl.text import listed, one_line, plural
 
 WHOLE_CHECK = ""  # a check without cases is one case, of this name
 HIDDEN_CHECK_FAILED = "a hidden check failed"
-_PROGRESS = ("fixed", "collected", "passes", "lower", "better")
 
+Progress = Literal["fixed", "collected", "passes", "lower", "better"]
+Regression = Literal["fails", "new_failure", "skipped", "gone", "higher", "worse", "unmeasured"]
+FindingKind = Literal[Progress, Regression, "rule", "secret", "hook", "repeat"]
 Cases = Mapping[str, CaseStatus]
 
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str
-    text: str
+    kind: FindingKind
+    text: Prose[str]
     check: str = ""
     cases: tuple[str, ...] = ()
     hidden: bool = False
 
     @property
     def is_progress(self) -> bool:
-        return self.kind in _PROGRESS
+        return self.kind in get_args(Progress)
 
     @property
     def text_for_agent(self) -> str:
@@ -142,7 +146,7 @@ def _cases(check: Check, base: Reading, before: Reading, after: Reading, criteri
     was_broken = [case for case, status in old.items() if status == "broken"]
     now_broken = [case for case, status in new.items() if status == "broken"]
     broken_at_base = [case for case, status in first.items() if status == "broken"]
-    found: dict[str, list[str]] = defaultdict(list)
+    found: dict[FindingKind, list[str]] = defaultdict(list)
 
     for case, status in new.items():
         was = old.get(case)

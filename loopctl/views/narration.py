@@ -3,90 +3,90 @@
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from loopctl.journal.log import Event
 from loopctl.policy.stopping import iteration_limit
 from loopctl.spec.model import AgentSpec
+from loopctl.state import events
+from loopctl.state.events import Event
 from loopctl.state.evidence import describe
 from loopctl.state.fold import State
 from loopctl.state.reading import Reading
-from loopctl.state.records import Attempt
+from loopctl.state.records import Attempt, Delivered
 from loopctl.text import clip, dollars, duration, listed, plural, tail
 from loopctl.views import wording
 from loopctl.views.lines import Line, safe
 
 _FAILURES_SHOWN = 5
-_LEAK = "are not secret"  # in the notice of commands/opening.py, which says why
 
 
 def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Line]:
     """`state` has taken the event in."""
-    match event["type"]:
-        case "started" | "resumed":
+    match event:
+        case events.Started() | events.Resumed():
             yield from header(state)
-            if event["type"] == "started":  # each notice is told once, when it arises
+            if isinstance(event, events.Started):  # each notice is told once, when it arises
                 yield from (Line("note", text, "warning") for text in state.notices)
             yield Line()
-        case "notice":
-            yield Line("note", event["text"], "warning")
-        case "salvaged" if event["ref"]:
+        case events.Notice():
+            yield Line("note", event.text, "warning")
+        case events.Salvaged() if event.ref:
             yield Line("note", state.notices[-1], "warning")
-        case "measured":
-            names = event["evidence"]["readings"]
+        case events.Measured():
+            names = event.evidence.readings
             readings = {name: reading for name, reading in state.head.readings.items() if name in names}
             yield from (Line("baseline", f"{name}: {describe(reading)}") for name, reading in readings.items())
             # A failure with no cases may be a mistake in the check, which only its output shows.
             hidden = {check.name for check in state.spec.all_checks if check.hidden}
             bare = (r for name, r in readings.items() if r.outcome == "fail" and not r.failures and name not in hidden)
             yield from _failures(readings.values() if verbose else bare)
-        case "settled":
+        case events.Settled():
             latest = takewhile(lambda attempt: attempt.iteration == state.iteration, reversed(state.attempts))
             for attempt in reversed(list(latest)):
                 yield from attempt_lines(attempt)
                 yield from _failures(attempt.readings.values() if verbose else ())
-        case "confirmed" if event["ok"]:
-            rounds = f", {event['rounds']} times in a row" if event["rounds"] > 1 else ""
-            yield Line("confirmed", f"{event['commit'][:8]} in a fresh checkout{rounds}", "good")
-        case "confirmed":
-            yield Line("unconfirmed", f"not confirmed in a fresh checkout: {event['reason']}", "bad")
+        case events.Confirmed() if event.ok:
+            rounds = f", {event.rounds} times in a row" if event.rounds > 1 else ""
+            yield Line("confirmed", f"{event.commit[:8]} in a fresh checkout{rounds}", "good")
+        case events.Confirmed():
+            yield Line("unconfirmed", f"not confirmed in a fresh checkout: {event.reason}", "bad")
         case _:
             yield from _steering(event)
-    for check, cases in event.get("flaky", {}).items():
+    for check, cases in event.flaky.items() if isinstance(event, events.Judged | events.Confirmed) else ():
         if cases:
             yield Line("flaky", listed([case or check for case in cases]), "warning")
 
 
-def calling(event: Event, state: State) -> Line:
-    slot = f".{event['slot']}" if event["slot"] > 1 else ""
-    label = f"{event['iteration']}{slot} {event['role']}" if event["iteration"] else event["role"]
-    is_repair = event["role"] == "maker" and any(attempt.slot == event["slot"] for attempt in state.in_hand)
-    return Line(label, f"calling {event['agent']}" + (" to mend its attempt" if is_repair else ""))
+def calling(event: events.CallStarted, state: State) -> Line:
+    slot = f".{event.slot}" if event.slot > 1 else ""
+    label = f"{event.iteration}{slot} {event.role}" if event.iteration else event.role
+    is_repair = event.role == "maker" and any(attempt.slot == event.slot for attempt in state.in_hand)
+    return Line(label, f"calling {event.agent}" + (" to mend its attempt" if is_repair else ""))
 
 
 def _steering(event: Event) -> Iterator[Line]:
-    match event["type"]:
-        case "tasks_listed":
-            yield Line("plan", plural(len(event["tasks"]), "task"))
-        case "task_started":
-            yield Line("task", event["task"])
-        case "task_ended":
-            claim = ", on the agent's claim" if event["claimed"] else ""
-            skipped = f"; skipped with it: {listed(event['skipped'])}" if event["skipped"] else ""
-            yield Line(f"task {event['state']}", f"{event['task']}{claim}{skipped}", wording.tone_of(event["state"]))
-        case "escalated":
-            yield Line("escalated", f"{event['agent']} takes over", "warning")
-        case "directed" if event["text"]:
-            yield Line("controller", clip(event["text"], 300))
-        case "steered":
-            yield Line("steered", clip(event["text"], 300))
-        case "rate_limited":
-            why = f": {event['detail']}" if event["detail"] else ""
-            yield Line("rate limited", f"waiting {duration(event['seconds'])}{why}", "warning")
-        case "answered" if event["passed"] is not None:
-            yes, no = ("approved", "rejected") if event["by"] == "human" else ("confirmed", "refuted")
-            words = f"{event['check']}: {clip(event['reason'], 300)}" if event["reason"] else event["check"]
-            yield Line(yes, words, "good") if event["passed"] else Line(no, words, "bad")
-        case "delivered" if event["delivery"]:
-            yield Line("delivered", destination(event["delivery"]), "good")
+    match event:
+        case events.TasksListed():
+            yield Line("plan", plural(len(event.tasks), "task"))
+        case events.TaskStarted():
+            yield Line("task", event.task)
+        case events.TaskEnded():
+            claim = ", on the agent's claim" if event.claimed else ""
+            skipped = f"; skipped with it: {listed(event.skipped)}" if event.skipped else ""
+            yield Line(f"task {event.state}", f"{event.task}{claim}{skipped}", wording.tone_of(event.state))
+        case events.Escalated():
+            yield Line("escalated", f"{event.agent} takes over", "warning")
+        case events.Directed() if event.text:
+            yield Line("controller", clip(event.text, 300))
+        case events.Steered():
+            yield Line("steered", clip(event.text, 300))
+        case events.RateLimited():
+            why = f": {event.detail}" if event.detail else ""
+            yield Line("rate limited", f"waiting {duration(event.seconds)}{why}", "warning")
+        case events.Answered() if event.passed is not None:
+            yes, no = ("approved", "rejected") if event.by == "human" else ("confirmed", "refuted")
+            words = f"{event.check}: {clip(event.reason, 300)}" if event.reason else event.check
+            yield Line(yes, words, "good") if event.passed else Line(no, words, "bad")
+        case events.WorkDelivered() if event.delivery.branch:
+            yield Line("delivered", destination(event.delivery), "good")
 
 
 def header(state: State) -> Iterator[Line]:
@@ -103,11 +103,11 @@ def header(state: State) -> Iterator[Line]:
     yield Line("goal", safe(spec.goal, 200))
     yield Line("agent", "; ".join(roles))
     claim = "; success also needs the agent's claim" if spec.stop.until == "done" else ""
-    yield Line("rung", wording.rung(spec.level) + claim)
+    yield Line("level", wording.level_of(spec.level).removeprefix("level ") + claim)
     yield Line("limits", _limits(state))
-    yield Line("frozen", "; ".join(state.started["frozen"]) or "nothing")
+    yield Line("frozen", "; ".join(state.started.frozen) or "nothing")
     if hidden := [check.name for check in spec.all_checks if check.hidden]:
-        is_secret = spec.workspace.sandbox and not any(_LEAK in text for text in state.started["notices"])
+        is_secret = state.started.hold_out_is_secret
         secrecy = "secret" if is_secret else "not secret"
         yield Line("hold-out", f"{secrecy}: {listed(hidden)}", "plain" if is_secret else "warning")
 
@@ -141,8 +141,8 @@ def attempt_lines(attempt: Attempt) -> Iterator[Line]:
         yield Line("", f"the agent's call failed: {clip(attempt.detail, 300)}", "aside")
 
 
-def destination(delivery: Event) -> str:
-    return str(delivery.get("url") or f"{delivery.get('branch')} on {delivery.get('remote')}")
+def destination(delivery: Delivered) -> str:
+    return delivery.url or f"{delivery.branch} on {delivery.remote}"
 
 
 def _failures(readings: Iterable[Reading]) -> Iterator[Line]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from loopctl.journal.log import Event
+from loopctl.state.events import CallFinished, CallStarted, Event
 from loopctl.state.fold import State
 from loopctl.views.activity import share_activity
 from loopctl.views.lines import Line, PlainScreen, Screen, is_watched
@@ -52,9 +52,9 @@ class Progress:
             return
         if self._terminal:
             self._terminal.status = status_of(event, state)
-            if event["type"] in ("call_started", "call_finished"):
+            if isinstance(event, CallStarted | CallFinished):
                 self._terminal.activity = ""
-        elif event["type"] == "call_started":  # with no panel, a long call would be a long silence
+        elif isinstance(event, CallStarted):  # with no panel, a long call would be a long silence
             self._screen.print([calling(event, state)])
         lines = list(narrate(event, state, verbose=self._verbose))
         self._notes |= {line.text: state.iteration for line in lines if line.label == "note"}

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import structs, to_builtins
+
 from loopctl.policy import current
 from loopctl.policy.totals import totals
 from loopctl.redaction import redact_json
@@ -35,7 +37,7 @@ def exit_code(ending: Ending) -> int:
 
 def result_of(state: State, *, is_active: bool = False) -> dict[str, Any]:
     ending = ending_of(state, is_active=is_active)
-    figures = totals(state, ending)
+    figures = structs.asdict(totals(state, ending))
     texts = {
         "reason": ending.reason,
         "checks": [_check(state, check) for check in current.all_checks(state)],
@@ -43,7 +45,7 @@ def result_of(state: State, *, is_active: bool = False) -> dict[str, Any]:
         "tasks": [{"name": name, "state": task_state} for name, task_state in state.task_states.items()],
         "flaky": [case or check for check, cases in state.flaky.items() for case in sorted(cases)],
         "notices": state.notices,
-        "delivery": state.delivery or None,
+        "delivery": to_builtins(state.delivery) or None,
     }
     return {
         "run": state.run,

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from loopctl.journal.log import Event
 from loopctl.policy import current
 from loopctl.policy.stopping import iteration_limit
 from loopctl.spec.model import Check
+from loopctl.state.events import CallStarted, Event, RateLimited
 from loopctl.state.evidence import describe, passing_count, red_cases, score
 from loopctl.state.fold import State
-from loopctl.state.records import Outcome
+from loopctl.state.records import AttemptOutcome
 from loopctl.text import dollars, duration
 from loopctl.views.wording import sparkline
 
@@ -34,7 +34,7 @@ class Status:
     elapsed_seconds: float  # at `since`
     max_seconds: float
     checks: tuple[Gauge, ...]
-    outcomes: tuple[Outcome, ...]  # of the latest attempts
+    outcomes: tuple[AttemptOutcome, ...]  # of the latest attempts
     score: str
     budgets: tuple[Gauge, ...]
 
@@ -68,10 +68,10 @@ def status_of(event: Event, state: State) -> Status:
 
 
 def _doing(event: Event, state: State) -> str:
-    if event["type"] == "rate_limited":
-        return f"waiting {duration(event['seconds'])} for a rate limit"
-    if event["type"] == "call_started" and event["role"] != "maker":
-        return f"the {event['role']} is reading"
+    if isinstance(event, RateLimited):
+        return f"waiting {duration(event.seconds)} for a rate limit"
+    if isinstance(event, CallStarted) and event.role != "maker":
+        return f"the {event.role} is reading"
     if len(state.slots_at_work) > 1:
         return f"{len(state.slots_at_work)} agents are at work"
     if state.slots_at_work:

@@ -10,6 +10,7 @@ from loopctl.policy import current
 from loopctl.policy.stopping import iteration_limit
 from loopctl.state.evidence import red_cases
 from loopctl.state.fold import State
+from loopctl.state.records import Budget
 from loopctl.text import duration, listed
 from loopctl.views import wording
 from loopctl.views.lines import Line
@@ -94,14 +95,14 @@ def _figures(state: State, result: Result) -> Iterator[Line]:
     if result["agent_calls"]:
         yield Line("work", wording.work(result))
         yield Line("cost", wording.cost(result))
-    if state.commits and state.started["in_place"]:
+    if state.commits and state.started.in_place:
         yield Line("committed", f"on {state.branch}, your own branch")
-    if state.delivery:
+    if state.delivery.branch:
         yield Line("delivered", destination(state.delivery), "good")
 
 
 def next_commands(state: State, result: Result, since: BranchStatus | None) -> Iterator[Line]:
-    if "hash" not in state.started:  # a dry run, which is not stored
+    if state.is_dry_run:
         return
     run, now = state.run, result["state"]
     since = since or BranchStatus()
@@ -115,7 +116,7 @@ def next_commands(state: State, result: Result, since: BranchStatus | None) -> I
         commands.append(("review it", f"loopctl diff {run}"))
     if state.reverted and now != "running":
         commands.append(("in full" if state.commits else "see why", f"loopctl report {run} -o report.html"))
-    if state.commits and not state.started["in_place"] and now not in ("running", "waiting"):
+    if state.commits and not state.started.in_place and now not in ("running", "waiting"):
         if since.is_merged or since.is_branch_gone:
             yield Line("branch", f"{state.branch} is {'merged' if since.is_merged else 'not in this clone'}")
         else:
@@ -128,24 +129,25 @@ def next_commands(state: State, result: Result, since: BranchStatus | None) -> I
         commands += [("approve it", f"loopctl approve {run}"), ("or not", f'loopctl reject {run} --reason "..."')]
     elif _can_go_on(state, result):
         commands += [("give a hint", f'loopctl steer {run} "..."')] if now == "stalled" else []
-        when = "tomorrow" if "max_cost_per_day (" in result["reason"] else "go on"
-        commands.append((when, f"loopctl resume {run}{_larger_budget(state, result['reason'])}"))
+        budget = state.ending.budget if state.ending else None
+        when = "tomorrow" if budget == "max_cost_per_day" else "go on"
+        commands.append((when, f"loopctl resume {run}{_larger_budget(state, budget)}"))
     yield from (Line(label, command, "command") for label, command in commands)
     if now in ("error", "blocked") and _can_go_on(state, result):
         yield Line("", "That goes on with the run's own spec and commits. If you change those, start anew.", "aside")
 
 
 def _can_go_on(state: State, result: Result) -> bool:
-    return result["state"] not in ("success", "no_op", "running") and not state.started.get("trigger_failed")
+    return result["state"] not in ("success", "no_op", "running") and not state.started.trigger_failed
 
 
-def _larger_budget(state: State, reason: str) -> str:
-    """Twice the one that the reason names."""
+def _larger_budget(state: State, budget: Budget | None) -> str:
+    """Twice the one that was spent."""
     stop = state.spec.stop
-    if "max_iterations (" in reason:
+    if budget == "max_iterations":
         return f" --max-iterations {2 * (iteration_limit(state) or 1)}"
-    if "max_cost (" in reason:
+    if budget == "max_cost":
         return f" --max-cost {2 * max(stop.max_cost_usd or 0, state.spend.known_usd):g}"
-    if "max_tokens (" in reason:
+    if budget == "max_tokens":
         return f" --max-tokens {2 * max(stop.max_tokens or 0, state.spend.tokens)}"
-    return f" --max-time {duration(2 * max(stop.max_seconds, 30))}" if "max_time (" in reason else ""
+    return f" --max-time {duration(2 * max(stop.max_seconds, 30))}" if budget == "max_time" else ""

@@ -25,13 +25,13 @@ def tone_of(word: str) -> Tone:
     return _TONES.get(word, "plain")
 
 
-def rung(level: int) -> str:
+def level_of(level: int) -> str:
     return f"level {level}, {LEVELS[level]}{_CAVEATS.get(level, '')}"
 
 
 def evidence(result: Result) -> str:
-    """The rung, and whether the end rests on checks or on the agent's word."""
-    level, head = rung(result["level"]), result["head"][:8]
+    """The level, and whether the end rests on checks or on the agent's word."""
+    level, head = level_of(result["level"]), result["head"][:8]
     if result["completion"] == "claimed":
         return f"completion is claimed by the agent, not measured; the checks pass on {head}, at {level}"
     if result["state"] == "no_op":  # a dry run too, which asks no judge and no person

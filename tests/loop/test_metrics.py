@@ -80,3 +80,12 @@ def test_the_t_distribution_matches_its_tables(t, freedom, tail):
 
 def test_a_margin_is_met_exactly_despite_rounding():
     assert noise.is_better(Check("m", "metric", min_gain=0.1), [0.3], [0.2], 0.01)
+
+
+def test_an_open_final_metric_has_a_baseline_and_a_sealed_script_is_not_named(project):
+    project.commit({"a": "10\n", "b": "5\n", "zebra_eval.sh": "cat a\n"})
+    metrics = {"cat a": "goal", "cat b": "final", "sh zebra_eval.sh": "sealed"}
+    checks = [{"metric": command, "direction": "min", "role": role} for command, role in metrics.items()]
+    ran = project.run(*checks, agent=project.agent("echo 9 > a"), stop={"max_iterations": 1, "until": "done"})
+    assert (ran.json["state"], ran.json["checks"][1]["before"]["value"]) == ("improved", 5)
+    assert "zebra" not in project.prompt(1)

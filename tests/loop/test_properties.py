@@ -1,13 +1,14 @@
 """Seeded properties of the verdict, the stored evidence and the journal."""
 
-import json
 import random
 
+import msgspec
 import pytest
 
 from loopctl.journal.log import DamagedJournal, Journal, last_event, read_events
 from loopctl.spec.model import Check
-from loopctl.state.evidence import decode, encode
+from loopctl.state.events import Notice
+from loopctl.state.evidence import StoredReading, decode, encode
 from loopctl.state.reading import Reading
 from loopctl.state.verdict import KeepCriteria, decide
 
@@ -81,7 +82,12 @@ def test_a_count_that_can_no_longer_be_measured_is_no_gain():
 def test_evidence_comes_back_from_its_difference():
     for before, after in pairs(500):
         head, readings = {"tests": reading(before)}, {"tests": reading(after)}
-        assert decode(json.loads(json.dumps(encode(readings, head))), head) == readings
+        assert (
+            decode(
+                msgspec.json.decode(msgspec.json.encode(encode(readings, head)), type=dict[str, StoredReading]), head
+            )
+            == readings
+        )
 
 
 @pytest.fixture
@@ -89,9 +95,9 @@ def journal(tmp_path):
     chance, writer = random.Random(5), Journal(tmp_path / "journal.jsonl")
     letters = 'ab\n"\\\0é\u2028\ud800,"hash":"'
     texts = ["".join(chance.choices(letters, k=chance.randint(0, 40))) for _ in range(8)]
-    written = [writer.append("notice", 0, {"text": text}) for text in texts]
+    written = [writer.append(Notice(text), 0) for text in texts]
     writer.close()
-    assert [event["text"] for event in read_events(writer.path)] == texts
+    assert [event.text for event in read_events(writer.path)] == texts
     return writer.path, written
 
 
@@ -101,7 +107,7 @@ def test_a_journal_cut_anywhere_opens_and_can_be_added_to(journal):
     for cut in random.Random(1).sample(range(len(whole)), 60):
         path.write_bytes(whole[:cut])
         writer = Journal(path)
-        added = writer.append("notice", 1, {"text": "next"})
+        added = writer.append(Notice("next"), 1)
         writer.close()
         assert list(read_events(path)) == [*written[: whole[:cut].count(b"\n")], added]
         assert last_event(path) == added

@@ -3,6 +3,7 @@
 Format 1 holds three runs of a scripted agent on the lamps: one succeeded, one waits for a person, one ran out.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -47,3 +48,18 @@ def test_the_spec_runs_with_its_memory(stored):
     prompt = (stored.run_dir(ran.json["run"]) / "calls" / "1.prompt.md").read_text()
     assert "Leave z alone." in prompt
     assert "A lamp is lit by the word on." in prompt
+
+
+@pytest.mark.parametrize("last", ["call_started", "judged", "settled"])
+def test_a_killed_run_goes_on(stored, last):
+    journal = stored.run_dir(SUCCEEDED) / "journal.jsonl"
+    lines = journal.read_text().splitlines(keepends=True)
+    end = next(number for number, line in enumerate(lines, 1) if json.loads(line)["type"] == last)
+    journal.write_text("".join(lines[:end]))
+    stored.git("branch", "-D", json.loads(lines[0])["branch"])
+    assert counts(stored.loopctl("resume", SUCCEEDED, "--json")) == ("success", 3, 2, 1)
+    assert stored.loopctl("verify", SUCCEEDED).code == 0
+
+
+def test_the_spent_budget_is_read_from_the_old_words(stored):
+    assert f"resume {EXHAUSTED} --max-iterations 2" in stored.loopctl("show", EXHAUSTED).stdout

@@ -57,3 +57,16 @@ def test_tasks_from_a_command_each_get_the_default_iterations(project):
     agent = project.agent(*[f"touch {number}\n" + DONE for number in range(12)])
     ran = project.run(CHECK, agent=agent, tasks={"from": "seq 12"})
     assert counts(ran) == ("success", 12, 12, 0)
+
+
+def test_a_name_that_equals_a_secret_stays_a_name(project):
+    project.commit({"a": ""})
+    task = {
+        "name": "user-service",
+        "goal": "Make user-service.",
+        "checks": [{"name": "user-service", "run": "test -f b"}],
+    }
+    ran = project.run("true", tasks=[task], agent=project.agent("touch b"), env={"CLIENT_KEY": "user-service"})
+    assert (ran.json["state"], ran.json["tasks"][0]["name"]) == ("success", "user-service")
+    assert "Make [redacted:CLIENT_KEY]" in (project.run_dir(ran.json["run"]) / "journal.jsonl").read_text()
+    assert project.loopctl("show", "--json").json["checks"] == ran.json["checks"]

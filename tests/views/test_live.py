@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from loopctl.state.fold import State
+from loopctl.journal.log import read_state
 from loopctl.state.spend import Spend
 from loopctl.views.status import status_of
 from tests.support.lamps import CHECK, commit_lamps, off, on, say
@@ -57,7 +57,7 @@ def test_the_panel_says_where_the_run_stands(seen, which):
 
 
 def test_the_first_call_is_not_shown_as_free(seen):
-    state = State.read(next((seen.project.root / ".git/loopctl/runs").glob("*/journal.jsonl")))
+    state = read_state(next((seen.project.root / ".git/loopctl/runs").glob("*/journal.jsonl")))
     state.spend = Spend()
     state.spend.start_call(1)
     assert "not known yet of $2.00" in [gauge.text for gauge in status_of(state.started, state).budgets]

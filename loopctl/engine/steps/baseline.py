@@ -5,6 +5,7 @@ from loopctl.engine.run import Run
 from loopctl.errors import LoopError
 from loopctl.policy import current, steps
 from loopctl.spec.model import Check
+from loopctl.state import events
 from loopctl.state.evidence import red_cases
 from loopctl.state.reading import Reading
 from loopctl.text import one_line
@@ -26,7 +27,7 @@ def read_head(run: Run, step: steps.ReadHead) -> None:
                     "Correct the check, and start a new run. If it works by hand, a fresh checkout lacks something: "
                     "commit that, or install it with `workspace.setup`.",
                 )
-    run.record("measured", evidence=run.evidence(state.head.tree, readings))
+    run.record(events.Measured(evidence=run.evidence(state.head.tree, readings)))
     for check in step.checks:
         if not state.task and (warning := _warning(check, readings[check.name])):
             run.notice(warning)
@@ -51,4 +52,4 @@ def unseal(run: Run, _: steps.Unseal) -> None:
         CheckRunner(run, prepared, "sealed", None) as runner,
     ):
         readings = {check.name: runner.read(check) for check in current.sealed_checks(state)}
-    run.record("unsealed", evidence=run.evidence(head.tree, readings))
+    run.record(events.Unsealed(evidence=run.evidence(head.tree, readings)))

@@ -10,7 +10,7 @@ from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.run import Run
 from loopctl.policy import current, steps
 from loopctl.spec.model import Check
-from loopctl.state import noise
+from loopctl.state import events, noise
 from loopctl.state.evidence import describe
 from loopctl.state.reading import Reading
 from loopctl.state.verdict import Finding, Verdict, compare, flips, varying_functions
@@ -30,14 +30,15 @@ def confirm(run: Run, _: steps.Confirm) -> None:
     verdict = Verdict(False, regressions=tuple(found.faults))
     objection = f"The last commit was not confirmed in a fresh checkout: {verdict.reason_for_agent}."
     run.record(
-        "confirmed",
-        commit=head.commit,
-        ok=not found.faults,
-        rounds=found.rounds,
-        reason=verdict.reason if found.faults else "",
-        objection=objection if found.faults else "",
-        evidence=run.evidence(head.tree, found.readings),
-        flaky=found.flaky,
+        events.Confirmed(
+            commit=head.commit,
+            ok=not found.faults,
+            rounds=found.rounds,
+            reason=verdict.reason if found.faults else "",
+            objection=objection if found.faults else "",
+            evidence=run.evidence(head.tree, found.readings),
+            flaky=found.flaky,
+        )
     )
     if found.faults:
         run.checkouts.discard_worktrees()  # something in them made the checks pass
@@ -97,7 +98,7 @@ def _lost_gain(run: Run, runner: CheckRunner, check: Check, found: Confirmation)
     is_gaining = check in current.gaining_metrics(state)
     before = state.baseline[check.name]
     if is_gaining and check.repeats > 1:
-        before, after = runner.read_in_turn(check, state.base, state.started["base_tree"])
+        before, after = runner.read_in_turn(check, state.base, state.started.base_tree)
     else:
         after = runner.read(check)
     found.readings[check.name] = after

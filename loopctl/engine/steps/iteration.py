@@ -10,6 +10,7 @@ from loopctl.engine.calls import call_reader
 from loopctl.engine.run import Run
 from loopctl.policy import current, steps
 from loopctl.policy.prompt import controller_prompt
+from loopctl.state import events
 from loopctl.state.evidence import lower_is_better, red_cases
 from loopctl.state.fold import State
 from loopctl.state.records import Attempt
@@ -30,20 +31,20 @@ def consult(run: Run, _: steps.Consult) -> None:
     why = reply.summary or reply.detail or "it gave no reason"
     blocked_on = f"the controller stopped the run: {why}" if reply.status == "blocked" else ""
     run.record(
-        "directed", text=clip(reply.summary, 2000) if reply.status in ("ok", "done") else "", blocked_on=blocked_on
+        events.Directed(text=clip(reply.summary, 2000) if reply.status in ("ok", "done") else "", blocked_on=blocked_on)
     )
 
 
 def escalate(run: Run, _: steps.Escalate) -> None:
-    run.record("escalated", agent=run.state.spec.strategy.escalate[run.state.escalations].label)
+    run.record(events.Escalated(agent=run.state.spec.strategy.escalate[run.state.escalations].label))
 
 
 def begin(run: Run, _: steps.Begin) -> None:
-    run.record("iteration_started", iteration=run.state.iteration + 1, slots=run.state.spec.strategy.parallel)
+    run.record(events.IterationStarted(iteration=run.state.iteration + 1, slots=run.state.spec.strategy.parallel))
 
 
 def propose(run: Run, step: steps.Propose) -> None:
-    _side_by_side(step.slots, lambda slot: run.record("proposed", **attempts.propose(run, slot)))
+    _side_by_side(step.slots, lambda slot: run.record(attempts.propose(run, slot)))
 
 
 def verify(run: Run, step: steps.Verify) -> None:
@@ -51,7 +52,7 @@ def verify(run: Run, step: steps.Verify) -> None:
     due = [attempt for attempt in state.latest_in_slots() if attempt.slot in step.slots]
     # Timings, and the ports of services, need the machine to themselves.
     one_at_a_time = state.spec.workspace.services or any(c.kind == "metric" for c in current.measured_checks(state))
-    _side_by_side(due[:1] if one_at_a_time else due, lambda one: run.record("judged", **attempts.verify(run, one)))
+    _side_by_side(due[:1] if one_at_a_time else due, lambda one: run.record(attempts.verify(run, one)))
 
 
 def settle(run: Run, _: steps.Settle) -> None:
@@ -64,7 +65,7 @@ def settle(run: Run, _: steps.Settle) -> None:
         commits[winner.name] = commit_for_branch(
             run.repository, winner.tree, winner.parent, commit_message(state, winner)
         )
-    run.record("settled", iteration=state.iteration, kept=winner.name if winner else None, commits=commits)
+    run.record(events.Settled(iteration=state.iteration, kept=winner.name if winner else None, commits=commits))
     if winner:
         move_branch(run)
 

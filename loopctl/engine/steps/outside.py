@@ -5,6 +5,7 @@ import time
 from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.run import Run
 from loopctl.policy import steps
+from loopctl.state import events
 from loopctl.state.records import Ending
 from loopctl.state.verdict import HIDDEN_CHECK_FAILED
 from loopctl.text import duration, fenced, one_line
@@ -18,12 +19,11 @@ def ask_human(run: Run, step: steps.AskHuman) -> None:
         _conclude(run, Ending("waiting", f"a person must answer: {one_line(check.question, 500)}"))
         return
     objection = f"A person rejected the last commit. Their reason:\n\n{fenced(decision.reason)}"
-    answer = {"passed": decision.approved, "reason": decision.reason, "objection": objection}
-    run.record("answered", by="human", check=check.name, tree=decision.tree, **answer)
+    run.record(events.Answered("human", check.name, decision.tree, decision.approved, decision.reason, objection))
 
 
 def deliver(run: Run, _: steps.Deliver) -> None:
-    run.record("delivered", commit=run.state.head.commit, delivery=run.ports.deliver(run.state))
+    run.record(events.WorkDelivered(commit=run.state.head.commit, delivery=run.ports.deliver(run.state)))
 
 
 def ask_field(run: Run, step: steps.AskField) -> None:
@@ -37,8 +37,7 @@ def ask_field(run: Run, step: steps.AskField) -> None:
     passed = None if reading.outcome == "unmeasured" else reading.passed
     said = HIDDEN_CHECK_FAILED if check.hidden else f"`{check.name}` said:\n\n{fenced(reading.detail)}"
     objection = f"The last commit was delivered, and the field refuted it: {said}"
-    answer = {"passed": passed, "reason": reading.detail, "objection": objection}
-    run.record("answered", by="field", check=check.name, tree=head.tree, **answer)
+    run.record(events.Answered("field", check.name, head.tree, passed, reading.detail, objection))
     if passed is not None:
         return
     now, limit = time.time(), head.delivered_at + check.within_seconds
@@ -53,4 +52,4 @@ def _conclude(run: Run, ending: Ending) -> None:
 
 
 def conclude(run: Run, step: steps.Conclude) -> None:
-    run.record("concluded", state=step.ending.state, reason=step.ending.reason, due=step.ending.due)
+    run.record(events.Concluded(step.ending.state, step.ending.reason, step.ending.due, step.ending.budget))

@@ -4,8 +4,10 @@ from loopctl.engine.branch import move_branch, trailers
 from loopctl.engine.run import Run
 from loopctl.errors import LoopError
 from loopctl.policy import current, steps
+from loopctl.redaction import redact
 from loopctl.spec.checklist import parse_checklist, tick
 from loopctl.spec.model import Task
+from loopctl.state import events
 from loopctl.text import one_line, tail
 from loopctl.workspace.commits import commit_for_branch, tree_with_file
 
@@ -15,8 +17,7 @@ _LISTING_SECONDS = 600
 def list_tasks(run: Run, _: steps.ListTasks) -> None:
     source = run.state.spec.tasks
     tasks = source.inline or (_from_checklist(run, source.checklist) if source.checklist else _from_command(run))
-    fields = ("name", "goal", "needs", "line", "ticked")
-    run.record("tasks_listed", tasks=[{key: getattr(task, key) for key in fields} for task in tasks])
+    run.record(events.TasksListed([events.ListedTask(t.name, t.goal, t.needs, t.line, t.ticked) for t in tasks]))
 
 
 def _from_checklist(run: Run, path: str) -> tuple[Task, ...]:
@@ -39,27 +40,28 @@ def _from_command(run: Run) -> tuple[Task, ...]:
         raise LoopError(cause.strip(), "It must print one task a line, and exit 0.")
     tasks: dict[str, Task] = {}
     for goal in dict.fromkeys(filter(None, map(str.strip, lines))):
-        name = one_line(goal, 60)
+        name = one_line(redact(goal), 60)
         name = f"{name} ({len(tasks) + 1})" if name in tasks else name
         tasks[name] = Task(name, goal)
     return tuple(tasks.values())
 
 
 def start_task(run: Run, step: steps.StartTask) -> None:
-    run.record("task_started", task=step.task.name)
+    run.record(events.TaskStarted(task=step.task.name))
 
 
 def end_task(run: Run, step: steps.EndTask) -> None:
     state, task = run.state, step.task
     commit, tree = _tick(run, task) if step.is_done and task.line else (None, None)
     run.record(
-        "task_ended",
-        task=task.name,
-        state="done" if step.is_done else "stalled",
-        claimed=step.is_done and current.waits_for_claim(state),
-        skipped=[] if step.is_done else current.dependents(state, task.name),
-        commit=commit,
-        tree=tree,
+        events.TaskEnded(
+            task=task.name,
+            state="done" if step.is_done else "stalled",
+            claimed=step.is_done and current.waits_for_claim(state),
+            skipped=[] if step.is_done else current.dependents(state, task.name),
+            commit=commit,
+            tree=tree,
+        )
     )
     if commit:
         move_branch(run)

@@ -22,16 +22,18 @@ def check(subject: Subject) -> Iterator[Problem]:
     for each in spec.all_checks:
         declared = subject.section(*each.origin).get("level", values.level, each.level)
         if declared != each.level:
-            real = "1, or 2 for a linter, schema or policy" if each.kind == "run" else _rung(each.level)
+            real = "1, or 2 for a linter, schema or policy" if each.kind == "run" else _described(each.level)
             message = f"A `{each.kind}` check is level {real}, not {declared}."
             yield Problem((*each.origin, "level"), message, "Remove `level`: it follows from the kind of check.")
     is_certain = subject.knows_checks and all(subject.knows(*goal.origin, "level") for goal in subject.goals)
     if is_certain and (level := spec.verification.declared_level) and level != spec.level:
-        message = f"The spec declares level {_rung(level)}, but its goal checks are level {_rung(spec.level)}."
+        message = (
+            f"The spec declares level {_described(level)}, but its goal checks are level {_described(spec.level)}."
+        )
         yield Problem(("verification", "level"), message, f"Write `level: {spec.level}`, or leave it out.")
 
 
-def _rung(level: int) -> str:
+def _described(level: int) -> str:
     return f"{level} ({LEVELS[level]})"
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
-from loopctl.journal.log import Event
 from loopctl.redaction import redact
+from loopctl.state.events import Event, Judged
 from loopctl.state.evidence import Readings
 from loopctl.state.fold import State
 from loopctl.state.reading import Reading
@@ -77,11 +77,11 @@ def grid_of(events: Callable[[], Iterable[Event]], state: State, attempts: Seque
 def _judged(events: Iterable[Event], names: set[str]) -> Iterator[tuple[str, Readings, Readings]]:
     """For each of these attempts: its name, the readings that it was held against, and its own."""
     remaining = iter(events)
-    state = State(next(remaining))
+    state = State.fold(islice(remaining, 1))
     for event in remaining:
         state.apply(event)
-        if event["type"] == "judged" and event["attempt"] in names:
-            attempt = next(attempt for attempt in state.in_hand if attempt.name == event["attempt"])
+        if isinstance(event, Judged) and event.attempt in names:
+            attempt = next(attempt for attempt in state.in_hand if attempt.name == event.attempt)
             yield attempt.name, state.head.readings, attempt.readings
 
 

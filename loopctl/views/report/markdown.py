@@ -39,8 +39,12 @@ def _blocks(report: Report) -> Iterator[str]:
         ("work", wording.work(result)),
         ("cost", wording.cost(result)),
         ("run", f"{_code(state.run)}, started {wording.moment(result['started_at'])}"),
-        ("delivered", _code(destination(state.delivery)) if state.delivery else ""),
-        *((line.label, _code(line.text, 1000)) for line in (*report.setting, *report.commands) if line.label != "rung"),
+        ("delivered", _code(destination(state.delivery)) if state.delivery.branch else ""),
+        *(
+            (line.label, _code(line.text, 1000))
+            for line in (*report.setting, *report.commands)
+            if line.label != "level"
+        ),
         *(("sealed", _code(wording.sealed_gap(sealed))) for sealed in result["sealed"]),
         *(("flaky", _code(case)) for case in result["flaky"][:20]),
         *(("note", _code(text, 1000)) for text in state.notices),

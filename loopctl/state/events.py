@@ -1,0 +1,259 @@
+"""The events of a journal. Released journals must open for ever: add events and fields, but change none.
+
+A field that has its default is not stored, so a default may not change either.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from loopctl.redaction import Prose
+from loopctl.state.evidence import Evidence
+from loopctl.state.records import AgentRole, AgentStatus, Budget, Delivered, RunState, Totals
+from loopctl.state.verdict import Finding
+
+FORMAT = 2
+
+CasesByCheck = dict[str, list[str]]
+
+
+class _Event(Struct, tag_field="type", kw_only=True, omit_defaults=True):
+    at: float = 0
+    elapsed: float = 0
+
+
+class StoredSpec(Struct):
+    document: Prose[dict[str, Any]]
+    params: Prose[dict[str, str]]
+    name: str
+    path: str | None  # if it is inside the repository
+
+
+class Skill(Struct):
+    path: str
+    text: Prose[str]
+
+
+class Started(_Event, tag="started"):
+    """All that a run is given, so that nothing edited later can change it."""
+
+    format: int
+    spec: StoredSpec
+    spec_file: str | None
+    base: str
+    base_tree: str
+    base_branch: str | None  # the local branch that the base was taken from
+    in_place: bool
+    skills: list[Skill]
+    overlays: dict[str, str]  # the digest of each
+    frozen: Prose[list[str]]
+    notices: Prose[list[str]]
+    hold_out_is_secret: bool = False
+    run: str = ""
+    branch: str = ""
+    work_dir: str = ""
+    work_item: Prose[str] = ""
+    item: str = ""  # the work item's fingerprint
+    target: str = ""  # the branch that the work is meant for
+    lessons: Prose[list[str]] = []
+    dead_ends: Prose[list[str]] = []
+    spent_today_usd: float = 0
+    unpriced_today: list[str] = []  # runs that count in full
+    triggered: bool = False
+    trigger_failed: bool = False
+    paused: bool = False
+    spec_digest: str = ""  # set by the reader
+
+
+class Resumed(_Event, tag="resumed"):
+    overrides: dict[str, Any]
+    spent_today_usd: float
+    work_dir: str
+
+
+class Notice(_Event, tag="notice"):
+    text: Prose[str]
+
+
+class Steered(_Event, tag="steered"):
+    text: Prose[str]
+
+
+class Salvaged(_Event, tag="salvaged"):
+    slot: int
+    ref: str | None
+
+
+class Measured(_Event, tag="measured"):
+    evidence: Evidence
+
+
+class Unsealed(_Event, tag="unsealed"):
+    evidence: Evidence
+
+
+class CallStarted(_Event, tag="call_started"):
+    call: int
+    role: AgentRole
+    agent: str
+    iteration: int
+    slot: int
+
+
+class CallFinished(_Event, tag="call_finished"):
+    call: int
+    role: AgentRole
+    status: AgentStatus
+    detail: Prose[str]
+    cost_usd: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+
+
+class RateLimited(_Event, tag="rate_limited"):
+    seconds: float
+    detail: Prose[str]
+
+
+class IterationStarted(_Event, tag="iteration_started"):
+    iteration: int
+    slots: int
+
+
+class Proposed(_Event, tag="proposed"):
+    slot: int
+    repair: int
+    agent: str
+    call: int
+    parent: str
+    tree: str
+    status: AgentStatus
+    summary: Prose[str]
+    detail: Prose[str]
+    lessons: Prose[list[str]]
+    denied_tools: Prose[tuple[str, ...]]
+    left_out: Prose[tuple[str, ...]]
+    cost_usd: float | None
+
+
+class Judged(_Event, tag="judged"):
+    attempt: str
+    keep: bool
+    progress: tuple[Finding, ...]
+    regressions: tuple[Finding, ...]
+    evidence: Evidence
+    files: Prose[tuple[str, ...]]
+    changed_lines: int
+    flaky: CasesByCheck
+    unstable: CasesByCheck
+    evidence_digest: str = ""  # set by the reader
+
+
+class Settled(_Event, tag="settled"):
+    iteration: int
+    kept: str | None
+    commits: dict[str, str]  # by attempt
+
+
+class Confirmed(_Event, tag="confirmed"):
+    commit: str
+    ok: bool
+    rounds: int
+    reason: Prose[str]
+    objection: Prose[str]
+    evidence: Evidence
+    flaky: CasesByCheck
+
+
+class ListedTask(Struct):
+    name: str
+    goal: Prose[str]
+    needs: tuple[str, ...]
+    line: int | None
+    ticked: bool
+
+
+class TasksListed(_Event, tag="tasks_listed"):
+    tasks: list[ListedTask]
+
+
+class TaskStarted(_Event, tag="task_started"):
+    task: str
+
+
+class TaskEnded(_Event, tag="task_ended"):
+    task: str
+    state: Literal["done", "stalled"]
+    claimed: bool
+    skipped: list[str]
+    commit: str | None  # the one that ticks its box
+    tree: str | None
+
+
+class Escalated(_Event, tag="escalated"):
+    agent: str
+
+
+class Directed(_Event, tag="directed"):
+    text: Prose[str]
+    blocked_on: Prose[str]
+
+
+class Answered(_Event, tag="answered"):
+    by: Literal["human", "field"]
+    check: str
+    tree: str
+    passed: bool | None  # None while the field does not know
+    reason: Prose[str]
+    objection: Prose[str]
+
+
+class WorkDelivered(_Event, tag="delivered"):
+    commit: str
+    delivery: Delivered
+
+
+class Concluded(_Event, tag="concluded"):
+    """The end is decided, but the work may not be delivered yet."""
+
+    state: RunState
+    reason: Prose[str]
+    due: float | None
+    budget: Budget | None = None
+
+
+class Ended(_Event, tag="ended"):
+    state: RunState
+    reason: Prose[str]
+    exit_code: int | None
+    due: float | None
+    totals: Totals = field(name="tally")
+    budget: Budget | None = None
+
+
+Event = (
+    Started
+    | Resumed
+    | Notice
+    | Steered
+    | Salvaged
+    | Measured
+    | Unsealed
+    | CallStarted
+    | CallFinished
+    | RateLimited
+    | IterationStarted
+    | Proposed
+    | Judged
+    | Settled
+    | Confirmed
+    | TasksListed
+    | TaskStarted
+    | TaskEnded
+    | Escalated
+    | Directed
+    | Answered
+    | WorkDelivered
+    | Concluded
+    | Ended
+)
