@@ -81,9 +81,9 @@ class Auto:
 
     def phrases(self) -> list[str]:
         scripts = self._visible_scripts
-        overlays = {self._inside(check.overlay) for check in self._spec.all_checks if check.hidden and check.overlay}
+        overlays = {self._inside(check.overlay) for check in self._spec.all_checks if check.is_secret and check.overlay}
         # A spec with a hidden check spells that check out, so the agent is not pointed to it.
-        secret = overlays | ({self._spec_path} if any(check.hidden for check in self._spec.all_checks) else set())
+        secret = overlays | ({self._spec_path} if any(check.is_secret for check in self._spec.all_checks) else set())
         paths = [path for path in self._spec_files if path not in secret]
         paths += sorted(path for path in scripts if self._is_frozen_script(path) and self._base.has(path))
         named = [listed(paths, 12)] if paths else []
@@ -135,7 +135,7 @@ class Auto:
 
     @cached_property
     def _visible_scripts(self) -> set[str]:
-        return self._scripts_of(check for check in self._spec.all_checks if not check.hidden).paths
+        return self._scripts_of(check for check in self._spec.all_checks if not check.is_secret).paths
 
     def _scripts_of(self, checks: Iterable[Check]) -> Scripts:
         scripts = Scripts(self._base)
