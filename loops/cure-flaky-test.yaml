@@ -1,10 +1,10 @@
-description: Cure a flaky test, without sleeps or retries.
+description: Fix a flaky test, without sleeps or retries.
 params:
   flaky:
     description: A command that runs only the flaky test
   runs:
     default: 20
-    description: How many passes in a row count as cured. A test that fails once in N runs needs about 3 times N
+    description: How many passes in a row count as fixed. A test that fails once in N runs needs about 3 times N
   file:
     description: The flaky test's file, which the agent may edit
   test:
@@ -12,7 +12,7 @@ params:
     description: The command that runs the tests
 goal: |
   `${{ params.flaky }}` fails now and then. Find what differs from one run to the next: time, order, randomness,
-  shared state or a race. Remove that cause, in the source if it lies there. The test must check all that it did before.
+  shared state or a race. Remove that cause, in the source if it lies there. The test must still check everything it did before.
 verification:
   checks:
     - name: flaky test
@@ -21,7 +21,7 @@ verification:
     - name: tests
       run: ${{ params.test }}
       role: guard
-    # The test's file is not frozen here, so something else has to notice a gutted test.
+    # The test's file is not frozen here, so something else has to notice a weakened test.
     - name: still a test
       role: guard
       judge:

@@ -11,7 +11,7 @@ params:
     description: The command that runs the tests
 goal: |
   In ${{ params.path }}, replace each use of `${{ params.old }}`. The new way: ${{ params.new }}
-  Keep the behaviour. Hiding the old way behind an alias or another spelling is no migration.
+  Keep the behaviour. Hiding the old way behind an alias or another spelling does not count.
 verification:
   checks:
     - name: old uses

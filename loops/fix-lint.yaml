@@ -11,7 +11,7 @@ params:
     description: The command that runs the tests
 goal: |
   Clear the linter's findings, one rule or one file at a time, and keep the behaviour as it is.
-  Mend the code that a finding points at. Do not silence the finding or change the linter's settings.
+  Fix the code that a finding points at. Do not silence the finding or change the linter's settings.
 verification:
   checks:
     - name: lint

@@ -1,4 +1,4 @@
-description: Fix a live error, and wait until production agrees.
+description: Fix a production error, and check that it stops.
 params:
   errors:
     description: A command that prints the worst open error and exits 0, or exits 1 if there is none
@@ -6,7 +6,7 @@ params:
     description: A command that exits 0 once the error has stopped, 75 while the fix is not live, and 1 if it recurs
   wait:
     default: 1h
-    description: How long after delivery to ask first
+    description: How long to wait after delivery before the first check
   test:
     default: pytest -q
     description: The command that runs the tests
@@ -18,7 +18,7 @@ trigger:
   when: ${{ params.errors }}
 goal: |
   The work item is an error from production. Reproduce it in a test, trace it to its cause, and fix that.
-  Catching the exception or dropping the log line is no fix. Copy no user's data into a test.
+  Catching the exception or dropping the log line is not a fix. Never copy user data into a test.
 verification:
   checks:
     - name: tests

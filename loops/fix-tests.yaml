@@ -4,7 +4,7 @@ params:
     default: pytest -q
     description: The command that runs the tests
 goal: |
-  Make the failing tests pass. The tests are right: find the cause in the source and mend it there.
+  Make the failing tests pass. The tests are right: find the cause in the source and fix it there.
   Where several failures share one cause, start with that cause.
 verification:
   checks:

@@ -8,7 +8,7 @@ params:
     description: A regular expression that matches once for each error
   exit_code:
     default: 1
-    description: How the checker exits when it finds errors (2 for tsc). Any other failure is not a reading
+    description: How the checker exits when it finds errors (2 for tsc). Any other failure counts as a crash
   test:
     default: pytest -q
     description: The command that runs the tests

@@ -8,11 +8,11 @@ params:
     description: The same for other cases, outside the repository
   repeat:
     default: 5
-    description: Runs of each spec for one reading. Each is a whole loop, and this loop's budget does not count its cost
+    description: Runs of each spec for one measurement. Each is a whole loop, and this loop's budget does not count its cost
 goal: |
   Improve ${{ params.skill }}, so that the loop which reads it succeeds more often. Run ${{ params.practice }}/with.yaml
   with `loopctl run`, and read in `loopctl show` where its agent goes wrong. Then change one instruction.
-  Write advice that holds for any case: your change is judged on cases that you cannot see.
+  Write advice that applies to any case: your change is judged on cases that you cannot see.
 verification:
   repairs: 0
   checks:

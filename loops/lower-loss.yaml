@@ -3,15 +3,15 @@ params:
   validate:
     description: A command that trains for a fixed time, and whose last line is the validation loss
   final:
-    description: The same for test data, which is read only at the start and the end
+    description: The same for test data, which runs only at the start and the end
   path:
     description: The folder or file that may change. Keep the data and the scoring outside it
   runs:
     default: 3
-    description: Training runs for each reading, to tell a gain from a lucky seed
+    description: Training runs for each measurement, to tell a gain from a lucky seed
 goal: |
   Lower the validation loss. Try one idea in each iteration, in the model, the optimiser or the schedule, and name it
-  in your summary. Read the history first, so that you repeat no experiment. Never train on validation or test data.
+  in your summary. Read the history first, so that you do not repeat an experiment. Never train on validation or test data.
 verification:
   repairs: 0
   checks:

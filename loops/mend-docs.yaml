@@ -21,7 +21,7 @@ verification:
     - name: true to the code
       role: final
       judge:
-        - Each statement that the diff adds or changes is borne out by the code. Name the file that shows it.
+        - Each statement that the diff adds or changes is supported by the code. Name the file that shows it.
         - The diff removes nothing that is still true.
   rules:
     only: ["${{ params.docs }}"]

@@ -11,7 +11,7 @@ params:
     description: The command that runs the tests
 goal: |
   Make the JavaScript and CSS in ${{ params.output }} smaller, with every feature kept. Look for large dependencies of
-  which little is used, code that is bundled twice, and code that nothing reaches. Do not move code to a CDN.
+  which little is used, code that is bundled twice, and unreachable code. Do not move code to a CDN.
 verification:
   checks:
     - name: gzipped bytes

@@ -1,4 +1,4 @@
-description: Remove dead and duplicated code, under guards.
+description: Remove dead and duplicated code, safely.
 params:
   path:
     description: The folder to simplify
@@ -22,7 +22,7 @@ verification:
     - name: readable
       role: guard
       judge:
-        - The diff crams no code into fewer lines, and removes no useful comment. An empty diff passes.
+        - The diff does not cram code into fewer lines or remove useful comments. An empty diff passes.
         - The diff removes no behaviour that a user could rely on, handling of errors included. An empty diff passes.
   rules:
     only: ["${{ params.path }}"]

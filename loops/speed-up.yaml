@@ -1,4 +1,4 @@
-description: Make a benchmark faster, beyond its noise.
+description: Make a benchmark measurably faster.
 params:
   benchmark:
     description: A command whose last line is the time that it measured
@@ -9,7 +9,7 @@ params:
     description: The command that runs the tests
 goal: |
   Make `${{ params.benchmark }}` faster, with the same results. Profile first, and work on what takes the most time.
-  A better algorithm comes before tuning. The gain must hold for inputs that the benchmark does not use.
+  A better algorithm comes before tuning. The gain must also apply to inputs that the benchmark does not use.
 verification:
   checks:
     - name: time

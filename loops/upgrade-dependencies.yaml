@@ -19,7 +19,7 @@ trigger:
   schedule: "17 4 * * 1"
 goal: |
   Upgrade one outdated dependency, or one group that must move together, with the package manager, so that the lock
-  file follows. For a major version, read its release notes and adapt the code. Remove no dependency, and add no override.
+  file is updated. For a major version, read its release notes and adapt the code. Do not remove dependencies or add overrides.
 verification:
   checks:
     - name: outdated

@@ -6,7 +6,7 @@ params:
     default: pytest -q
     description: The command that runs the tests
 goal: |
-  Carry out the plan in ${{ params.plan }}. Do only the task in hand, with tests for the behaviour that it adds.
+  Carry out the plan in ${{ params.plan }}. Do only the current task, with tests for the behaviour that it adds.
   If a task is unclear, or needs a decision that is not yours, report `blocked` and ask.
 tasks: ${{ params.plan }}
 verification:

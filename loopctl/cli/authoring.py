@@ -45,7 +45,7 @@ def lint(
 
 @commands.command()
 def schema(
-    name: Annotated[SchemaName, typer.Argument(help="That of a spec, or of a run's --json result.")] = SchemaName.spec,
+    name: Annotated[SchemaName, typer.Argument(help="Which schema: a spec, or a --json result.")] = SchemaName.spec,
 ) -> None:
     """Print a JSON Schema."""
     from loopctl.commands.schema import print_schema

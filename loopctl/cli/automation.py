@@ -8,7 +8,7 @@ import typer
 from loopctl.cli.options import Directory, Json, Params, repository
 
 commands = typer.Typer()
-ci = typer.Typer(help="Write the CI workflow that fires a spec.", no_args_is_help=True, rich_markup_mode=None)
+ci = typer.Typer(help="Write the CI workflow that runs a spec.", no_args_is_help=True, rich_markup_mode=None)
 memory = typer.Typer(help="List, add and forget what loops have learned.", rich_markup_mode=None)
 commands.add_typer(ci, name="ci")
 commands.add_typer(memory, name="memory")
@@ -20,7 +20,7 @@ RemoteName = Annotated[
     str | None, typer.Option("--remote", metavar="NAME", help="Where memory is shared. Default: the spec's, or origin.")
 ]
 Agent = Annotated[str | None, typer.Option(metavar="NAME", help="Use this agent instead of the spec's.")]
-Items = Annotated[str | None, typer.Option(metavar="CMD", help="A command that prints work items, one a line.")]
+Items = Annotated[str | None, typer.Option(metavar="CMD", help="A command that prints work items, one per line.")]
 _DEFAULT_SLOTS = 4
 
 
@@ -29,10 +29,10 @@ def watch(
     specs: Specs,
     param: Params = None,
     agent: Agent = None,
-    once: Annotated[bool, typer.Option("--once", help="Run what is due since the last look, then exit.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Run what is due since the last time, then exit.")] = False,
     directory: Directory = None,
 ) -> None:
-    """Fire loops on this machine: on their schedules, new commits and changed files."""
+    """Start loops on this machine: on a schedule, on new commits or when files change."""
     from loopctl.commands.watch import watch
 
     raise typer.Exit(watch(repository(directory), specs, param or [], agent, once))
@@ -41,11 +41,11 @@ def watch(
 @commands.command()
 def pause(
     loop: AnyLoop = None,
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Shown by each run that the pause holds back.")] = "",
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Shown by each run that the pause skips.")] = "",
     remote: RemoteName = None,
     directory: Directory = None,
 ) -> None:
-    """Hold back triggered runs, on every machine."""
+    """Skip triggered runs on every machine, until `unpause`."""
     from loopctl.commands.pause import pause
 
     pause(repository(directory), loop, reason, remote)
@@ -104,7 +104,7 @@ def ci_run(
     artifacts: Annotated[Path | None, typer.Option(metavar="DIR", help="Copy each run's journal here.")] = None,
     directory: Directory = None,
 ) -> None:
-    """Do what this CI job's event asks of a loop. The workflows call this."""
+    """Run a loop for this CI job's event. The generated workflows call this."""
     from loopctl.commands.ci_run import CiJob
 
     if slot > slots:
@@ -152,7 +152,7 @@ def forget(
     remote: RemoteName = None,
     directory: Directory = None,
 ) -> None:
-    """Forget lessons or dead ends, or give up a parked run."""
+    """Forget lessons or dead ends, or abandon a parked run."""
     from loopctl.commands.memory import forget
 
     if bool(ids) == everything:

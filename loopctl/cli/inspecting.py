@@ -21,7 +21,7 @@ _NEWEST_RUNS = 20
 @commands.command()
 def runs(
     everything: Annotated[bool, typer.Option("--all", help="List every run, not only the newest 20.")] = False,
-    stats: Annotated[bool, typer.Option("--stats", help="Give each loop's figures, week by week.")] = False,
+    stats: Annotated[bool, typer.Option("--stats", help="Show weekly statistics for each loop.")] = False,
     as_json: Json = False,
     directory: Directory = None,
 ) -> None:
@@ -46,7 +46,7 @@ def show(
     as_json: Json = False,
     directory: Directory = None,
 ) -> None:
-    """Say what a run did, on what evidence and at what cost."""
+    """Show what a run did, its evidence and its cost."""
     from loopctl.commands import show as command
     from loopctl.lifecycle.branch_status import branch_status
     from loopctl.views.lines import screen_for

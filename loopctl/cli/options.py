@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from loopctl.workspace.repository import Repository
 
 Directory = Annotated[
-    Path | None, typer.Option("-C", metavar="DIR", help="Use the repository around DIR, not the current folder's.")
+    Path | None, typer.Option("-C", metavar="DIR", help="Use the repository that contains DIR, not the current one.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON on stdout.")]
 Params = Annotated[list[str] | None, typer.Option("--param", "-p", metavar="K=V", help="Set a param of the spec.")]

@@ -17,10 +17,10 @@ commands = typer.Typer()
 
 Agent = Annotated[str | None, typer.Option(metavar="NAME", help="claude, codex, gemini, opencode or builtin.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="The agent's model.")]
-MaxIterations = Annotated[int | None, typer.Option(metavar="N", help="The most iterations, in all.")]
-MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The most US dollars, in all.")]
-MaxTokens = Annotated[str | None, typer.Option(metavar="N", help="The most tokens, in all: 500000, 2M.")]
-MaxTime = Annotated[str | None, typer.Option(metavar="TIME", help="The most time, in all: 90s, 15m, 1h30m.")]
+MaxIterations = Annotated[int | None, typer.Option(metavar="N", help="The run's iteration limit.")]
+MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The run's total cost limit, in US dollars.")]
+MaxTokens = Annotated[str | None, typer.Option(metavar="N", help="The run's total token limit: 500000, 2M.")]
+MaxTime = Annotated[str | None, typer.Option(metavar="TIME", help="The run's total time limit: 90s, 15m, 1h30m.")]
 Input = Annotated[
     str | None, typer.Option("--input", metavar="TEXT|@FILE", help="The work item, such as a bug report.")
 ]
@@ -35,8 +35,8 @@ Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Also print what 
 @commands.command()
 def run(
     spec: Annotated[str | None, typer.Argument(help="A spec file, or a bundled loop's name.")] = None,
-    goal: Annotated[str | None, typer.Option(metavar="TEXT", help="The goal, with no spec.")] = None,
-    check: Annotated[list[str] | None, typer.Option(metavar="CMD", help="A check, with no spec.")] = None,
+    goal: Annotated[str | None, typer.Option(metavar="TEXT", help="The goal, if there is no spec.")] = None,
+    check: Annotated[list[str] | None, typer.Option(metavar="CMD", help="A check, if there is no spec.")] = None,
     params: Params = None,
     work_item: Input = None,
     agent: Agent = None,
@@ -47,11 +47,11 @@ def run(
     max_time: MaxTime = None,
     in_place: Annotated[bool, typer.Option("--in-place", help="Work on the current branch and checkout.")] = False,
     include_uncommitted: Annotated[
-        bool, typer.Option("--include-uncommitted", help="Take uncommitted changes as a first commit.")
+        bool, typer.Option("--include-uncommitted", help="Make uncommitted changes the run's first commit.")
     ] = False,
     triggered: Annotated[
         bool | None,
-        typer.Option("--triggered/--manual", help="Whether pauses and max_open hold this run.", show_default=False),
+        typer.Option("--triggered/--manual", help="Whether pauses and max_open apply.", show_default=False),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Measure the baseline and print the first prompt.")
@@ -104,7 +104,7 @@ def resume(
     verbose: Verbose = False,
     directory: Directory = None,
 ) -> None:
-    """Go on with a run, perhaps with new budgets."""
+    """Continue a run, optionally with new budgets."""
     from loopctl.commands.resume import resume_loop
     from loopctl.lifecycle.branch_status import branch_status
     from loopctl.lifecycle.locate_run import locate_run
@@ -143,18 +143,18 @@ Waiting = Annotated[
     str | None,
     typer.Argument(
         metavar="[RUN]",
-        help="A run's id or a part of it. Default: the one in this clone that waits.",
+        help="A run's id or a part of it. Default: the one that is waiting in this clone.",
         autocompletion=complete_run,
     ),
 ]
-Tree = Annotated[str | None, typer.Option(metavar="SHA", help="Refuse unless the run waits on this tree or commit.")]
+Tree = Annotated[str | None, typer.Option(metavar="SHA", help="Fail unless this tree or commit awaits approval.")]
 
 
 @commands.command()
 def approve(
     run: Waiting = None, tree: Tree = None, remote: From = None, as_json: Json = False, directory: Directory = None
 ) -> None:
-    """Approve the tree that a run waits on, and go on."""
+    """Approve a waiting run's change, and continue the run."""
     _answer(directory, run, remote, as_json, approved=True, tree=tree)
 
 
@@ -167,7 +167,7 @@ def reject(
     as_json: Json = False,
     directory: Directory = None,
 ) -> None:
-    """Reject that tree, and send the agent back to work."""
+    """Reject a waiting run's change, and send the agent back to work."""
     _answer(directory, run, remote, as_json, approved=False, reason=reason, tree=tree)
 
 
@@ -178,7 +178,7 @@ def verify(
     as_json: Json = False,
     directory: Directory = None,
 ) -> None:
-    """Hold a run's evidence against git."""
+    """Check that a run's branch matches the recorded evidence."""
     from loopctl.commands.verify import verify_run
     from loopctl.journal.runs import find_run
     from loopctl.views.safety import inert, inert_json
@@ -220,11 +220,11 @@ def compare(
 @commands.command()
 def clean(
     run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Delete this run's journal and attempts.")] = None,
-    older_than: Annotated[str | None, typer.Option(metavar="TIME", help="Delete the runs that ended before.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Delete every run that is not going or waiting.")] = False,
+    older_than: Annotated[str | None, typer.Option(metavar="TIME", help="Delete runs older than this: 30d.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Delete all but active and waiting runs.")] = False,
     directory: Directory = None,
 ) -> None:
-    """Clear up after killed runs; delete old ones on request."""
+    """Clean up after killed runs, and optionally delete old runs."""
     from loopctl.commands import clean as command
 
     print("\n".join(command.clean(repository(directory), run, older_than, everything)) or "Nothing to clean.")

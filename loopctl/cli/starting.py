@@ -48,7 +48,7 @@ def init(
         list[str] | None, typer.Option("--check", metavar="CMD", help="A check, in place of the tests that are found.")
     ] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the first one installed.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing, even at a terminal.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Skip the questions.")] = False,
     directory: Directory = None,
 ) -> None:
     """Write a spec that fits this repository."""
@@ -69,7 +69,7 @@ def init(
 def library(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Print this loop's spec.")] = None,
     as_json: Json = False,
-    skill: Annotated[bool, typer.Option("--skill", help="Print a SKILL.md with which an agent writes specs.")] = False,
+    skill: Annotated[bool, typer.Option("--skill", help="Print a SKILL.md for agents that write specs.")] = False,
 ) -> None:
     """List the bundled loops, or show one."""
     from loopctl.commands.library import library
