@@ -13,7 +13,7 @@ verification:
     - run: pytest -q
 """
 
-_FIX = "Create it, or mend the path. Paths are relative to the repository's root, not to the spec."
+_FIX = "Create it, or fix the path. Paths are relative to the repository's root, not to the spec."
 
 
 def check(subject: Subject) -> Iterator[Problem]:
@@ -35,8 +35,8 @@ def check(subject: Subject) -> Iterator[Problem]:
 RULE = Rule(
     id="missing-path",
     severity="error",
-    summary="A skill, an overlay or a checklist is not there.",
-    why="The run would go without it, or stop.",
+    summary="A skill, an overlay or a checklist does not exist.",
+    why="The run would continue without it, or stop.",
     example=EXAMPLE,
     check=check,
 )

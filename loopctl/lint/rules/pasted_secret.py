@@ -29,7 +29,7 @@ def check(subject: Subject) -> Iterator[Problem]:
 RULE = Rule(
     id="pasted-secret",
     severity="error",
-    summary="The file holds something shaped like an API key, a token or a private key.",
+    summary="The file contains what looks like an API key, a token or a private key.",
     why="A spec is committed, and stored with each run.",
     example=EXAMPLE,
     check=check,

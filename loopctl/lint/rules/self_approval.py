@@ -34,7 +34,7 @@ def _identity(agent: AgentSpec | None) -> object:
 RULE = Rule(
     id="self-approval",
     severity="error",
-    summary="The only goal checks are judges, and each is the maker's own agent and model.",
+    summary="The only goal checks are judges, and each is the same agent and model that writes the code.",
     why="A model that grades its own work tends to pass it.",
     example=EXAMPLE,
     check=check,

@@ -28,8 +28,8 @@ def check(subject: Subject) -> Iterator[Problem]:
 RULE = Rule(
     id="unattended-judge",
     severity="warning",
-    summary="A loop that starts by itself is verified by judges alone.",
-    why="A judge can be talked round, and no person or test is there to notice.",
+    summary="A loop that starts by itself is checked only by judges.",
+    why="A judge can be persuaded, and no person or test is there to notice.",
     example=EXAMPLE,
     check=check,
 )

@@ -21,8 +21,8 @@ def check(subject: Subject) -> Iterator[Problem]:
 RULE = Rule(
     id="unknown-key",
     severity="error",
-    summary="A key is misspelt, or stands under the wrong parent.",
-    why="A setting that is not understood would not be in force.",
+    summary="A key is misspelt, or is under the wrong parent.",
+    why="A setting that is not understood would have no effect.",
     example=EXAMPLE,
     check=check,
     can_be_ignored=False,

@@ -29,7 +29,7 @@ RULE = Rule(
     id="vacuous-check",
     severity="warning",
     summary="One check can never fail, beside others that can.",
-    why="It looks like evidence and is none.",
+    why="It looks like evidence but proves nothing.",
     example=EXAMPLE,
     check=check,
 )
