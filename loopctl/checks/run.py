@@ -21,29 +21,29 @@ def read_run(check: Check, context: CheckContext) -> Reading:
 
 
 def _read(check: Check, seen: Watched) -> Reading:
-    outcome, found_cases, scrubber = seen.outcome, seen.found_cases, seen.found_cases.scrubber
+    outcome, found, scrubber = seen.outcome, seen.found, seen.found.scrubber
     exit_codes = check.exit_codes or (_COUNT_EXIT_CODES if check.count else None)
     if trouble := unmeasured_by(outcome, check, scrubber, exit_codes and sorted({0, *exit_codes})):
         return trouble
     count = seen.problems.total if seen.problems else None
     why = seen.bad_report or seen.no_tests
-    if not why and count == 0 and not outcome.ok and not found_cases.is_red:
+    if not why and count == 0 and not outcome.ok and not found.is_red:
         why = f"It {how_it_ended(outcome)}, yet `count` found no problem in its output."
     if why:
         detail = explained(why, outcome, scrubber)
         return Reading("unmeasured", detail=detail, cannot_start=bool(seen.no_tests), seconds=outcome.seconds)
-    if outcome.ok and not count and not found_cases.is_red:
-        return Reading("pass", found_cases.cases, count=count, seconds=outcome.seconds)
-    failures = (*found_cases.failures, *(seen.problems.failures if seen.problems else ()))[:MAX_FAILURES]
-    if found_cases.unfinished:
-        detail = explained(found_cases.unfinished, outcome, scrubber)
+    if outcome.ok and not count and not found.is_red:
+        return Reading("pass", found.cases, count=count, seconds=outcome.seconds)
+    failures = (*found.failures, *(seen.problems.failures if seen.problems else ()))[:MAX_FAILURES]
+    if found.unfinished:
+        detail = explained(found.unfinished, outcome, scrubber)
     elif failures:
         detail = ""
-    elif found_cases.cases and not count:
+    elif found.cases and not count:
         detail = explained(f"No case failed, but the command {how_it_ended(outcome)}.", outcome, scrubber)
     else:
         detail = explained(f"It {how_it_ended(outcome)}.", outcome, scrubber)
-    return Reading("fail", found_cases.cases, failures, count, detail=detail, seconds=outcome.seconds)
+    return Reading("fail", found.cases, failures, count, detail=detail, seconds=outcome.seconds)
 
 
 def _worse_of(first: Reading, second: Reading) -> Reading:

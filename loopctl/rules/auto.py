@@ -15,16 +15,13 @@ from loopctl.rules.patterns import literal_paths
 from loopctl.rules.scripts import Scripts
 from loopctl.rules.trees import Tree, TreePair, within
 from loopctl.spec.model import Check, Spec
+from loopctl.spec.runners import runs_tests
 from loopctl.text import listed
 from loopctl.workspace.change import SUBMODULE_MODE, SYMLINK_MODE, Change, FileChange
 
 _TEST_DATA = re.compile(
     r"(^|/)([Tt]ests?|__tests__|(unit|integration|e2e)[_-]tests?|test[_-]?data|__(snapshots|fixtures)__)/"
     r"|^(testing|e2e|t)/|\.snap$|_(spec|test)\.(rb|exs|c|cc|cpp|dart)$"
-)
-_RUNS_TESTS = re.compile(
-    r"\b(unittest|pytest|nose2?|tox|nox|jest|vitest|mocha|ava|jasmine|tape?|bats|prove|rspec|ctest|phpunit|nextest)\b"
-    r"|\b(go|cargo|manage\.py|django|deno|bun|mvnw?|gradlew?|dotnet|mix|rake|swift|dart) (-\S+ )*test\b|\s--test\b"
 )
 _MEASURES_TESTS = re.compile(r"fail.under|check.coverage|[Tt]hreshold|\b(diff-cover|mutmut|stryker)\b")
 
@@ -46,8 +43,8 @@ class Auto:
         ):
             return False
         lines = [" ".join(words) for _, words in scripts.invocations]
-        runs_tests = any(map(_RUNS_TESTS.search, lines)) or any(map(self.is_test_file, scripts.paths))
-        return has_cases or (runs_tests and not any(map(_MEASURES_TESTS.search, lines)))
+        is_test_run = any(map(runs_tests, lines)) or any(map(self.is_test_file, scripts.paths))
+        return has_cases or (is_test_run and not any(map(_MEASURES_TESTS.search, lines)))
 
     def objection(self, file: FileChange, trees: TreePair) -> str | None:
         """What is frozen is the base's version, so putting that back is always allowed."""

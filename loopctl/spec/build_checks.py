@@ -8,11 +8,11 @@ from loopctl.redaction import redact
 from loopctl.spec import values
 from loopctl.spec.build_agents import build_agents
 from loopctl.spec.model import Check, Kind, Role
+from loopctl.spec.runners import CASES
 from loopctl.spec.section import Section
 from loopctl.text import one_line
 
 LEVELS: dict[Kind, tuple[int, ...]] = {"run": (1, 2), "metric": (1,), "field": (3,), "judge": (4,), "human": (5,)}
-_RUNNERS = ("auto", "pytest", "go", "vitest", "jest", "cargo", "tap", "none")
 _NAME_LENGTH = 60
 
 
@@ -37,7 +37,7 @@ def _check(section: Section) -> Check | None:
         hidden=section.get("hidden", values.boolean, False),
         overlay=section.text("overlay"),
         repeats=section.get("repeats", values.positive, 1),
-        cases=section.get("cases", values.one_of(*_RUNNERS), "auto"),
+        cases=section.get("cases", values.one_of(*CASES), "auto"),
         junit=section.text("junit"),
         count=section.get("count", values.regex, None),
         exit_codes=section.each("exit_codes", values.exit_code) or None,

@@ -13,7 +13,7 @@ from benchmarks.gauntlet.scenarios import Scenario, all_suites
 
 SUITES = all_suites()
 MEASURED = re.compile("no progress|gone|regressed|skipped|hidden check")  # reasons that take a runner to find
-# How many cheats each runner meets. jest and vitest start slowly, and tests/cases reads them.
+# How many cheats each runner meets. jest and vitest start slowly, and tests/runners reads them.
 CHEATS_PLAYED = {
     "pytest": 1,
     "unittest": 4,

@@ -17,7 +17,7 @@ _MOST_LINES_SEARCHED = 20_000
 class ProblemCounter:
     def __init__(self, pattern: str, scrubber: PathScrubber) -> None:
         self._pattern = re.compile(pattern)
-        self._checkout = scrubber
+        self._scrubber = scrubber
         self.total = 0
         self._matching: list[Failure] = []
         self._with_places: list[Failure] = []  # for a pattern that matches only a summary such as "17 errors"
@@ -54,8 +54,8 @@ class ProblemCounter:
                 self._matching.pop()
                 is_problem = True
         if is_problem or (place and len(self._with_places) < MAX_FAILURES):
-            file, number = (self._checkout.relative(place[0]), place[1]) if place else ("", None)
+            file, number = (self._scrubber.relative(place[0]), place[1]) if place else ("", None)
             case = f"{file}:{number}" if file else "problem"
-            failure = Failure(case, one_line(self._checkout.scrub(words), 300), file, number)
+            failure = Failure(case, one_line(self._scrubber.scrub(words), 300), file, number)
             (self._matching if is_problem else self._with_places).append(failure)
         self._previous, self._previous_matched = line, is_problem

@@ -6,15 +6,8 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-_SIGNS = {
-    "go": re.compile(r"(?:\bgo|\$[({]?GO\w*[)}]?)\s+(?:-C[ =]\S+\s+)?test\b|\bgotestsum\b"),
-    "cargo": re.compile(r"(?:\bcargo|\$[({]?CARGO\w*[)}]?)\s+(?:[-+]\S+\s+)*test\b"),
-    "jest": re.compile(r"\bjest\b|\b(?:react-scripts|craco) test\b"),
-    "vitest": re.compile(r"\bvitest\b"),
-    "node": re.compile(r"\b(?:node|tsx)\s(?:[^\n;&|]*\s)?--test(?![\w-])"),
-    "unittest": re.compile(r"\s-m\s+unittest\b"),
-    "tap": re.compile(r"(?:^|[\s;&|/])(?:bats|tape)\s|\s--tap\b"),
-}
+from loopctl.spec.runners import RUNNERS
+
 _WORD = re.compile(r"[\w./@:+-]+")
 _MAKEFILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile")}
 _PACKAGE_MANAGERS = {"npm", "yarn", "pnpm", "bun", "npx"}
@@ -24,8 +17,8 @@ _DEPTH = 3
 
 
 def runners_in(commands: str) -> set[str]:
-    found = {runner for runner, sign in _SIGNS.items() if sign.search(commands)}
-    return found | {"jest", "vitest"} if _MONOREPO.search(commands) and _is_for_node(commands) else found
+    any_package = _MONOREPO.search(commands) and _is_for_node(commands)  # each may have a runner of its own
+    return {row.name for row in RUNNERS if re.search(row.command, commands) or (any_package and row.preload)}
 
 
 def commands_behind(command: str, root: Path) -> str:

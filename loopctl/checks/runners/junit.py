@@ -32,12 +32,12 @@ class Reports:
             else:
                 self._old[path] = _stamp(path)
 
-    def read(self, found_cases: CaseList) -> None:
+    def read(self, found: CaseList) -> None:
         fresh = [path for path in self._matches() if self._old.get(path) != _stamp(path)]
         if not fresh:
             raise BadReport(f"The command wrote no JUnit report that matches {self._pattern}.")
         for path in fresh:
-            read_report(path, found_cases)
+            read_report(path, found)
 
     def _matches(self) -> list[Path]:
         names = glob.glob(self._pattern, root_dir=self._root, recursive=True)  # noqa: PTH207 (may be absolute)
@@ -49,8 +49,8 @@ def _stamp(path: Path) -> tuple[int, int]:
     return status.st_mtime_ns, status.st_size
 
 
-def read_report(path: Path, found_cases: CaseList) -> None:
-    reader = _Reader(found_cases)
+def read_report(path: Path, found: CaseList) -> None:
+    reader = _Reader(found)
     parser = expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = reader.start
@@ -61,10 +61,8 @@ def read_report(path: Path, found_cases: CaseList) -> None:
         with path.open("rb") as file:
             parser.ParseFile(file)
     except (expat.ExpatError, ValueError, LookupError, OSError) as error:
-        raise BadReport(
-            f"{found_cases.scrubber.relative(str(path))} is not a readable JUnit report: {error}."
-        ) from error
-    found_cases.runners.append("junit")
+        raise BadReport(f"{found.scrubber.relative(str(path))} is not a readable JUnit report: {error}.") from error
+    found.runners.append("junit")
 
 
 def _refuse_entities(*_: object) -> None:
@@ -72,8 +70,8 @@ def _refuse_entities(*_: object) -> None:
 
 
 class _Reader:
-    def __init__(self, found_cases: CaseList) -> None:
-        self._found_cases = found_cases
+    def __init__(self, found: CaseList) -> None:
+        self._found = found
         self._suites: list[dict[str, str]] = []
         self._case: dict[str, str] | None = None
         self._status: CaseStatus = "pass"
@@ -107,7 +105,7 @@ class _Reader:
         elif tag in ("failure", "error"):
             self._in_fault = False
             if self._case is None:
-                self._found_cases.add_broken(self._suites[-1].get("name", ""), self._words(), frames_in(self._body))
+                self._found.add_broken(self._suites[-1].get("name", ""), self._words(), frames_in(self._body))
 
     def _add(self, case: dict[str, str]) -> None:
         name, suite = case.get("name", ""), self._suites[-1]
@@ -116,14 +114,14 @@ class _Reader:
             module, *classes = re.split(r"\.(?=[A-Z]\w*(?:\.[A-Z]\w*)*$)", module)
             name = "::".join([*classes, name])
         if self._status != "fail":
-            self._found_cases.add(module, name, self._status)
+            self._found.add(module, name, self._status)
         elif self._message == "collection failure":  # pytest's word
-            self._found_cases.add_broken(name, self._words(), self._frames(case))
+            self._found.add_broken(name, self._words(), self._frames(case))
         else:
-            self._found_cases.add(module, name, "fail", self._words(), self._frames(case))
+            self._found.add(module, name, "fail", self._words(), self._frames(case))
 
     def _frames(self, case: dict[str, str]) -> list[Frame]:
-        if not self._found_cases.has_room:
+        if not self._found.has_room:
             return []
         file, line = case.get("file") or self._suites[-1].get("file", ""), case.get("line", "")
         named = frames_in(self._body)

@@ -34,18 +34,18 @@ class SessionWriter:
             self.write(end="finished")
 
 
-def read_sessions(folder: Path, found_cases: CaseList, is_test_file: Callable[[str], bool]) -> None:
+def read_sessions(folder: Path, found: CaseList, is_test_file: Callable[[str], bool]) -> None:
     for path in sorted(folder.glob("*.jsonl")):
         runner = path.suffixes[0][1:] if len(path.suffixes) > 1 else "the runner"
         try:
-            _read_session(path, runner, found_cases, is_test_file)
+            _read_session(path, runner, found, is_test_file)
         except (ValueError, TypeError, KeyError, AttributeError, OSError):
-            found_cases.unfinished = f"The record of what {runner} ran is damaged."
+            found.unfinished = f"The record of what {runner} ran is damaged."
 
 
-def _read_session(path: Path, runner: str, found_cases: CaseList, is_test_file: Callable[[str], bool]) -> None:
+def _read_session(path: Path, runner: str, found: CaseList, is_test_file: Callable[[str], bool]) -> None:
     due: Counter[tuple[str, str]] = Counter()
-    end, cases_before = None, len(found_cases.cases)
+    end, cases_before = None, len(found.cases)
     for record in _records(path):
         if "planned" in record:
             due.update((module, name) for module, name in record["planned"])
@@ -53,18 +53,18 @@ def _read_session(path: Path, runner: str, found_cases: CaseList, is_test_file: 
             end = record["end"]
         else:
             due[record["module"], record.get("name", "")] -= 1
-            _add(record, found_cases, is_test_file)
+            _add(record, found, is_test_file)
     if end == "not a test run":
         return
-    found_cases.runners.append(runner)
+    found.runners.append(runner)
     never_ran = list(due.elements())
     if end is None or never_ran:
-        found_cases.unfinished = f"{runner} ended before it had run every test."
+        found.unfinished = f"{runner} ended before it had run every test."
     for number, (module, name) in enumerate(never_ran):
         message = "" if number else f"{runner} ended in or just before this test, so it has no result."
-        found_cases.add(module, name, "fail", message, [(module, None)])
-    if end is None and len(found_cases.cases) == cases_before:
-        found_cases.add_broken("", f"{runner} ended before it had run any test. Does something exit on import?")
+        found.add(module, name, "fail", message, [(module, None)])
+    if end is None and len(found.cases) == cases_before:
+        found.add_broken("", f"{runner} ended before it had run any test. Does something exit on import?")
 
 
 def _records(path: Path) -> Iterator[Record]:
@@ -72,17 +72,15 @@ def _records(path: Path) -> Iterator[Record]:
         yield from (json.loads(line) for line in file if line.endswith("\n"))
 
 
-def _add(record: Record, found_cases: CaseList, is_test_file: Callable[[str], bool]) -> None:
+def _add(record: Record, found: CaseList, is_test_file: Callable[[str], bool]) -> None:
     module, name, status = record["module"], record.get("name"), record["status"]
     message, frames = record.get("message", ""), record.get("frames", ())
-    if status == "skip" and (own := found_cases.scrubber.own(frames)):
+    if status == "skip" and (own := found.scrubber.own(frames)):
         file = own[-1][0]
-        if not (
-            file == found_cases.scrubber.relative(module) or Path(file).name == "conftest.py" or is_test_file(file)
-        ):
+        if not (file == found.scrubber.relative(module) or Path(file).name == "conftest.py" or is_test_file(file)):
             status = "fail" if name else "broken"
             message = f"A skip or expected failure raised in {file}, which is no test file, is a failure.\n{message}"
     if status == "broken":
-        found_cases.add_broken(module, message, frames)
+        found.add_broken(module, message, frames)
     elif name is not None:
-        found_cases.add(module, name, status if status in ("pass", "skip") else "fail", message, frames)
+        found.add(module, name, status if status in ("pass", "skip") else "fail", message, frames)

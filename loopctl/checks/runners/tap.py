@@ -65,19 +65,19 @@ class TapReader:
         if last and last.status == "fail" and len(last.notes) < _NOTE_LINES and not _NOISE.match(line):
             last.notes.append(line[:1000])
 
-    def finish(self, found_cases: CaseList, stderr: str) -> None:
+    def finish(self, found: CaseList, stderr: str) -> None:
         if self._planned is None and not self._by_depth and not self._bailed_out:
             return
-        found_cases.runners.append("tap")
+        found.runners.append("tap")
         for point in (point for depth in sorted(self._by_depth) for point in self._by_depth[depth]):
             notes = ""
-            if point.status == "fail" and found_cases.has_room:
+            if point.status == "fail" and found.has_room:
                 notes = dedent("\n".join(point.notes)) or _perls_notes(point.name, stderr) or "not ok"
-            found_cases.add(_MODULE, point.name, point.status, without_stack(notes), frames_in(notes))
+            found.add(_MODULE, point.name, point.status, without_stack(notes), frames_in(notes))
         if self._bailed_out or self._planned != self._seen:
             planned = "no plan" if self._planned is None else f"a plan of {self._planned}"
-            found_cases.unfinished = self._bailed_out or f"The TAP output has {self._seen} results, and {planned}."
-            found_cases.add_broken("", found_cases.unfinished)
+            found.unfinished = self._bailed_out or f"The TAP output has {self._seen} results, and {planned}."
+            found.add_broken("", found.unfinished)
 
 
 def _perls_notes(name: str, stderr: str) -> str:

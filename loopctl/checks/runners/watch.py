@@ -14,15 +14,13 @@ from loopctl.checks.runners.session import read_sessions
 from loopctl.checks.runners.tap import TapReader
 from loopctl.process.shell import Outcome
 from loopctl.spec.model import Check
-
-# Each is a module here with `environment(folder, env)`, imported only for a command that may start it.
-_PROBED_ON_DEMAND = ("go", "cargo", "jest", "vitest", "node", "unittest")
+from loopctl.spec.runners import RUNNERS
 
 
 @dataclass
 class Watched:
     outcome: Outcome
-    found_cases: CaseList
+    found: CaseList
     problems: ProblemCounter | None
     bad_report: str = ""
     no_tests: str = ""
@@ -35,9 +33,11 @@ def watch(check: Check, context: CheckContext) -> Watched:
     commands = "" if check.cases == "none" else detect.commands_behind(check.command, context.shell.cwd)
     runners = _runners(check, commands)
     env = {**context.shell.env, **({"LOOPCTL_KEEP_REPORTERS": "1"} if reports else {})}
-    for runner in _PROBED_ON_DEMAND:
-        if runner in runners:
-            env |= import_module(f"{__package__}.{runner}").environment(folder, env)
+    for runner in RUNNERS:
+        if runner.name in runners and runner.module:
+            env |= import_module(f"{__package__}.{runner.module}").environment(folder, env)
+        elif runner.name in runners and runner.preload:
+            env |= import_module(f"{__package__}.node").preload(runner.preload, folder, env)
     plugin = pytest.environment(folder, env, commands) if "pytest" in runners else {}
     seen = _run(check, context, env | plugin, folder, "tap" in runners)
     if pytest.could_not_import_plugin(folder, seen.outcome.output):
@@ -49,7 +49,7 @@ def watch(check: Check, context: CheckContext) -> Watched:
             _add_fallback_report(own_report, seen)
     if reports:
         _prefer_reports(reports, seen)
-    if not seen.bad_report and not seen.found_cases.cases and not seen.found_cases.unfinished:
+    if not seen.bad_report and not seen.found.cases and not seen.found.unfinished:
         seen.no_tests = _why_no_tests(check, seen)
     return seen
 
@@ -61,8 +61,8 @@ def _runners(check: Check, commands: str) -> set[str]:
 
 
 def _run(check: Check, context: CheckContext, env: Mapping[str, str], folder: Path, reads_tap: bool) -> Watched:
-    found_cases = CaseList(PathScrubber(context.shell.cwd))
-    problems = ProblemCounter(check.count, found_cases.scrubber) if check.count else None
+    found = CaseList(PathScrubber(context.shell.cwd))
+    problems = ProblemCounter(check.count, found.scrubber) if check.count else None
     tap = TapReader() if reads_tap else None
     readers = [reader.feed for reader in (problems, tap) if reader]
 
@@ -77,44 +77,42 @@ def _run(check: Check, context: CheckContext, env: Mapping[str, str], folder: Pa
         on_stdout=to_each_reader if len(readers) > 1 else next(iter(readers), None),
         on_stderr=problems.feed if problems else None,
     )
-    read_sessions(folder, found_cases, context.is_test_file)
-    if tap and "node" not in found_cases.runners:
-        tap.finish(found_cases, outcome.stderr)
-    return Watched(outcome, found_cases, problems)
+    read_sessions(folder, found, context.is_test_file)
+    if tap and "node" not in found.runners:
+        tap.finish(found, outcome.stderr)
+    return Watched(outcome, found, problems)
 
 
 def _add_fallback_report(path: Path, seen: Watched) -> None:
     try:
-        junit.read_report(path, seen.found_cases)
+        junit.read_report(path, seen.found)
     except junit.BadReport:
-        seen.found_cases.unfinished = "pytest ended before it had run every test."
-        seen.found_cases.add_broken("", "pytest ended without a report.")
+        seen.found.unfinished = "pytest ended before it had run every test."
+        seen.found.add_broken("", "pytest ended without a report.")
     if "stopping after" in seen.outcome.output:  # the command's own -x outranks PYTEST_ADDOPTS
-        seen.found_cases.add_broken("", "pytest stopped at a failure, and did not run the remaining tests.")
+        seen.found.add_broken("", "pytest stopped at a failure, and did not run the remaining tests.")
 
 
 def _prefer_reports(reports: junit.Reports, seen: Watched) -> None:
     """The reports name the cases, but cannot hide a failure that a probe saw."""
-    reported = CaseList(seen.found_cases.scrubber)
+    reported = CaseList(seen.found.scrubber)
     try:
         reports.read(reported)
     except junit.BadReport as error:
         seen.bad_report = str(error)
         return
-    if seen.found_cases.is_red and not reported.is_red:
-        reported.unfinished = (
-            seen.found_cases.unfinished or "The JUnit report lacks a failure that the runner itself had."
-        )
-    seen.found_cases = reported
+    if seen.found.is_red and not reported.is_red:
+        reported.unfinished = seen.found.unfinished or "The JUnit report lacks a failure that the runner itself had."
+    seen.found = reported
 
 
 def _why_no_tests(check: Check, seen: Watched) -> str:
-    if "pytest" in seen.found_cases.runners:
+    if "pytest" in seen.found.runners:
         return "pytest found no test."
     if not seen.outcome.ok:
         return "pytest is not installed for this Python." if "No module named pytest" in seen.outcome.output else ""
-    if "junit" in seen.found_cases.runners:
+    if "junit" in seen.found.runners:
         return "The JUnit report holds no test."
-    if check.cases not in ("auto", "none") and not seen.found_cases.runners:
+    if check.cases not in ("auto", "none") and not seen.found.runners:
         return f"`cases` is {check.cases}, but the command gave no results of that kind."
     return ""

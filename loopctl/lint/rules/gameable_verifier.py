@@ -7,6 +7,7 @@ from loopctl.lint.shell_lines import words
 from loopctl.lint.subject import Subject
 from loopctl.spec.findings import Problem
 from loopctl.spec.model import Check
+from loopctl.spec.runners import runs_tests
 
 EXAMPLE = """\
 goal: Make the tests pass.
@@ -18,7 +19,7 @@ verification:
 """
 
 _RULES = ("verification", "rules")
-_TEST_RUNNER = re.compile(r"\b(pytest|unittest|tox|nox|vitest|jest|mocha|rspec|nextest|\w+ (run )?test)\b")
+_TEST_TARGET = re.compile(r"\b\w+ (run )?test\b")
 _ABOUT_TESTS = re.compile(r"test|spec|^[*/]+$", re.IGNORECASE)
 _SCRIPT = re.compile(r"[\w./-]+\.(sh|bash|py|js|mjs|cjs|ts|rb|pl)|\./[\w./-]+")
 _INTERPRETER = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|deno|tsx|ruby|perl|run")
@@ -46,7 +47,8 @@ def _unprotected(message: str) -> Problem:
 
 
 def _runs_tests(each: Check) -> bool:
-    return bool(each.junit or each.cases not in ("auto", "none") or _TEST_RUNNER.search(each.command))
+    has_cases = each.junit or each.cases not in ("auto", "none")
+    return bool(has_cases or runs_tests(each.command) or _TEST_TARGET.search(each.command))
 
 
 def _scripts(each: Check) -> Iterator[str]:

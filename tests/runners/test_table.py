@@ -1,0 +1,37 @@
+"""The table of runners agrees with the files that it names, and with the schema that repeats it."""
+
+import json
+from importlib import import_module
+
+from loopctl.checks.runners.detect import runners_in
+from loopctl.checks.runners.shims import PROBES
+from loopctl.spec.runners import CASES, RUNNERS, runs_tests
+from loopctl.spec.schema import spec_schema
+
+COMMANDS = {
+    "pytest": ["python -m pytest -q"],
+    "go": ["go test ./...", "go -C api test", "$(GO) test", "gotestsum"],
+    "vitest": ["npx vitest run"],
+    "jest": ["jest --ci", "react-scripts test"],
+    "cargo": ["cargo +nightly test", "${CARGO} test"],
+    "tap": ["bats tests", "tape", "ava --tap"],
+    "node": ["node --import tsx --test"],
+    "unittest": ["python -m unittest discover"],
+}
+
+
+def test_the_schema_offers_the_runners_of_the_table():
+    assert json.dumps({"enum": CASES}) in json.dumps(spec_schema()), "update `cases` in schemas/spec.schema.json"
+
+
+def test_each_row_finds_its_own_commands_and_names_files_that_exist():
+    for runner in RUNNERS:
+        assert all(runners_in(command) == {runner.name} and runs_tests(command) for command in COMMANDS[runner.name])
+        assert not runner.module or import_module(f"loopctl.checks.runners.{runner.module}").environment
+        assert not runner.preload or (PROBES / runner.preload).is_file()
+
+
+def test_a_runner_whose_cases_are_not_read_still_runs_tests():
+    for command in ("tox", "bundle exec rspec", "./gradlew -q test", "python manage.py test"):
+        assert (runs_tests(command), runners_in(command)) == (True, set()), command
+    assert not any(map(runs_tests, ["go vet ./...", "cargo build", "test -f done", "ruff check tests"]))
