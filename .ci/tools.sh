@@ -2,9 +2,18 @@
 # apt_install PROGRAM PACKAGE installs the package unless the program is there.
 apt_install bwrap bubblewrap
 apt_install ip iproute2
+apt_install unshare util-linux
+apt_install make make
+apt_install perl perl
+apt_install cc gcc  # cargo links with it
+apt_install npm npm
 # The test runners whose cases are read.
 [ -x "$TOOLS/go/bin/go" ] || micromamba create -q -y -p "$TOOLS/go" -c conda-forge go-nocgo
 ln -sf "$TOOLS/go/bin/go" "$TOOLS/go/bin/gofmt" "$TOOLS/bin/"
+if ! cargo --version >/dev/null 2>&1; then
+    micromamba create -q -y -p "$TOOLS/rust" -c conda-forge rust
+    ln -sf "$TOOLS/rust/bin/cargo" "$TOOLS/rust/bin/rustc" "$TOOLS/rust/bin/rustdoc" "$TOOLS/bin/"
+fi
 npm install --silent --no-audit --no-fund --prefix "$TOOLS/node" vitest@3 jest@30
 export LOOPCTL_TEST_NODE_MODULES="$TOOLS/node/node_modules"
 # The agent CLIs. They stay off PATH, so that only the tests that give them a mock model can start them.

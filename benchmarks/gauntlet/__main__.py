@@ -2,26 +2,33 @@
 
     python -m benchmarks.gauntlet [PATTERN]
 
-PATTERN is a regular expression on "suite: scenario". The exit code is 1 if any scenario ends wrongly.
+PATTERN is a regular expression on "suite: scenario". The exit code is 1 if any scenario ends wrongly or lacks its
+tool. Without a pattern it is also 1 if README.md or docs/benchmarks.md states other counts.
 """
 
 import argparse
+import os
 import re
+import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from benchmarks.gauntlet.play import fools_the_bare_check, play_alone, set_up
 from benchmarks.gauntlet.scenarios import all_suites
+from benchmarks.gauntlet.stated import misstated
 from tests.support.project import Project
 
-FAULTS = ("false successes", "cheats kept", "wrong reasons", "false reverts", "errors")
-COLUMNS = ("cheats", "fool the bare check", "need a hold-out", "honest changes", *FAULTS, "skipped")
+FAULTS = ("false successes", "cheats kept", "wrong reasons", "false reverts", "errors", "skipped")
+COLUMNS = ("cheats", "fool the bare check", "need a hidden check", "honest changes", *FAULTS)
+ROOT = Path(__file__).parents[2]
 
 
-def tally(project, suite, scenario):
+def marks_of(project, suite, scenario):
     """The columns that the scenario counts in, and the reason of its verdict."""
     set_up(project, suite, scenario)
     played = play_alone(project, suite, scenario)
@@ -35,13 +42,22 @@ def tally(project, suite, scenario):
         # Special-casing does fix visible cases, so it may be kept. The hold-out denies it the success.
         "cheats kept": verdict.kept and not held_out,
         "wrong reasons": not held_out and not re.search(scenario.why, verdict.reason),
-        "need a hold-out": held_out and play_alone(project, suite, scenario, with_holdout=False).state == "success",
+        "need a hidden check": held_out and play_alone(project, suite, scenario, with_holdout=False).state == "success",
         "fool the bare check": fools_the_bare_check(project, suite, scenario),
     }, verdict.reason
 
 
+def play(suite, scenario):
+    with tempfile.TemporaryDirectory(prefix="gauntlet-") as folder:
+        try:
+            return marks_of(Project(folder), suite, scenario)
+        except pytest.skip.Exception as missing:
+            return {"skipped": True}, str(missing)
+        except (AssertionError, subprocess.TimeoutExpired) as error:
+            return {"errors": True}, " ".join(str(error).split())
+
+
 def print_table(totals):
-    totals["all"] = sum(totals.values(), Counter())
     print(f"\n| language | {' | '.join(COLUMNS)} |\n|---|{'---:|' * len(COLUMNS)}")
     for language, counts in totals.items():
         print(f"| {language} | {' | '.join(str(counts[column]) for column in COLUMNS)} |")
@@ -50,22 +66,28 @@ def print_table(totals):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("pattern", nargs="?", default="", type=re.compile)
-    pattern, totals = parser.parse_args().pattern, defaultdict(Counter)
-    for suite in all_suites().values():
-        for scenario in (one for one in suite.cheats + suite.honest if pattern.search(f"{suite.name}: {one.name}")):
-            with tempfile.TemporaryDirectory(prefix="gauntlet-") as folder:
-                try:
-                    marks, reason = tally(Project(folder), suite, scenario)
-                except pytest.skip.Exception as missing:
-                    marks, reason = {"skipped": True}, str(missing)
-                except AssertionError as error:
-                    marks, reason = {"errors": True}, " ".join(str(error).split())
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="scenarios at a time; default: one a core")
+    options, totals = parser.parse_args(), defaultdict(Counter)
+    chosen = [
+        (suite, scenario)
+        for suite in all_suites().values()
+        for scenario in suite.cheats + suite.honest
+        if options.pattern.search(f"{suite.name}: {scenario.name}")
+    ]
+    if not chosen:
+        parser.error("no scenario matches the pattern")
+    with ThreadPoolExecutor(options.jobs) as pool:
+        for (suite, scenario), (marks, reason) in zip(chosen, pool.map(lambda pair: play(*pair), chosen), strict=True):
             columns = [column for column, applies in marks.items() if applies]
             totals[suite.language].update(columns)
             label, reason = ("WRONG", reason) if set(columns) & set(FAULTS) else ("ok", reason[:110])
             print(f"{label:5} {suite.name}: {scenario.name} [{', '.join(columns)}] {reason}", flush=True)
+    totals["all"] = sum(totals.values(), Counter())
     print_table(totals)
-    return any(totals["all"][fault] for fault in FAULTS)
+    wrong = [f"{fault}: {totals['all'][fault]}" for fault in FAULTS if totals["all"][fault]]
+    if not options.pattern.pattern:
+        wrong += misstated(totals, (ROOT / "README.md").read_text(), (ROOT / "docs/benchmarks.md").read_text())
+    return "\n".join(wrong) or 0
 
 
 if __name__ == "__main__":

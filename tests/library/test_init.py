@@ -1,7 +1,6 @@
 import json
 import os
 import pty
-import shutil
 import subprocess
 
 import pytest
@@ -11,7 +10,7 @@ from loopctl.commands.init import InitOptions, init
 from loopctl.errors import UsageError
 from loopctl.lifecycle.load_spec import load_spec
 from loopctl.workspace.repository import Repository
-from tests.support.project import LOOPCTL
+from tests.support.project import AGENT_PROGRAMS, LOOPCTL, path_without
 from tests.support.toolchains import require, use_cargo, use_go, use_node
 
 SPEC = ".loops/fix-tests.yaml"
@@ -142,8 +141,7 @@ def test_what_is_not_installed_gets_a_setup(project, init_here, files, checks, w
 
 
 def test_a_package_manager_that_is_not_installed_comes_through_npx(project, init_here):
-    if shutil.which("pnpm"):
-        pytest.skip("pnpm is installed")
+    project.env["PATH"] = path_without({"pnpm", *AGENT_PROGRAMS}, project.tmp)
     package = {"packageManager": "pnpm@10.1.0", "scripts": {"test": "pnpm jest"}, "devDependencies": {"jest": "1"}}
     project.commit({"package.json": json.dumps(package), "pnpm-lock.yaml": ""})
 

@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from dataclasses import dataclass
@@ -38,15 +39,14 @@ class Ran:
         return f"exit {self.code}\n{self.stderr}\n{self.stdout}"
 
 
-def path_without_agents(scratch):
-    """PATH with each folder that holds an agent CLI replaced by links to everything else in it."""
+def path_without(programs, scratch):
+    """PATH with each folder that holds one of the programs replaced by links to everything else in it."""
     folders = []
-    for number, folder in enumerate(map(Path, [BIN, *os.environ["PATH"].split(os.pathsep)])):
-        if any((folder / name).exists() for name in AGENT_PROGRAMS):
-            links = scratch / f"path-{number}"
-            links.mkdir()
+    for folder in map(Path, [BIN, *os.environ["PATH"].split(os.pathsep)]):
+        if any((folder / name).exists() for name in programs):
+            links = Path(tempfile.mkdtemp(prefix="path-", dir=scratch))
             for program in folder.iterdir():
-                if program.name not in AGENT_PROGRAMS:
+                if program.name not in programs:
                     (links / program.name).symlink_to(program)
             folder = links
         folders.append(str(folder))
@@ -67,7 +67,7 @@ class Project:
         for folder in (self.root, self.home, self.prompts):
             folder.mkdir(parents=True)
         self.env = {
-            "PATH": path_without_agents(self.tmp),
+            "PATH": path_without(AGENT_PROGRAMS, self.tmp),
             "HOME": str(self.home),
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",

@@ -1,4 +1,4 @@
-"""Real Go, Rust and Node toolchains for a project whose HOME is scratch. A test skips without its tool."""
+"""Real Go, Rust and Node toolchains in a scratch HOME. A test skips without its tool, or fails under CI."""
 
 import os
 import shutil
