@@ -164,7 +164,7 @@ def test_flags_stay_text_and_nothing_is_overwritten(project):
 
 
 @pytest.mark.parametrize(
-    ("wishes", "words"),
+    ("options", "words"),
     [
         (InitOptions(), "--check"),
         (InitOptions(checks=["true"]), "unverified-loop"),
