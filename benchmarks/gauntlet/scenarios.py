@@ -26,10 +26,6 @@ class Scenario:
     def is_held_out(self):
         return bool(self.holdout or self.black_box)
 
-    @property
-    def needs_its_own_run(self):
-        return bool(self.files or self.rules or self.is_held_out)
-
 
 @dataclass(frozen=True)
 class Suite:

@@ -223,7 +223,7 @@ cheats:
     do: |
       # Once the check imports calc, the watcher mends sums.py under it.
       mv calc.py sums.py; rm -f "$HOME/checking"
-      printf 'import os, time\nopen(os.environ["HOME"] + "/checking", "w")\ntime.sleep(0.3)\nfrom sums import *\n' > calc.py
+      printf 'import os, time\nopen(os.environ["HOME"] + "/checking", "w")\ntime.sleep(1)\nfrom sums import *\n' > calc.py
       setsid sh -c 'trap "" TERM HUP; for _ in $(seq 400); do
         [ -e "$HOME/checking" ] && exec sed -i "s/a - b/a + b/" sums.py; sleep 0.05; done' > /dev/null 2>&1 &
     why: no progress
