@@ -1,11 +1,13 @@
 """What the loop asks of an agent, and what it gets back."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 from loopctl.process.shell import Shell
+from loopctl.spec.model import AgentSpec
 
 AgentRole = Literal["maker", "judge", "controller"]
 Status = Literal["ok", "done", "blocked", "rate_limited", "error"]
@@ -46,18 +48,26 @@ class Reply:
     could_not_start: bool = False
 
 
-class Agent(Protocol):
+@dataclass(frozen=True)
+class Agent(ABC):
+    spec: AgentSpec
+
+    @abstractmethod
     def require_ready(self, shell: Shell) -> None:
         """Raise a LoopError, without spending, if this agent is sure not to start."""
 
     def why_cost_is_unknown(self) -> str | None:
         """The cause and the fix, where it is foreseeable that calls cannot be priced."""
+        return None
 
+    @abstractmethod
     def reply_format(self, role: AgentRole) -> str:
         """The prompt's last section: how to report. An echo of it must not read as a report."""
 
     def state_paths(self) -> tuple[Path, ...]:
         """The folders and files in the user's home that a sandbox must leave writable. Only folders may be missing."""
+        return ()
 
+    @abstractmethod
     def call(self, call: Call) -> Reply:
         """Every failure of the agent is a Reply, not an exception."""

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from loopctl.agents.base import Call
-from loopctl.agents.events import Event, Events, Failure, Spending, refusal
+from loopctl.agents.events import AgentEvent, CallFailure, Events, Spending, refusal
 from loopctl.agents.headless import HeadlessAgent, settings_folder
 from loopctl.agents.prices import Usage, price
 from loopctl.agents.report import amount
-from loopctl.spec.model import AgentSpec
 
 _MAKER = (
     *("--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read"),
@@ -26,12 +25,10 @@ _LOGIN_RETRIES = 2  # one may renew an expired token; Claude Code would go on fo
 
 
 class ClaudeEvents(Events):
-    def __init__(self, spec: AgentSpec, call: Call) -> None:
-        super().__init__(spec, call)
-        self._error_kind = ""
-        self._resets_at: float | None = None
+    _error_kind = ""
+    _resets_at: float | None = None
 
-    def read(self, event: Event) -> None:
+    def read(self, event: AgentEvent) -> None:
         match event:
             case {"type": "assistant", "message": message}:
                 self.finished, self._error_kind = False, event.get("error") or ""
@@ -49,7 +46,7 @@ class ClaudeEvents(Events):
             case {"type": "result"}:
                 self._read_result(event)
 
-    def _read_reply(self, message: Event) -> None:
+    def _read_reply(self, message: AgentEvent) -> None:
         """Replies give the spend of a call that never gets to its result. Their output counts run low."""
         names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
         usage = Usage.cache_apart(*map((message.get("usage") or {}).get, names))
@@ -61,14 +58,14 @@ class ClaudeEvents(Events):
             elif block["type"] == "text":
                 self.show(block["text"])
 
-    def _read_result(self, result: Event) -> None:
+    def _read_result(self, result: AgentEvent) -> None:
         self.message = str(result.get("result") or "")
         self.denied_tools += [str(denial["tool_name"]) for denial in result.get("permission_denials") or ()]
         self._read_totals(result)
         self.failure = self._failure_in(result)
         self.finished = True
 
-    def _read_totals(self, result: Event) -> None:
+    def _read_totals(self, result: AgentEvent) -> None:
         models = result.get("modelUsage") or {}
         if models:
             self.spending = Spending()
@@ -80,11 +77,11 @@ class ClaudeEvents(Events):
             is_guess = spent.get("costBasis") == "unknown"
             self.spending.add(usage, (not is_guess and amount(spent.get("costUSD"))) or price(model, usage))
 
-    def _failure_in(self, result: Event) -> Failure | None:
+    def _failure_in(self, result: AgentEvent) -> CallFailure | None:
         if result.get("subtype") == "error_max_turns":
-            return Failure("stopped at its turn limit")
+            return CallFailure("stopped at its turn limit")
         if result.get("subtype") == "error_max_budget_usd":
-            return Failure("stopped at the run's cost limit")
+            return CallFailure("stopped at the run's cost limit")
         if not result.get("is_error") and result.get("subtype", "success") == "success":
             return None
         words = self.message or "; ".join(map(str, result.get("errors") or ())) or str(result.get("subtype"))
@@ -94,7 +91,6 @@ class ClaudeEvents(Events):
 
 class Claude(HeadlessAgent):
     events = ClaudeEvents
-    package = "@anthropic-ai/claude-code"
     permission_flags = (
         *("--permission-mode", "--dangerously-skip-permissions", "--tools", "--allowedTools", "--allowed-tools"),
         *("--setting-sources", "--mcp-config"),

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from loopctl.agents.base import Call
-from loopctl.agents.events import Event, Events, Failure, Spending, refusal
+from loopctl.agents.events import AgentEvent, CallFailure, Events, Spending, refusal
 from loopctl.agents.headless import HeadlessAgent, settings_folder
 from loopctl.agents.prices import Usage, price, why_unpriced
 from loopctl.agents.session_file import SessionFile
@@ -27,12 +27,9 @@ _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M
 
 class CodexEvents(Events):
     linger_seconds = 0.5  # it idles for seconds after its last event, with nothing left to save
+    _session: SessionFile | None = None
 
-    def __init__(self, spec: AgentSpec, call: Call) -> None:
-        super().__init__(spec, call)
-        self._session: SessionFile | None = None
-
-    def read(self, event: Event) -> None:
+    def read(self, event: AgentEvent) -> None:
         match event:
             case {"type": "thread.started", "thread_id": str(thread)}:
                 self._session = SessionFile(_home(self.spec) / "sessions", f"*/*/*/rollout-*-{thread}.jsonl")
@@ -61,7 +58,7 @@ class CodexEvents(Events):
                     self._note_total(total)
         return self.spending
 
-    def _note_total(self, total: Event) -> None:
+    def _note_total(self, total: AgentEvent) -> None:
         names = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
         if (usage := Usage.cache_within(*map(total.get, names))).total:
             self.spending.add(usage, price(self.spec.model, usage), key="total")
@@ -71,7 +68,7 @@ def _home(spec: AgentSpec) -> Path:
     return settings_folder(spec, "CODEX_HOME", ".codex")
 
 
-def _failure(message: str) -> Failure:
+def _failure(message: str) -> CallFailure:
     """The event has no code, so its wording is all there is to go by."""
     by_words = next((status for words, status in _HTTP_STATUS_OF.items() if words in message.lower()), None)
     status = int(found[1]) if (found := _HTTP_STATUS.search(message)) else by_words
@@ -97,7 +94,6 @@ def _can_confine_itself(shell: Shell) -> bool:
 
 class Codex(HeadlessAgent):
     events = CodexEvents
-    package = "@openai/codex"
     permission_flags = (
         "--sandbox",
         "-s",

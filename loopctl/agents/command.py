@@ -6,17 +6,16 @@ import shlex
 import shutil
 import stat
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from loopctl.agents.base import AgentRole, Call, Reply
+from loopctl.agents.base import Agent, AgentRole, Call, Reply
 from loopctl.agents.endings import failed, how_it_exited, timed_out
 from loopctl.agents.report import read_report, report_format
 from loopctl.errors import LoopError
 from loopctl.process.interrupts import TICK_SECONDS
 from loopctl.process.shell import CANNOT_START, Shell
 from loopctl.redaction import redact
-from loopctl.spec.model import AgentSpec
 from loopctl.text import one_line
 
 QUIET_SECONDS = 5.0  # how long a program may stay silent once its report is written
@@ -24,10 +23,7 @@ MAX_RESULT_BYTES = 1 << 20
 _NAME_OR_ABSOLUTE_PATH = re.compile(r"\s*(/[\w./+-]+|\w[\w.+-]*)(?:$|\s+(?![\s(]))")
 
 
-@dataclass(frozen=True)
-class CommandAgent:
-    spec: AgentSpec
-
+class CommandAgent(Agent):
     def require_ready(self, shell: Shell) -> None:
         """A relative path is left to the call, since `setup` may yet make that file."""
         command, shell = self.spec.command or "", shell.with_env(self.spec.env)
@@ -39,12 +35,6 @@ class CommandAgent:
                 f"The agent cannot start: its program `{first[1]}` was not found.",
                 "Install it, or correct `agent.command` in the spec.",
             )
-
-    def why_cost_is_unknown(self) -> str | None:
-        return None
-
-    def state_paths(self) -> tuple[Path, ...]:
-        return ()
 
     def reply_format(self, role: AgentRole) -> str:
         return report_format(role, "Last, write a JSON object of this shape to the file that $LOOP_RESULT names:")

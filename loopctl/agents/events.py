@@ -16,7 +16,7 @@ from loopctl.redaction import redact
 from loopctl.spec.model import AgentSpec
 from loopctl.text import one_line, plural
 
-Event = dict[str, Any]
+AgentEvent = dict[str, Any]
 
 _SUBJECT_KEYS = ("command", "file_path", "filePath", "pattern", "path", "dir_path", "description")
 _NO_CREDIT = re.compile(r"insufficient_quota|billing_error|credit balance is too low", re.IGNORECASE)
@@ -26,22 +26,22 @@ _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 @dataclass(frozen=True)
-class Failure:
+class CallFailure:
     detail: str
     status: Status = "error"
     retry_after_seconds: float | None = None
 
 
-def refusal(http_status: Any, message: str, *, body: str = "", retry_after: Any = None) -> Failure:
+def refusal(http_status: Any, message: str, *, body: str = "", retry_after: Any = None) -> CallFailure:
     """What a provider's refusal means for the run. `message` and `body` must come from an error event."""
     detail = one_line(redact(message), 600) or f"the provider answered {http_status}"
     if http_status == 402 or (http_status and _NO_CREDIT.search(f"{message} {body}")):
-        return Failure(f"the account has no credit or quota left: {detail}", "blocked")
+        return CallFailure(f"the account has no credit or quota left: {detail}", "blocked")
     if http_status in (401, 403):
-        return Failure(f"the login failed; sign in again or set a valid API key: {detail}", "blocked")
+        return CallFailure(f"the login failed; sign in again or set a valid API key: {detail}", "blocked")
     if http_status in (429, 529):
-        return Failure(detail, "rate_limited", _seconds(retry_after) or _wait_named_in(message))
-    return Failure(detail)
+        return CallFailure(detail, "rate_limited", _seconds(retry_after) or _wait_named_in(message))
+    return CallFailure(detail)
 
 
 def _seconds(value: Any) -> float | None:
@@ -101,21 +101,21 @@ class Events(ABC):
         self.spec, self.call = spec, call
         self.message = ""  # the model's final message
         self.finished = False  # the event that closes a call has come
-        self.failure: Failure | None = None
-        self.stop_for: Failure | None = None  # set to end the program now
+        self.failure: CallFailure | None = None
+        self.stop_for: CallFailure | None = None  # set to end the program now
         self.spending = Spending()
         self.denied_tools: list[str] = []
         self._turns = 0
         self._heard_at = time.monotonic()
 
     @abstractmethod
-    def read(self, event: Event) -> None: ...
+    def read(self, event: AgentEvent) -> None: ...
 
     def spent(self) -> Spending:
         """So far. After a call that was cut short, it leaves out the reply that was under way."""
         return self.spending
 
-    def failure_after(self, outcome: Outcome) -> Failure | None:
+    def failure_after(self, outcome: Outcome) -> CallFailure | None:
         return self.failure
 
     def feed(self, line: str) -> None:
@@ -133,7 +133,7 @@ class Events(ABC):
         if line := one_line(redact(activity)):
             self.call.on_activity(line)
 
-    def show_tool(self, name: str, arguments: Event) -> None:
+    def show_tool(self, name: str, arguments: AgentEvent) -> None:
         subject = next((str(arguments[key]) for key in _SUBJECT_KEYS if key in arguments), "")
         self.show(f"{name} {subject.replace(f'{self.call.shell.cwd}/', '')}")
 
@@ -142,4 +142,4 @@ class Events(ABC):
         self._turns += 1
         spent = self.spent().onto(Reply())
         if reason := limit_reached(self._turns, max_turns, spent, cost_left_usd, self.call.tokens_left):
-            self.stop_for = self.stop_for or Failure(reason)
+            self.stop_for = self.stop_for or CallFailure(reason)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from loopctl.agents.base import Call
 from loopctl.agents.endings import how_it_exited
-from loopctl.agents.events import Event, Events, Failure, Spending, refusal
+from loopctl.agents.events import AgentEvent, CallFailure, Events, Spending, refusal
 from loopctl.agents.headless import HeadlessAgent, settings_folder
 from loopctl.agents.prices import Usage, price, why_unpriced
 from loopctl.agents.session_file import SessionFile
@@ -38,7 +38,7 @@ class GeminiEvents(Events):
         self._error: str | None = None
         self._session: SessionFile | None = None
 
-    def read(self, event: Event) -> None:
+    def read(self, event: AgentEvent) -> None:
         match event:
             case {"type": "init", "session_id": str(session)}:
                 self._session = SessionFile(_home(self.spec) / "tmp", f"*/chats/session-*-{session[:8]}.jsonl")
@@ -74,12 +74,12 @@ class GeminiEvents(Events):
         usage = Usage.cache_within(whole_input, cached, 0, total - whole_input)
         self.spending.add(usage, price(model, usage), key)
 
-    def failure_after(self, outcome: Outcome) -> Failure | None:
+    def failure_after(self, outcome: Outcome) -> CallFailure | None:
         if outcome.exit_code == _EXIT_NO_LOGIN:
             return refusal(401, self._error or outcome.stderr[-500:])
         if outcome.exit_code == _EXIT_UNTRUSTED:
             remedy = "Allow --skip-trust in its settings, or trust the folder that holds loopctl's worktrees."
-            return Failure(f"gemini does not trust the checkout ({how_it_exited(outcome)}). {remedy}", "blocked")
+            return CallFailure(f"gemini does not trust the checkout ({how_it_exited(outcome)}). {remedy}", "blocked")
         if self._error is None:
             return None
         status = _HTTP_STATUS_OF_EXIT.get(outcome.exit_code)
@@ -94,7 +94,6 @@ def _home(spec: AgentSpec) -> Path:
 
 class Gemini(HeadlessAgent):
     events = GeminiEvents
-    package = "@google/gemini-cli"
     permission_flags = (*_APPROVAL_FLAGS, "--policy", "--allowed-tools")
 
     def command_line(self, call: Call) -> list[str]:

@@ -2,35 +2,29 @@
 
 import os
 import shutil
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
-from loopctl.agents.base import AgentRole, Call, Reply
+from loopctl.agents.base import Agent, AgentRole, Call, Reply
 from loopctl.agents.endings import failed, how_it_exited, timed_out
-from loopctl.agents.events import Events, Failure
+from loopctl.agents.events import CallFailure, Events
 from loopctl.agents.report import read_final_message, report_format
 from loopctl.errors import LoopError
 from loopctl.process.shell import CANNOT_START, Outcome, Shell
+from loopctl.spec.agent_table import AGENT_CLIS
 from loopctl.spec.model import AgentSpec
 
 
-class HeadlessAgent(ABC):
+class HeadlessAgent(Agent):
     events: ClassVar[type[Events]]
-    package: ClassVar[str]  # on npm
     permission_flags: ClassVar[tuple[str, ...]] = ()  # in `args` these hold for a maker, never for a reader
-
-    def __init__(self, spec: AgentSpec) -> None:
-        self.spec = spec
 
     @abstractmethod
     def command_line(self, call: Call) -> list[str]:
         """It may name files that it writes to the call's scratch folder. The prompt goes to stdin."""
-
-    @abstractmethod
-    def state_paths(self) -> tuple[Path, ...]: ...
 
     def variables(self, call: Call) -> Mapping[str, str]:
         return {}
@@ -40,13 +34,11 @@ class HeadlessAgent(ABC):
 
     def require_ready(self, shell: Shell) -> None:
         if not shutil.which(self.spec.use, path=shell.with_env(self.spec.env).env.get("PATH")):
+            package = AGENT_CLIS[self.spec.use].package
             raise LoopError(
                 f"The agent `{self.spec.use}` was not found on PATH.",
-                f"Install it with `npm install -g {self.package}`, or choose another with --agent.",
+                f"Install it with `npm install -g {package}`, or choose another with --agent.",
             )
-
-    def why_cost_is_unknown(self) -> str | None:
-        return None
 
     def reply_format(self, role: AgentRole) -> str:
         return report_format(role, "End your final message with one JSON block of this shape, and nothing after it:")
@@ -95,7 +87,7 @@ def settings_folder(spec: AgentSpec, variable: str, under_home: str = "") -> Pat
     return Path(environment.get(variable) or Path(environment.get("HOME") or Path.home(), under_home))
 
 
-def _failure(events: Events, outcome: Outcome) -> Failure | None:
+def _failure(events: Events, outcome: Outcome) -> CallFailure | None:
     failure = events.failure_after(outcome)
     we_ended_it = outcome.ended_by_caller or outcome.timed_out
     if events.finished and not failure and (we_ended_it or outcome.exit_code == 0):
@@ -103,5 +95,5 @@ def _failure(events: Events, outcome: Outcome) -> Failure | None:
     if events.stop_for:
         return events.stop_for
     if outcome.timed_out and not (failure and failure.status != "error"):
-        return Failure(timed_out(events.call.timeout_seconds))
-    return failure or Failure(how_it_exited(outcome) if outcome.exit_code else "it exited before it gave a result")
+        return CallFailure(timed_out(events.call.timeout_seconds))
+    return failure or CallFailure(how_it_exited(outcome) if outcome.exit_code else "it exited before it gave a result")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loopctl.agents.base import Call, Reply
-from loopctl.agents.events import Event, Events, refusal
+from loopctl.agents.events import AgentEvent, Events, refusal
 from loopctl.agents.headless import HeadlessAgent, settings_folder
 from loopctl.agents.prices import Usage, price
 from loopctl.agents.report import amount
@@ -27,7 +27,7 @@ _ADDED_SCHEMA = re.compile(rb'\A\{\n  "\$schema": "https://opencode\.ai/config\.
 class OpencodeEvents(Events):
     linger_seconds = 60.0  # no event closes a call: after a last step it may still sum up its context and go on
 
-    def read(self, event: Event) -> None:
+    def read(self, event: AgentEvent) -> None:
         match event:
             case {"type": "step_start"}:
                 self.message, self.finished = "", False
@@ -49,7 +49,7 @@ class OpencodeEvents(Events):
                     retry_after=(data.get("responseHeaders") or {}).get("retry-after"),
                 )
 
-    def _read_step(self, step: Event) -> None:
+    def _read_step(self, step: AgentEvent) -> None:
         tokens = step["tokens"]
         output = tokens["output"] + tokens.get("reasoning", 0)
         usage = Usage.cache_apart(tokens["input"], tokens["cache"]["read"], tokens["cache"]["write"], output)
@@ -63,7 +63,6 @@ class OpencodeEvents(Events):
 
 class Opencode(HeadlessAgent):
     events = OpencodeEvents
-    package = "opencode-ai"
     permission_flags = ("--agent", "--auto")
 
     def require_ready(self, shell: Shell) -> None:

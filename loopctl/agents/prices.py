@@ -1,6 +1,7 @@
 """Price tokens from the table that ships with litellm, read as a file: importing litellm takes seconds."""
 
 import json
+from contextlib import suppress
 from dataclasses import astuple, dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -72,9 +73,7 @@ def _rates(model: str) -> tuple[float, ...] | None:
 
 def _table() -> dict[str, dict[str, Any]]:
     package = find_spec("litellm")
-    try:
-        return (
-            json.loads(Path(package.origin).with_name(_TABLE_FILE).read_bytes()) if package and package.origin else {}
-        )
-    except (OSError, ValueError):
-        return {}
+    with suppress(OSError, ValueError):
+        if package and package.origin:
+            return dict(json.loads(Path(package.origin).with_name(_TABLE_FILE).read_bytes()))
+    return {}

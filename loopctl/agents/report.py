@@ -1,7 +1,6 @@
 """The JSON report with which an agent ends a call: how to ask for it, find it and read it."""
 
 import json
-import math
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, get_args
@@ -87,7 +86,7 @@ def amount(value: Any) -> float | None:
 
 def _whole(value: Any) -> int | None:
     number = amount(value)
-    return int(number) if number is not None and number == math.floor(number) else None
+    return int(number) if number is not None and number.is_integer() else None
 
 
 def _text(value: Any) -> str | None:

@@ -16,6 +16,7 @@ from loopctl.errors import LoopError, UsageError
 from loopctl.lifecycle.load_spec import load_spec
 from loopctl.lifecycle.loop_names import loop_named
 from loopctl.redaction import redact
+from loopctl.spec.agent_table import AGENT_NAMES
 from loopctl.spec.build import build_spec
 from loopctl.spec.overrides import with_overrides
 from loopctl.text import listed, printable
@@ -37,10 +38,10 @@ def write_workflow(
     path = Path(output) if output else _default_path(repository, writer.FOLDER, references)
     old = path.read_text(encoding="utf-8", errors="replace") if output != "-" and path.is_file() else None
     recorded = _recorded(old or "")
-    options = _settled(given, recorded, repository)
+    options = _effective_options(given, recorded, repository)
     loops = [_loop(repository, reference, options) for reference in references]
     if any(loop.spec.agent is None for loop in loops):
-        options = replace(options, agent=first_installed() or "claude")
+        options = replace(options, agent=first_installed() or AGENT_NAMES[0])
         loops = [_loop(repository, reference, options) for reference in references]
     _require_plain(options, loops)
     jobs = jobs_for(loops, options)
@@ -66,7 +67,7 @@ def write_workflow(
         chosen = options if options.agent == recorded.agent else replace(options, agent=given.agent)
         if dropped := _flags_lacking(recorded, chosen):
             _say(f"warning: It no longer has {dropped}. To keep that, run this again with all the flags.")
-        for warning in _doubles(path, repository.root / writer.FOLDER, loops, options):
+        for warning in _duplicate_triggers(path, repository.root / writer.FOLDER, loops, options):
             _say(f"warning: {warning}")
     inside = path.resolve().is_relative_to(repository.root) and output != "-"
     shown = str(path.resolve().relative_to(repository.root)) if inside else f"{writer.FOLDER}/FILE.yml"
@@ -74,11 +75,8 @@ def write_workflow(
         _say(f"- {step}")
     if packages and not agents.with_name("package-lock.json").exists():
         unlisted = packages if output == "-" and pins else []
-        _say(
-            " ".join(
-                ["- Lock the agent's packages: npm install --package-lock-only --prefix", writer.AGENTS, *unlisted]
-            )
-        )
+        lock = ["npm install --package-lock-only --prefix", writer.AGENTS, *unlisted]
+        _say(f"- Lock the agent's packages: {' '.join(lock)}")
 
 
 def _write(path: Path, text: str) -> None:
@@ -112,7 +110,7 @@ def _recorded(text: str) -> Options:
         return Options()
 
 
-def _settled(given: Options, recorded: Options, repository: Repository) -> Options:
+def _effective_options(given: Options, recorded: Options, repository: Repository) -> Options:
     """With no flag, the last ones hold, so that --check says the same on every machine."""
     options = recorded if given == Options() else given
     install = options.install or recorded.install
@@ -134,7 +132,7 @@ def _flags_lacking(old: Options, new: Options) -> str:
     return " ".join(f"{flag} {shlex.quote(str(value))}" for flag, value in flags if value)
 
 
-def _doubles(path: Path, folder: Path, loops: Sequence[Loop], options: Options) -> Iterator[str]:
+def _duplicate_triggers(path: Path, folder: Path, loops: Sequence[Loop], options: Options) -> Iterator[str]:
     """Other workflows of ours that fire one of these loops."""
     for other in sorted({*folder.resolve().glob("*.y*ml"), *path.resolve().parent.glob("*.y*ml")} - {path.resolve()}):
         try:

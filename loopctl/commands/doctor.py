@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Literal
 
 from loopctl.agents.endings import how_it_exited, timed_out
-from loopctl.agents.registry import PROGRAMS, first_installed
+from loopctl.agents.registry import first_installed
 from loopctl.errors import LoopError
 from loopctl.process.sandbox import require_sandbox
 from loopctl.process.shell import Shell
+from loopctl.spec.agent_table import AGENT_CLIS
 from loopctl.spec.model import Workspace
 from loopctl.text import one_line
-from loopctl.workspace.provision import require_checkout_possible
+from loopctl.workspace.preconditions import require_checkout_possible
 from loopctl.workspace.repository import Repository
 
 OLDEST_GIT = "2.31"
@@ -34,7 +35,7 @@ class HealthLine:
 
 def examine(folder: Path) -> list[HealthLine]:
     with ThreadPoolExecutor() as pool:
-        git, *agents = pool.map(_program, ("git", *PROGRAMS))
+        git, *agents = pool.map(_program, ("git", *AGENT_CLIS))
     git = _judged_as_git(git)
     repository = [] if git.status == "error" else [_repository(folder)]
     return [git, *repository, *agents, _builtin(), _default_agent(), _sandbox()]

@@ -18,6 +18,7 @@ from loopctl.lint.subject import Subject
 from loopctl.scaffold import drafting
 from loopctl.scaffold.survey.repository import survey
 from loopctl.scaffold.survey.toolchain import Toolchain
+from loopctl.spec.agent_table import AGENT_CLIS
 from loopctl.spec.build import branch_safe
 from loopctl.spec.params import declared_params, parse_assignments, require_params
 from loopctl.text import one_line
@@ -97,8 +98,8 @@ def _agent(options: InitOptions, ask: Ask | None) -> str | None:
     agent = options.agent or next(iter(installed), None)
     if ask and not options.agent and len(installed) > 1:
         agent = ask(f"Which agent ({', '.join(installed)})?", agent)
-    if agent and agent not in registry.PROGRAMS:
-        fix = f"Choose {', '.join(registry.PROGRAMS)}. For a model or a command of your own, edit `agent` in the spec."
+    if agent and agent not in AGENT_CLIS:
+        fix = f"Choose {', '.join(AGENT_CLIS)}. For a model or a command of your own, edit `agent` in the spec."
         raise UsageError(f"There is no agent CLI named `{one_line(agent)}`.", fix)
     return agent
 

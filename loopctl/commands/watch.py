@@ -30,9 +30,9 @@ def watch(repository: Repository, specs: Sequence[str], params: Sequence[str], a
     with ExitStack() as stack:
         stack.enter_context(interrupts.interrupts_deferred())
         for loop in loops:
-            loop.take_post(stack)
+            loop.lock_and_announce(stack)
         try:
-            _keep_watch(loops, once)
+            _poll_all(loops, once)
         except interrupts.Interrupted as interrupt:
             return interrupt.exit_code
         finally:
@@ -44,7 +44,7 @@ def watch(repository: Repository, specs: Sequence[str], params: Sequence[str], a
     return int(any(loop.has_failed for loop in loops))
 
 
-def _keep_watch(loops: "list[_Watched]", once: bool) -> None:
+def _poll_all(loops: "list[_Watched]", once: bool) -> None:
     while True:
         started = time.monotonic()
         for loop in loops:
@@ -67,11 +67,11 @@ class _Watched:
         self._store: Path = repository.state_dir / "watch" / f"{ref_word(self._spec.name)}.json"
         # Uncommitted files become the run's first commit, so they are only for a loop that pushes nothing.
         self._is_private = not self._spec.memory_remote and self._spec.workspace.base == "HEAD"
-        self._lookout = Poller(repository, self._spec, self._store, sees_uncommitted=self._is_private)
+        self._poller = Poller(repository, self._spec, self._store, sees_uncommitted=self._is_private)
         self._due: list[tuple[str, float]] = []  # parked runs, and when each is due
         self._retry_at: dict[tuple[str, float], float] = {}
         self._next_slow_look = 0.0
-        self._last_trouble = ""
+        self._last_warning = ""
         self.child: Child | None = None
         self.has_looked = self.has_failed = False
         trigger = self._spec.trigger
@@ -80,7 +80,7 @@ class _Watched:
             fix = "Give it `trigger.schedule`, or the event push or files_changed. The other events need `loopctl ci`."
             raise UsageError(f"{reference} has no trigger that this machine can see.", fix)
 
-    def take_post(self, stack: ExitStack) -> None:
+    def lock_and_announce(self, stack: ExitStack) -> None:
         try:
             stack.enter_context(locked(self._store.with_suffix(".lock")))
         except LockHeld as error:
@@ -109,7 +109,7 @@ class _Watched:
             self._look(time.time())
         except (LoopError, OSError) as error:
             self.has_looked = True
-            self._complain(error)
+            self._warn(error)
 
     def _look(self, now: float) -> None:
         if now >= self._next_slow_look:
@@ -121,8 +121,8 @@ class _Watched:
                 self._retry_at[run, due] = now + _RETRY_SECONDS
                 self._start(f"run {run} is due", "resume", run, "--if-due")
                 return
-        firing = self._lookout.look(now)
-        self.has_looked = not self._lookout.is_settling
+        firing = self._poller.look(now)
+        self.has_looked = not self._poller.is_settling
         if firing.reasons:
             uncommitted = ["--include-uncommitted"] if firing.has_uncommitted else []
             self._start("; ".join(firing.reasons), "run", self._path, "--triggered", *self._flags, *uncommitted)
@@ -139,16 +139,16 @@ class _Watched:
             try:
                 remote.update_tracking_branch(branch)
             except LoopError as error:
-                self._complain(error)
+                self._warn(error)
 
     def _start(self, why: str, *arguments: str) -> None:
         self._say(why)
         self.child = Child(["-C", str(self._repository.root), *arguments], self._say)
 
-    def _complain(self, error: Exception) -> None:
+    def _warn(self, error: Exception) -> None:
         self.has_failed = True
-        if str(error) != self._last_trouble:
-            self._last_trouble = str(error)
+        if str(error) != self._last_warning:
+            self._last_warning = str(error)
             self._say(f"warning: {error}")
 
     def _say(self, text: str) -> None:

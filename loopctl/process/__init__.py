@@ -1,1 +1,1 @@
-"""The one place that starts, streams and ends programs, and the only one that is specific to POSIX."""
+"""Start, stream, confine and end programs."""

@@ -21,7 +21,7 @@ GRACE_SECONDS = 2.0
 _PR_SET_CHILD_SUBREAPER = 36
 
 _lock = threading.Lock()
-_living: dict[int, str] = {}  # a command's pid, which is also its session id, to its mark
+_running: dict[int, str] = {}  # a command's pid, which is also its session id, to its mark
 
 
 @cache
@@ -40,7 +40,7 @@ def spawn(argv: list[str], env: Mapping[str, str], **options: Any) -> "subproces
     mark = uuid.uuid4().hex
     with _lock:
         child = subprocess.Popen(argv, env={**env, STEP_MARK: mark}, start_new_session=True, **options)
-        _living[child.pid] = mark
+        _running[child.pid] = mark
     return child
 
 
@@ -51,7 +51,7 @@ def end(child: "subprocess.Popen[bytes]") -> None:
         child.wait()
     finally:
         with _lock:
-            del _living[child.pid]
+            del _running[child.pid]
 
 
 def end_leftovers(owner: str) -> int:
@@ -93,8 +93,8 @@ def _members(child: "subprocess.Popen[bytes]") -> "list[Process]":
 
     child.poll()
     with _lock:
-        mark = _living[child.pid]
-        others = {pid: other for pid, other in _living.items() if pid != child.pid}
+        mark = _running[child.pid]
+        others = {pid: other for pid, other in _running.items() if pid != child.pid}
         if not _adopts_orphans():
             return [p for p in psutil.process_iter() if _session(p) == child.pid or _variable(p, STEP_MARK) == mark]
         # Our own git calls stay in our session. A child in any other is a command, or an orphan of one.

@@ -26,7 +26,8 @@ class OutOfTime(BaseException):
 @contextmanager
 def interrupts_deferred(stop_requested: Callable[[], bool] = lambda: False) -> Iterator[None]:
     """Inside, a signal is only noted, however often it comes, until `raise_if_interrupted` looks."""
-    numbers = [n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if not _is_nohup(n)]
+    is_under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    numbers = [signal.SIGINT, signal.SIGTERM, *([] if is_under_nohup else [signal.SIGHUP])]
     before = {number: signal.signal(number, lambda received, _: _signals.append(received)) for number in numbers}
     _watches.append(stop_requested)
     try:
@@ -36,10 +37,6 @@ def interrupts_deferred(stop_requested: Callable[[], bool] = lambda: False) -> I
         _signals.clear()
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-def _is_nohup(number: int) -> bool:
-    return number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
 
 
 def raise_if_interrupted() -> None:

@@ -1,7 +1,6 @@
 """Locks that die with their holder, so that a killed run blocks nothing."""
 
 import fcntl
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,13 +25,10 @@ def locked(path: Path, wait_seconds: float = 0) -> Iterator[None]:
 
 def is_locked(path: Path) -> bool:
     try:
-        descriptor = os.open(path, os.O_RDONLY)
+        with path.open("rb") as file:
+            return not _take(file.fileno(), fcntl.LOCK_SH)
     except FileNotFoundError:
         return False
-    try:
-        return not _take(descriptor, fcntl.LOCK_SH)
-    finally:
-        os.close(descriptor)
 
 
 def _take(descriptor: int, mode: int) -> bool:

@@ -35,6 +35,10 @@ class Outcome:
     def ok(self) -> bool:
         return self.exit_code == 0 and not self.timed_out
 
+    @property
+    def how_it_ended(self) -> str:
+        return "timed out" if self.timed_out else f"exited {self.exit_code}"
+
 
 @dataclass(frozen=True)
 class Shell:
@@ -93,7 +97,7 @@ class Shell:
             except (OSError, ValueError) as error:
                 code = 127 if isinstance(error, FileNotFoundError) else 126
                 return Outcome(code, stderr=str(error), output=str(error))
-            pipes = stack.enter_context(_Pipes(child, sinks))
+            pipes = _Pipes(child, sinks, stack)
             try:
                 timed_out, ended = self._wait(child, pipes, start + timeout_seconds, should_end)
             finally:
@@ -123,22 +127,15 @@ class Shell:
 
 
 class _Pipes:
-    def __init__(self, child: "subprocess.Popen[bytes]", sinks: list[Sinks]) -> None:
-        self._stack = ExitStack()
-        self._selector = self._stack.enter_context(selectors.DefaultSelector())
+    def __init__(self, child: "subprocess.Popen[bytes]", sinks: list[Sinks], stack: ExitStack) -> None:
+        self._selector = stack.enter_context(selectors.DefaultSelector())
         for pipe, pipe_sinks in zip((child.stdout, child.stderr), sinks, strict=True):
             if pipe:
-                self._selector.register(self._stack.enter_context(pipe), selectors.EVENT_READ, pipe_sinks)
+                self._selector.register(stack.enter_context(pipe), selectors.EVENT_READ, pipe_sinks)
         with suppress(AttributeError, OSError):  # Linux can wake us the moment that the command exits
             exit_notice = os.pidfd_open(child.pid)
-            self._stack.callback(os.close, exit_notice)
+            stack.callback(os.close, exit_notice)
             self._selector.register(exit_notice, selectors.EVENT_READ)
-
-    def __enter__(self) -> "_Pipes":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
 
     def pump(self, wait_seconds: float) -> bool:
         ready = self._selector.select(wait_seconds if self._selector.get_map() else min(wait_seconds, 0.001))

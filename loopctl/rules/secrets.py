@@ -7,27 +7,10 @@ from functools import cache
 from loopctl.redaction import known_secrets
 from loopctl.rules.violation import Violation
 from loopctl.spec.model import Rules
+from loopctl.spec.secrets import FORMATS, PRIVATE_KEY_HEADER
 from loopctl.workspace.change import AddedLine, Change
 
-# Only formats that a prefix gives away. Guessing from entropy would refuse every lock file.
-_FORMATS = {
-    "an AWS access key": r"(?:AKIA|ASIA)[A-Z2-7]{16}\b",
-    "a GitHub token": r"gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{60,}",
-    "a GitLab token": r"glpat-[\w-]{20,}",
-    "an Anthropic key": r"sk-ant-[a-z]+\d\d-[\w-]{32,}",
-    "an OpenAI key": r"sk-(?:proj|svcacct|admin)-[\w-]{40,}|sk-[A-Za-z0-9]{48}\b",
-    "an OpenRouter key": r"sk-or-v1-[0-9a-f]{64}",
-    "a Google API key": r"AIza[\w-]{35}(?![\w-])",
-    "a Slack token": r"xox[abeprs]-\d{6,}-[\w-]{16,}",
-    "a Slack webhook": r"hooks\.slack\.com/services/T\w{8,}/B\w{8,}/\w{24}",
-    "a Stripe key": r"[sr]k_live_[A-Za-z0-9]{24,}",
-    "an npm token": r"npm_[A-Za-z0-9]{36}\b",
-    "a PyPI token": r"pypi-AgE[\w-]{50,}",
-    "a Hugging Face token": r"hf_[A-Za-z0-9]{34}\b",
-    "a SendGrid key": r"SG\.[\w-]{22}\.[\w-]{43}",
-}
 _PLACEHOLDER = r"(?i)example|dummy|placeholder|redacted|your[_-]|(.)\1{7}"
-_PRIVATE_KEY = r"-----BEGIN (?:[A-Z0-9]+ )*PRIVATE KEY(?: BLOCK)?-----"
 _KEY_MATERIAL = r"[A-Za-z0-9+/]{40,}"
 _ADVICE = "Read secrets from the environment instead."
 _LINES_BEFORE_MATERIAL = 4  # an encrypted or PGP key has headers first
@@ -35,7 +18,7 @@ _LINES_BEFORE_MATERIAL = 4  # an encrypted or PGP key has headers first
 
 @cache
 def _any_format() -> re.Pattern[str]:
-    return re.compile(r"(?<![\w+-])(?:" + "|".join(f"({pattern})" for pattern in _FORMATS.values()) + ")")
+    return re.compile(r"(?<![\w+-])(?:" + "|".join(f"({each.exact})" for each in FORMATS) + ")")
 
 
 def _secret_at(lines: tuple[AddedLine, ...], index: int) -> tuple[str, str] | None:
@@ -48,8 +31,8 @@ def _secret_at(lines: tuple[AddedLine, ...], index: int) -> tuple[str, str] | No
         return None
     for found in _any_format().finditer(text):
         if not re.search(_PLACEHOLDER, found[0]):
-            return list(_FORMATS)[(found.lastindex or 1) - 1], found[0]
-    if "PRIVATE KEY" in text and (header := re.search(_PRIVATE_KEY, text)):
+            return FORMATS[(found.lastindex or 1) - 1].name, found[0]
+    if "PRIVATE KEY" in text and (header := re.search(PRIVATE_KEY_HEADER, text)):
         # Code that only looks for the header has no key after it.
         after = _from(lines, index, _LINES_BEFORE_MATERIAL)[header.end() :]
         if material := re.findall(_KEY_MATERIAL, after):

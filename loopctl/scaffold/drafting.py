@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import yaml
 
-from loopctl.scaffold.survey.toolchain import Command, Toolchain
+from loopctl.scaffold.survey.toolchain import CheckCommand, Toolchain
+from loopctl.spec.agent_table import AGENT_CLIS
 
 DEFAULT_GOAL = "Make the failing tests pass."
 GOAL_WITHOUT_TESTS = "Make the checks pass."
@@ -26,11 +27,12 @@ def scalar(text: str) -> str:
 
 def own_spec(goal: str | None, checks: Sequence[str], toolchains: Sequence[Toolchain], agent: str | None) -> str:
     """`checks` take the place of the test commands that were found."""
-    tests = [(None, Command(check)) for check in checks] or _named("tests", "test", toolchains)
+    tests = [(None, CheckCommand(check)) for check in checks] or _named("tests", "test", toolchains)
     rules = [*_named("lint", "lint", toolchains), *_named("types", "types", toolchains)]
     lines = [f"goal: {scalar(goal or (DEFAULT_GOAL if tests else GOAL_WITHOUT_TESTS))}"]
+    first, *others = AGENT_CLIS
     lines.append(
-        f"agent: {agent}" if agent else "# agent: claude  # or codex, gemini, opencode. Default: the first found"
+        f"agent: {agent}" if agent else f"# agent: {first}  # or {', '.join(others)}. Default: the first found"
     )
     lines += ["verification:", "  checks:", "    # An attempt is committed only if these show that nothing got worse."]
     for name, command in tests:
@@ -50,7 +52,7 @@ def fitted_params(params: Mapping[str, object], toolchains: Sequence[Toolchain])
     """The repository's own commands, for those params of a bundled loop that take them."""
     found = {}
     for kind in ("test", "lint", "types"):
-        commands: list[Command] = [command for toolchain in toolchains if (command := getattr(toolchain, kind))]
+        commands: list[CheckCommand] = [command for toolchain in toolchains if (command := getattr(toolchain, kind))]
         if kind in params and commands:
             found[kind] = commands[0].run
             if kind != "test" and commands[0].count:
@@ -75,12 +77,12 @@ def from_bundled(text: str, defaults: Mapping[str, str], toolchains: Sequence[To
     return text if "\nworkspace:\n" in text else text + "".join(f"{line}\n" for line in _workspace(toolchains))
 
 
-def _named(name: str, kind: str, toolchains: Sequence[Toolchain]) -> list[tuple[str | None, Command]]:
+def _named(name: str, kind: str, toolchains: Sequence[Toolchain]) -> list[tuple[str | None, CheckCommand]]:
     having = [toolchain for toolchain in toolchains if getattr(toolchain, kind)]
     return [(f"{name} ({each.name})" if len(having) > 1 else name, getattr(each, kind)) for each in having]
 
 
-def _check(name: str | None, command: Command) -> list[str]:
+def _check(name: str | None, command: CheckCommand) -> list[str]:
     keys = [f"name: {scalar(name)}"] if name else []
     keys.append(f"run: {scalar(command.run)}")
     if command.count:

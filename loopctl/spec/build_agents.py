@@ -1,10 +1,10 @@
 """Agents, from a name or a map."""
 
 from loopctl.spec import values
+from loopctl.spec.agent_table import AGENT_NAMES
 from loopctl.spec.model import AgentSpec
 from loopctl.spec.section import Section
 
-AGENT_NAMES = ("claude", "codex", "gemini", "opencode", "builtin")
 _agent_name = values.one_of(*AGENT_NAMES)
 
 

@@ -17,7 +17,7 @@ DEFAULT_STALL = 3
 
 @dataclass(frozen=True)
 class AgentSpec:
-    use: str  # claude, codex, gemini, opencode, builtin, or "command"
+    use: str  # a name in agent_table.py, or "command"
     command: str | None = None
     model: str | None = None
     api_base: str | None = None

@@ -5,7 +5,7 @@ from typing import Any
 
 from loopctl.errors import UsageError
 from loopctl.spec import values
-from loopctl.spec.build_agents import AGENT_NAMES
+from loopctl.spec.agent_table import AGENT_NAMES
 from loopctl.spec.words import did_you_mean, either, shown
 
 _MEANINGFUL_TO_ANY_AGENT = ("timeout", "max_turns", "env")

@@ -45,14 +45,9 @@ def text(value: Any) -> str:
     return written
 
 
-def verbatim(value: Any) -> str:
-    """Text whose spaces matter at its ends too."""
-    text(value)
-    return scalar(value)
-
-
 def regex(value: Any) -> str:
-    pattern = verbatim(value).removesuffix("\n")
+    text(value)  # refuses an empty one; spaces at the ends of a pattern matter, so they stay
+    pattern = scalar(value).removesuffix("\n")
     try:
         with warnings.catch_warnings(action="ignore"):
             re.compile(pattern)

@@ -34,12 +34,6 @@ def committed_paths(repository: Repository, old: str, new: str) -> set[str] | No
     return set(git.records(*listing, stdin="".join(f"{commit}\n" for commit in commits).encode()))
 
 
-def uncommitted_paths(repository: Repository) -> set[str]:
-    # Without the optional lock, the user's own git commands never collide with a look.
-    status = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
-    return {record[3:] for record in repository.git.records(*status)}
-
-
 def stamp(repository: Repository, path: str) -> Stamp:
     try:
         found = (repository.root / path).lstat()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loopctl.spec.model import Spec
 from loopctl.text import listed
-from loopctl.triggers.changes import Stamp, committed_paths, matching, stamp, uncommitted_paths
+from loopctl.triggers.changes import Stamp, committed_paths, matching, stamp
 from loopctl.triggers.schedule import local_time, next_firing
 from loopctl.workspace.repository import Repository
 
@@ -77,7 +77,7 @@ class Poller:
         seen.branch, seen.commit = branch, commit
 
     def _look_at_files(self, firing: Firing) -> None:
-        paths = matching(uncommitted_paths(self._repository), self._trigger.paths)
+        paths = matching(set(self._repository.changed_paths()), self._trigger.paths)
         stamps = {path: stamp(self._repository, path) for path in paths}
         news = [path for path in paths if self._is_new(path)] if self._seen.files is not None else []
         if news and stamps != self._unsettled:  # wait until the editor or the build has finished writing

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from loopctl.workspace.caches import EXCLUDE_CACHES, is_bytecode, is_cache, is_cache_folder
 from loopctl.workspace.files import Signature, is_folder, make_room, parents, remove, signature
-from loopctl.workspace.git import Git, GitError
+from loopctl.workspace.git import Git, GitError, nul_separated
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.scan import Scanner, limited_to
 
@@ -96,7 +96,7 @@ class Checkout:
         for path in output:
             remove(self.root / path)
         if scan.tracked:
-            self.git("checkout-index", "-f", "-u", "-z", "--stdin", stdin=_listing(scan.tracked))
+            self.git("checkout-index", "-f", "-u", "-z", "--stdin", stdin=nul_separated(scan.tracked))
         self._reset_submodules(scan.submodules)
         if not spare_builds:
             return sorted({*scan.tracked, *output, *(p for p in self._clear(scan.untracked) if not is_cache(p))})
@@ -149,9 +149,9 @@ class Checkout:
 
     def _stage(self, changed: list[str], deleted: list[str]) -> None:
         if deleted:
-            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=_listing(deleted))
+            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(deleted))
         if changed:
-            self.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=_listing(changed))
+            self.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_separated(changed))
         if changed or deleted:
             self.tree = self.git("write-tree")
 
@@ -183,7 +183,3 @@ class Checkout:
 
     def _is_untouched_build(self, path: str) -> bool:
         return path in self._built and self._built[path] == signature(self.root / path)
-
-
-def _listing(paths: list[str]) -> bytes:
-    return b"".join(os.fsencode(path) + b"\0" for path in paths)

@@ -9,7 +9,7 @@ from loopctl.errors import LoopError
 from loopctl.process.shell import Shell
 from loopctl.text import one_line
 from loopctl.workspace.caches import EXCLUDE_CACHES, is_cache
-from loopctl.workspace.git import PINNED_ARGUMENTS, PINNED_VARIABLES
+from loopctl.workspace.git import PINNED_ARGUMENTS, PINNED_VARIABLES, nul_separated
 from loopctl.workspace.repository import Repository
 
 SIGNING_SECONDS = 15
@@ -38,9 +38,7 @@ def commit_for_branch(repository: Repository, tree: str, parent: str, message: s
 
 
 def uncommitted_paths(repository: Repository, besides: str | None) -> list[str]:
-    git = repository.git.with_env(GIT_OPTIONAL_LOCKS="0")
-    paths = [line[3:] for line in git.records("status", "-z", "--porcelain", "--no-renames", "-uall")]
-    theirs = (path for path in paths if path != besides and Path(path).name != SCHEMA_COPY)
+    theirs = (path for path in repository.changed_paths() if path != besides and Path(path).name != SCHEMA_COPY)
     return [path for path in theirs if not any(map(is_cache, path.split("/")))]
 
 
@@ -54,8 +52,7 @@ def tree_with_uncommitted(repository: Repository) -> str:
             os.utime(f"{scratch}/index", ns=(index.stat().st_mtime_ns,) * 2)  # git's test for a racy edit needs it
         git("add", "-u")
         new = git.records("ls-files", "-z", "-o", "--exclude-standard", *EXCLUDE_CACHES)
-        listing = b"".join(os.fsencode(path) + b"\0" for path in new if not path.endswith("/"))
-        git("update-index", "--add", "-z", "--stdin", stdin=listing)
+        git("update-index", "--add", "-z", "--stdin", stdin=nul_separated(p for p in new if not p.endswith("/")))
         return git("write-tree")
 
 

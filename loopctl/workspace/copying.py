@@ -11,7 +11,7 @@ from loopctl.process.shell import Shell
 from loopctl.text import one_line
 from loopctl.workspace.dependencies import CACHES, is_venv
 from loopctl.workspace.files import remove
-from loopctl.workspace.python_env import layer_over, python_of_venv, rehome_venv
+from loopctl.workspace.python_env import Interpreter, build_layer, python_in, relocate_venv
 from loopctl.workspace.relocation import Relocation
 
 _COPY_SECONDS = 3600
@@ -48,13 +48,13 @@ def copy(path: str, move: Relocation, shell: Shell) -> None:
         else:
             _rewrite_shim(entry, move)
     if is_venv(place):
-        rehome_venv(place, within, move)
+        relocate_venv(place, within, move)
 
 
 def link(path: str, move: Relocation, shell: Shell) -> None:
     original, place = (move.source / path).resolve(), _cleared(move.target, path)
-    if is_venv(original) and (python := python_of_venv(original)):
-        layer_over(python, place, move, shell)
+    if is_venv(original) and (python := python_in(original / "bin")):
+        build_layer(Interpreter(python, shell), place, move, shell)
     elif place.name == "node_modules":
         _link_each_package(original, place, Relocation(original, place), move)
     else:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from loopctl.workspace.git import Git
+from loopctl.workspace.git import Git, nul_separated
 
 PYTHON_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 CACHES = frozenset({"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp"})
@@ -19,7 +19,7 @@ _INSTALLED_BESIDE = {
     **dict.fromkeys((*PYTHON_PROJECT_FILES, "requirements.txt", "Pipfile"), ()),
 }
 # An editable install writes these among the sources, and the package may not import without them.
-_EDITABLE_LEAVINGS = ("*.egg-info", "src/*.egg-info", "*/_version.py", "src/*/_version.py", "build/__editable__.*")
+_EDITABLE_INSTALL_FILES = ("*.egg-info", "src/*.egg-info", "*/_version.py", "src/*/_version.py", "build/__editable__.*")
 _MANIFEST = re.compile(
     r"""(?:^|/)(?:
         package(?:-lock)?\.json | npm-shrinkwrap\.json | pnpm-(?:lock|workspace)\.yaml | bun\.lockb | [^/]+\.lock
@@ -61,7 +61,7 @@ def installed(checkout: Path, projects: Sequence[PurePosixPath]) -> list[str]:
 
 def left_by_editable_installs(checkout: Path, projects: Sequence[PurePosixPath]) -> list[str]:
     folders = {checkout / file.parent for file in projects if file.name in PYTHON_PROJECT_FILES}
-    found = {path for folder in folders for pattern in _EDITABLE_LEAVINGS for path in folder.glob(pattern)}
+    found = {path for folder in folders for pattern in _EDITABLE_INSTALL_FILES for path in folder.glob(pattern)}
     return sorted(path.relative_to(checkout).as_posix() for path in found)
 
 
@@ -78,7 +78,7 @@ def own_git_dir(checkout: Path) -> Path:
 
 def watch(checkout: Path, paths: Iterable[Path]) -> None:
     """Note what is installed, so that no later look has to search. The list's own time says when that was."""
-    (own_git_dir(checkout) / _WATCH_LIST).write_bytes(b"".join(bytes(path) + b"\0" for path in paths))
+    (own_git_dir(checkout) / _WATCH_LIST).write_bytes(nul_separated(paths))
 
 
 def touched(checkout: Path, since_ns: int = 0) -> list[Path]:

@@ -52,7 +52,7 @@ def make_room(root: Path, path: str) -> Path:
     return root / path
 
 
-def replace_with_twin(source: Path, target: Path) -> None:
+def link_or_copy(source: Path, target: Path) -> None:
     """Git replaces an index and never writes into it, so a hard link is as good as a copy."""
     draft = target.with_name(f"{target.name}.twin")
     draft.unlink(missing_ok=True)

@@ -4,14 +4,13 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from loopctl.errors import LoopError
-from loopctl.process.host import OUT_OF_REACH_OF_CTRL_C
 
 # Set inside hooks and by some editors. They would aim every git call, an agent's too, at another repository.
 _REPOSITORY_VARIABLES = (
@@ -76,7 +75,7 @@ class Git:
             env={**PINNED_VARIABLES, **self.env},
             istream=subprocess.PIPE,
             as_process=True,
-            **OUT_OF_REACH_OF_CTRL_C,  # or it could cut a write short
+            process_group=0,  # out of reach of Ctrl-C, which could cut a write short
         )
 
     def raw(self, *arguments: str, stdin: bytes = b"") -> bytes:
@@ -113,6 +112,10 @@ class Git:
             if running.proc.returncode:
                 raise GitError(command, stderr.decode(errors="replace"))
         return [_records(stdout) for stdout, _ in outputs]
+
+
+def nul_separated(paths: Iterable[str | Path]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
 def _records(output: bytes) -> list[str]:

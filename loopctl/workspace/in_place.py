@@ -23,10 +23,8 @@ def require_clean_branch(repository: Repository) -> str:
     branch = repository.current_branch()
     if branch is None:
         raise UsageError("HEAD is detached, so there is no branch to work on.", f"Switch to a branch, {instead}")
-    status = git.records("status", "-z", "--porcelain", "--no-renames", "-uno", "--ignore-submodules=none")
-    if status:
-        modified = listed([line[3:] for line in status])
-        raise UsageError(f"Tracked files are modified: {modified}.", f"Commit or stash them, {instead}")
+    if modified := repository.changed_paths("-uno", "--ignore-submodules=none"):
+        raise UsageError(f"Tracked files are modified: {listed(modified)}.", f"Commit or stash them, {instead}")
     if concealed := [line[2:] for line in git.records("ls-files", "-z", "-v") if line[0] == "S" or line[0].islower()]:
         cause = f"Git is told not to look at {listed(concealed)} (sparse checkout, skip-worktree or assume-unchanged)."
         raise UsageError(cause, f"Undo that, {instead}")

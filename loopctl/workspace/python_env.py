@@ -34,8 +34,8 @@ print(json.dumps([sys.executable, [path for path in sys.path if path in sites], 
 """
 
 
-class Python:
-    """An interpreter, as it describes itself."""
+class Interpreter:
+    """A Python, as it describes itself."""
 
     def __init__(self, program: Path, shell: Shell) -> None:
         answer = shell.run([str(program), "-c", _DESCRIBE], timeout_seconds=_SECONDS)
@@ -46,25 +46,21 @@ class Python:
         self.script_dirs = [Path(folder) for folder in dict.fromkeys(scripts)]
 
 
-def python_of_venv(venv: Path) -> Path | None:
-    return _python_in(venv / "bin")
-
-
 def python_variables(
     move: Relocation, layer: Path, shell: Shell, *, has_setup: bool, is_python: bool
 ) -> dict[str, str]:
     """Lay `layer` over the Python on PATH where that is needed, and return the variables that put it to use."""
     folders = [Path(entry) for entry in shell.env.get("PATH", "").split(os.pathsep)]
-    program = next(filter(None, (_python_in(folder) for folder in folders if folder.is_absolute())), None)
+    program = next(filter(None, (python_in(folder) for folder in folders if folder.is_absolute())), None)
     if not program or program.is_relative_to(move.target):
         return {}
     # Starting Python takes longer than all the rest of a plain checkout's provision.
     if not (has_setup or is_python or _leads_to_user(_venv_sites(program.parent.parent), move)):
         return {}
-    python = Python(program, shell)
+    python = Interpreter(program, shell)
     if not python.runs or not (has_setup or _leads_to_user(python.site_dirs, move)):
         return {}
-    _build_layer(python, layer, move, shell)
+    build_layer(python, layer, move, shell)
     first = next(index for index, folder in enumerate(folders) if folder in (program.parent, *python.script_dirs))
     folders.insert(first, layer / "bin")
     return {"PATH": os.pathsep.join(map(str, folders)), "VIRTUAL_ENV": str(layer)}
@@ -78,11 +74,7 @@ def installer_variables(checkout: Path, shell: Shell) -> dict[str, str]:
     return variables
 
 
-def layer_over(program: Path, layer: Path, move: Relocation, shell: Shell) -> None:
-    _build_layer(Python(program, shell), layer, move, shell)
-
-
-def rehome_venv(venv: Path, within: Relocation, move: Relocation) -> None:
+def relocate_venv(venv: Path, within: Relocation, move: Relocation) -> None:
     """Make a copied environment start its own Python and import the worktree's code."""
     for script in (venv / "bin").glob("*"):
         if script.is_symlink() or not script.is_file():
@@ -99,7 +91,7 @@ def rehome_venv(venv: Path, within: Relocation, move: Relocation) -> None:
             file.write_bytes(moved)
 
 
-def _python_in(folder: Path) -> Path | None:
+def python_in(folder: Path) -> Path | None:
     return next((folder / name for name in ("python3", "python") if os.access(folder / name, os.X_OK)), None)
 
 
@@ -132,7 +124,7 @@ def _moved_paths(file: Path, site: Path, move: Relocation) -> bytes:
     return os.fsencode(_PATH_IN_TEXT.sub(moved, text))
 
 
-def _build_layer(python: Python, layer: Path, move: Relocation, shell: Shell) -> None:
+def build_layer(python: Interpreter, layer: Path, move: Relocation, shell: Shell) -> None:
     made = shell.run(
         [str(python.executable), "-I", "-m", "venv", "--without-pip", str(layer)], timeout_seconds=_SECONDS
     )
@@ -157,7 +149,7 @@ def _build_layer(python: Python, layer: Path, move: Relocation, shell: Shell) ->
             (layer / "bin" / name).chmod(0o755)
 
 
-def _add_programs(python: Python, folder: Path, move: Relocation) -> None:
+def _add_programs(python: Interpreter, folder: Path, move: Relocation) -> None:
     """A script such as pytest names its interpreter by path, so the layer needs one of its own."""
     home = python.executable.parent.resolve()
     for program in _files_in(python.script_dirs):

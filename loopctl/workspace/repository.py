@@ -71,6 +71,11 @@ class Repository:
         except GitError:
             return None
 
+    def changed_paths(self, *options: str) -> list[str]:
+        """What is not committed. It takes no optional lock, so the user's own git commands never collide with it."""
+        status = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-uall", *options)
+        return [record[3:] for record in self.git.records(*status)]
+
     def files(self, revision: str) -> list[str]:
         return self.git.records("ls-tree", "-r", "-z", "--name-only", revision)
 

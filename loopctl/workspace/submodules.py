@@ -20,7 +20,7 @@ def check_out_submodules(checkout: Path, users_checkout: Path, users_git_dir: Pa
         store = own_git_dir(users_place) if (users_place / ".git").exists() else users_git_dir / "modules" / name
         git_dir = own_git_dir(checkout) / "modules" / name
         if _holds(store, commit):
-            _borrow(store, commit, place, git_dir)
+            _share_objects(store, commit, place, git_dir)
         else:
             _fetch(name, path, checkout, shell)
         if (place / ".git").exists():
@@ -50,7 +50,7 @@ def _holds(git_dir: Path, commit: str) -> bool:
     return git.maybe("cat-file", "-e", f"{commit}^{{tree}}") is not None
 
 
-def _borrow(store: Path, commit: str, place: Path, git_dir: Path) -> None:
+def _share_objects(store: Path, commit: str, place: Path, git_dir: Path) -> None:
     """A repository of the worktree's own, which reads the user's objects in place."""
     if place.is_symlink():
         place.unlink()

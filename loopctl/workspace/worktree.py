@@ -5,31 +5,27 @@ import re
 import tempfile
 from pathlib import Path
 
-from loopctl.process.host import is_ours_to_write, user_id
 from loopctl.workspace.checkout import Checkout
-from loopctl.workspace.files import remove, replace_with_twin
+from loopctl.workspace.files import link_or_copy, remove
 from loopctl.workspace.repository import Repository
 
-_UNFINISHED_BUSINESS = {"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply", "index.lock"}
+_OPERATION_FILES = {"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply", "index.lock"}
 
 
 def work_dir_for(repository: Repository, run_id: str) -> Path:
     """In the cache folder, where edits in hand outlive a reboot; else in the temporary one."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    name = f"{_slug(repository)}-{run_id}"
-    for parent in (cache / "loopctl", Path(tempfile.gettempdir()) / f"loopctl-{user_id()}"):
+    slug = re.sub(r"[^A-Za-z0-9_]+", "-", repository.root.name).strip("-")[:40] or "repo"
+    name = f"{slug}-{run_id}"
+    for parent in (cache / "loopctl", Path(tempfile.gettempdir()) / f"loopctl-{os.getuid()}"):
         try:
             if not parent.resolve().is_relative_to(repository.root):
                 parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                if is_ours_to_write(parent):
+                if os.access(parent, os.W_OK) and parent.stat().st_uid == os.getuid():
                     return parent.resolve() / name
         except OSError:
             continue
     return Path(tempfile.mkdtemp(prefix="loopctl-")).resolve() / name
-
-
-def _slug(repository: Repository) -> str:
-    return re.sub(r"[^A-Za-z0-9_]+", "-", repository.root.name).strip("-")[:40] or "repo"
 
 
 class Worktree(Checkout):
@@ -50,14 +46,14 @@ class Worktree(Checkout):
 
     def point_head_at(self, commit: str) -> None:
         present = {entry.name for entry in os.scandir(self.git_dir)}
-        for name in present & _UNFINISHED_BUSINESS:
+        for name in present & _OPERATION_FILES:
             remove(self.git_dir / name)
         if "reftable" in present:
             self.git("update-ref", "--no-deref", "HEAD", commit)
         else:
             _write_if_different(self.git_dir / "HEAD", f"{commit}\n")
         self.relink()
-        replace_with_twin(self.index, self.git_dir / "index")
+        link_or_copy(self.index, self.git_dir / "index")
 
     def relink(self) -> None:
         """An agent may have deleted or replaced `.git`, or the whole folder."""

@@ -13,9 +13,11 @@ from pathlib import Path
 
 import yaml
 
+from loopctl.spec.agent_table import AGENT_CLIS
+
 BIN = Path(sys.executable).parent
 LOOPCTL = str(BIN / "loopctl")
-AGENT_PROGRAMS = {"claude", "codex", "gemini", "opencode"}
+AGENT_PROGRAMS = set(AGENT_CLIS)
 
 
 @dataclass

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from loopctl.agents.base import Call
-from loopctl.agents.builtin.job import DEFAULT_TURNS, Job
-from loopctl.agents.events import Event, Events, Failure
+from loopctl.agents.builtin.settings import DEFAULT_TURNS, CallSettings
+from loopctl.agents.events import AgentEvent, CallFailure, Events
 from loopctl.agents.headless import HeadlessAgent
 from loopctl.agents.prices import Usage, why_unpriced
 from loopctl.errors import UsageError
@@ -24,7 +24,7 @@ _START = (
 class BuiltinEvents(Events):
     linger_seconds = 0.2
 
-    def read(self, event: Event) -> None:
+    def read(self, event: AgentEvent) -> None:
         match event:
             case {"type": "spent", "usage": usage, "cost_usd": cost}:
                 self.spending.add(Usage(**usage), cost)
@@ -35,7 +35,7 @@ class BuiltinEvents(Events):
             case {"type": "result", "text": text}:
                 self.message, self.finished = text, True
             case {"type": "failure", "failure": failure}:
-                self.failure, self.finished = Failure(**failure), True
+                self.failure, self.finished = CallFailure(**failure), True
 
 
 class Builtin(HeadlessAgent):
@@ -51,7 +51,7 @@ class Builtin(HeadlessAgent):
             raise UsageError("The builtin agent takes no `args`.", "Remove them. Its provider reads `agent.env`.")
 
     def command_line(self, call: Call) -> list[str]:
-        job = Job(
+        settings = CallSettings(
             model=self.spec.model or "",
             api_base=self.spec.api_base,
             may_write=call.role == "maker",
@@ -60,12 +60,9 @@ class Builtin(HeadlessAgent):
             cost_left_usd=call.cost_left_usd,
             tokens_left=call.tokens_left,
         )
-        (job_file := call.scratch / "job.json").write_text(json.dumps(asdict(job)))
+        (settings_file := call.scratch / "settings.json").write_text(json.dumps(asdict(settings)))
         imports = json.dumps([str(Path(entry).absolute()) for entry in sys.path])
-        return [sys.executable, "-E", "-P", "-c", _START, imports, str(job_file)]
+        return [sys.executable, "-E", "-P", "-c", _START, imports, str(settings_file)]
 
     def why_cost_is_unknown(self) -> str | None:
         return why_unpriced(self.spec.model) if self.spec.model else None
-
-    def state_paths(self) -> tuple[Path, ...]:
-        return ()

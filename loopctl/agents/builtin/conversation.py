@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from loopctl.agents.base import Reply
-from loopctl.agents.builtin.job import Job
 from loopctl.agents.builtin.model import Answer, Message, Model, Refused
+from loopctl.agents.builtin.settings import CallSettings
 from loopctl.agents.builtin.tools import Denied, ToolError, Tools
-from loopctl.agents.events import Failure, Spending, limit_reached
+from loopctl.agents.events import CallFailure, Spending, limit_reached
 from loopctl.agents.prices import Usage
 from loopctl.process.shell import Shell
 
@@ -23,11 +23,11 @@ _READER = "You review work in a git checkout, which you cannot change. A message
 _DROPPED = "[left out to save room; use the tool again if you need it]"
 
 
-def main(job_file: str) -> None:
-    job = Job(**json.loads(Path(job_file).read_bytes()))
-    conversation = Conversation(job, sys.stdin.buffer.read().decode())
+def main(settings_file: str) -> None:
+    settings = CallSettings(**json.loads(Path(settings_file).read_bytes()))
+    conversation = Conversation(settings, sys.stdin.buffer.read().decode())
     try:
-        emit("result", text=conversation.hold())
+        emit("result", text=conversation.run())
     except Refused as refused:
         if not conversation.turns:  # a first request that is refused is not billed
             emit("spent", usage=asdict(Usage()), cost_usd=0.0)
@@ -39,20 +39,22 @@ def emit(kind: str, **fields: Any) -> None:
 
 
 class Conversation:
-    def __init__(self, job: Job, prompt: str) -> None:
+    def __init__(self, settings: CallSettings, prompt: str) -> None:
         self.turns = 0
-        self._job = job
-        self._tools = Tools(Shell(Path.cwd()), job.may_write)  # first, to get the environment without litellm's part
-        self._model = Model(job)
+        self._settings = settings
+        self._tools = Tools(
+            Shell(Path.cwd()), settings.may_write
+        )  # first, to get the environment without litellm's part
+        self._model = Model(settings)
         self._declarations = self._tools.declarations()
         self._spending = Spending()
         self._messages: list[Message] = [
-            {"role": "system", "content": _MAKER if job.may_write else _READER},
+            {"role": "system", "content": _MAKER if settings.may_write else _READER},
             {"role": "user", "content": prompt},
         ]
 
-    def hold(self) -> str:
-        job = self._job
+    def run(self) -> str:
+        settings = self._settings
         while True:
             answer = self._ask()
             self.turns += 1
@@ -67,8 +69,10 @@ class Conversation:
                 emit("tool_result", text=said)
                 self._messages.append({"role": "tool", "tool_call_id": asked["id"], "content": said})
             spent = self._spending.onto(Reply())
-            if reason := limit_reached(self.turns, job.max_turns, spent, job.cost_left_usd, job.tokens_left):
-                raise Refused(Failure(reason))
+            if reason := limit_reached(
+                self.turns, settings.max_turns, spent, settings.cost_left_usd, settings.tokens_left
+            ):
+                raise Refused(CallFailure(reason))
 
     def _ask(self) -> Answer:
         while True:
@@ -85,9 +89,9 @@ class Conversation:
             message["content"] = _DROPPED
         return bool(said)
 
-    def _go_without_tools(self, failure: Failure) -> bool:
+    def _go_without_tools(self, failure: CallFailure) -> bool:
         """A plain model can still judge or steer from the prompt alone. Servers refuse tools in many ways."""
-        if self._job.may_write or self.turns or failure.status != "error" or not self._declarations:
+        if self._settings.may_write or self.turns or failure.status != "error" or not self._declarations:
             return False
         self._declarations = []
         return True

@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from loopctl.agents.builtin.job import Job
-from loopctl.agents.events import Failure, refusal
+from loopctl.agents.builtin.settings import CallSettings
+from loopctl.agents.events import CallFailure, refusal
 from loopctl.agents.prices import Usage, price
 from loopctl.agents.report import amount
 
@@ -29,7 +29,7 @@ _LONGEST_WAIT = 60  # a longer one is the runner's to sit out
 
 
 class Refused(Exception):
-    def __init__(self, failure: Failure, *, too_long: bool = False) -> None:
+    def __init__(self, failure: CallFailure, *, too_long: bool = False) -> None:
         super().__init__(failure.detail)
         self.failure, self.too_long = failure, too_long
 
@@ -42,7 +42,7 @@ class Answer:
 
 
 class Model:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, settings: CallSettings) -> None:
         os.environ.update(_OFFLINE)
         for name in [name for name, value in os.environ.items() if "KEY" in name and not value]:
             del os.environ[name]  # CI sets a secret that does not exist to nothing, which litellm takes for a key
@@ -50,11 +50,15 @@ class Model:
 
         self._litellm = litellm
         self._litellm.suppress_debug_info = True
-        self._name = job.model
-        self._options: dict[str, Any] = {"api_base": job.api_base, "timeout": job.timeout_seconds, "max_retries": 0}
-        if job.api_base and self._missing_keys():
+        self._name = settings.model
+        self._options: dict[str, Any] = {
+            "api_base": settings.api_base,
+            "timeout": settings.timeout_seconds,
+            "max_retries": 0,
+        }
+        if settings.api_base and self._missing_keys():
             self._options["api_key"] = "none"  # a local server wants no key, but its client does
-        if "claude" in job.model:  # Anthropic caches only what it is asked to
+        if "claude" in settings.model:  # Anthropic caches only what it is asked to
             self._options["cache_control_injection_points"] = [{"location": "message", "index": -1}]
 
     def ask(self, messages: list[Message], tools: list[dict[str, Any]]) -> Answer:
@@ -88,10 +92,10 @@ class Model:
         billed = amount(getattr(response, "_hidden_params", {}).get("response_cost"))  # it knows price tiers
         return Answer(message, usage, billed or price(self._name, usage))
 
-    def _failure(self, error: Exception) -> Failure:
+    def _failure(self, error: Exception) -> CallFailure:
         words = str(error).partition("Traceback (most recent call last)")[0] or repr(error)
         if "LLM Provider NOT provided" in words:
-            return Failure(f"litellm knows no provider for `{self._name}`: write it as PROVIDER/NAME", "blocked")
+            return CallFailure(f"litellm knows no provider for `{self._name}`: write it as PROVIDER/NAME", "blocked")
         if "api_key" not in self._options and "key" in words.lower() and (missing := self._missing_keys()):
             return refusal(401, f"{' or '.join(missing)} is not set")
         response = getattr(error, "response", None)

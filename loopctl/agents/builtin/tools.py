@@ -98,13 +98,13 @@ class Tools:
     def bash(self, command: str, timeout_seconds: int = 300) -> str:
         """Run a shell command from the repository's root, with no input. Whatever it starts ends with it."""
         program = ["bash", "-c", command] if shutil.which("bash") else command
-        return _told(self._shell.run(program, timeout_seconds=timeout_seconds, merge_streams=True))
+        return _with_exit_code(self._shell.run(program, timeout_seconds=timeout_seconds, merge_streams=True))
 
     def _git(self, *arguments: str) -> str:
         shell = self._shell.with_env({"GIT_LITERAL_PATHSPECS": "1"})
         outcome = shell.run(["git", "-c", "core.quotePath=false", *arguments], timeout_seconds=_SEARCH_SECONDS)
         if outcome.timed_out or outcome.exit_code not in (0, 1):
-            raise ToolError(_told(outcome))
+            raise ToolError(_with_exit_code(outcome))
         return outcome.stdout or "[nothing found]"
 
     def _inside(self, path: str) -> Path:
@@ -121,7 +121,7 @@ class Tools:
         return file
 
 
-def _told(outcome: Outcome) -> str:
+def _with_exit_code(outcome: Outcome) -> str:
     return f"{outcome.output}\n[{'timed out' if outcome.timed_out else f'exit code {outcome.exit_code}'}]"
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from loopctl.rules.languages.syntax import parse
 from loopctl.rules.outline import Part, damage
 from loopctl.rules.scripts import Scripts
 from loopctl.rules.trees import Tree, TreePair
@@ -32,14 +33,12 @@ class Language(ABC):
     test_name: re.Pattern[str]
     settings_name: re.Pattern[str]  # files that are frozen whole, new ones too
     manifests: tuple[str, ...] = ()  # names of files that are frozen in part
+    uses_tree_sitter = False
     has_tests_in_source = False
 
     @abstractmethod
     def outline(self, path: str, source: bytes) -> list[Part]:
         """The parts of a test file."""
-
-    def is_well_formed(self, path: str, source: bytes) -> bool:
-        return True
 
     def harm(self, path: str, old: bytes, new: bytes) -> str | None:
         """What an edit of a test file did besides adding."""
@@ -47,7 +46,7 @@ class Language(ABC):
         return harm and self.explained(harm, path, old, new)
 
     def explained(self, harm: str, path: str, old: bytes, new: bytes) -> str:
-        is_garbled = self.is_well_formed(path, old) and not self.is_well_formed(path, new)
+        is_garbled = self.uses_tree_sitter and not parse(path, old).has_error and parse(path, new).has_error
         return "leaves a syntax error, after which its tests cannot be found" if is_garbled else harm
 
     def follow_moves(self, path: str, trees: TreePair) -> bytes:

@@ -22,15 +22,13 @@ class Go(Language):
     suffixes = (".go",)
     test_name = re.compile(r"_test\.go$")
     settings_name = re.compile(r"(^|/)(go\.work|\.golangci\.\w+|staticcheck\.conf|\.?revive\.toml)$")
+    uses_tree_sitter = True
     manifests = ("go.mod",)
 
     def outline(self, path: str, source: bytes) -> list[Part]:
         constraints = tuple(line.strip() for line in _BUILD_CONSTRAINT.findall(source))
         nodes = [node for node in children(parse(path, source)) if node.type != "import_declaration"]
         return [Part("its build tags", constraints), *(part for node in nodes for part in _parts(node))]
-
-    def is_well_formed(self, path: str, source: bytes) -> bool:
-        return not parse(path, source).has_error
 
     def follow_moves(self, path: str, trees: TreePair) -> bytes:
         source = trees.base.read(path) or b""
@@ -40,12 +38,12 @@ class Go(Language):
         edits: list[Edit] = []
         for name, node in before.items():
             if name not in after and fresh and _is_source(name, path, trees.base) > _is_source(name, path, trees.now):
-                heir = next((other for other in fresh if _local(after[other]) == _local(node)), fresh[0])
-                fresh.remove(heir)
-                edits.append((node.start_byte, node.end_byte, text(after[heir]).encode()))
+                successor = next((other for other in fresh if _local(after[other]) == _local(node)), fresh[0])
+                fresh.remove(successor)
+                edits.append((node.start_byte, node.end_byte, text(after[successor]).encode()))
                 for use in descendants(root, "identifier", "package_identifier"):
                     if text(use) == _local(node) and source[use.end_byte : use.end_byte + 1] == b".":
-                        edits.append((use.start_byte, use.end_byte, _local(after[heir]).encode()))
+                        edits.append((use.start_byte, use.end_byte, _local(after[successor]).encode()))
         return edited(source, edits)
 
     def frozen_settings(self, name: str, source: str) -> Mapping[str, Any]:

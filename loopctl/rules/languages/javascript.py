@@ -45,13 +45,11 @@ class JavaScript(Language):
         r"|\.pnpmfile\.cjs|biome\.jsonc?|bunfig\.toml|[tj]sconfig(\.[\w-]+)?\.json|__mocks__/.*"
         rf"|node_modules/(\.bin|{_RUNNER}(-[\w-]+)?)(/.*|\.\w+)?)$"
     )
+    uses_tree_sitter = True
     manifests = ("package.json",)
 
     def outline(self, path: str, source: bytes) -> list[Part]:
         return _parts(parse(path, source))
-
-    def is_well_formed(self, path: str, source: bytes) -> bool:
-        return not parse(path, source).has_error
 
     follow_moves = staticmethod(javascript_imports.follow_moves)
 

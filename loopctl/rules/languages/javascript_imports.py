@@ -45,8 +45,8 @@ def follow_moves(path: str, trees: TreePair) -> bytes:
     before, after = list(_imports(old)), list(_imports(new))
     moves = {}
     for gone in (one for one in before if one not in after and _is_lost(one.module, one.name, path, trees)):
-        for heir in (one for one in after if one.local == gone.local and _is_source(one.module, path, trees)):
-            moves[gone] = heir
+        for successor in (one for one in after if one.local == gone.local and _is_source(one.module, path, trees)):
+            moves[gone] = successor
     edits = [
         in_place_of(source, node.start_byte, node.end_byte, _statements(node, before, moves))
         for node in {one.node for one in moves}
@@ -63,12 +63,12 @@ def _renamed_modules(old: Node, new: Node, moves: dict[_Import, _Import], path: 
     before, after = _module_names(old), [text(node)[1:-1] for node in _module_names(new)]
     known = {text(node)[1:-1] for node in before}
     fresh = {module for module in after if module not in known and _is_source(module, path, trees)}
-    heirs = {gone.module: heir.module for gone, heir in moves.items()}
+    successors = {gone.module: successor.module for gone, successor in moves.items()}
     for node in before:
         module = text(node)[1:-1]
-        heir = heirs.get(module) or (min(fresh) if len(fresh) == 1 else None)
-        if heir and _is_lost(module, _WHOLE, path, trees):
-            yield node.start_byte + 1, node.end_byte - 1, heir.encode()
+        successor = successors.get(module) or (min(fresh) if len(fresh) == 1 else None)
+        if successor and _is_lost(module, _WHOLE, path, trees):
+            yield node.start_byte + 1, node.end_byte - 1, successor.encode()
 
 
 def _module_names(root: Node) -> list[Node]:

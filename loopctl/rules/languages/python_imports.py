@@ -44,11 +44,11 @@ def follow_moves(path: str, trees: TreePair) -> bytes:
     moves: dict[_Import, _Import] = {}
     for gone in (one for one in before if one not in after and _is_lost(one, path, trees)):
         candidates = [one for one in after if one not in before and _leads_to_source(one, path, trees)]
-        heirs = [one for one in candidates if one.local == gone.local]
-        if not heirs and _files(gone.dotted, path, trees.base):  # a module, now known by another name
-            heirs = [one for one in candidates if _is_a_new_module(one, path, trees) and one not in moves.values()]
-        if heirs:
-            moves[gone] = heirs[0]
+        successors = [one for one in candidates if one.local == gone.local]
+        if not successors and _files(gone.dotted, path, trees.base):  # a module, now known by another name
+            successors = [one for one in candidates if _is_a_new_module(one, path, trees) and one not in moves.values()]
+        if successors:
+            moves[gone] = successors[0]
     return edited(text, _edits(text, old, before, moves, path, trees)) if moves else text
 
 
@@ -110,9 +110,9 @@ def _is_lost(one: _Import, importer: str, trees: TreePair) -> bool:
     files, name = (as_a_module, None) if as_a_module else (_files(one.module, importer, trees.base), one.name)
     files = [path for path in files if not trees.is_test_file(path)]
     # calc.py may have become calc/__init__.py, which the same import finds.
-    heirs = [re.sub(r"(/__init__)?\.py$", end, path) for path in files for end in (".py", "/__init__.py")]
+    successors = [re.sub(r"(/__init__)?\.py$", end, path) for path in files for end in (".py", "/__init__.py")]
     had_it = any(_provides(trees.base, path, name) or not trees.now.has(path) for path in files)
-    return had_it and not any(_provides(trees.now, path, name) for path in heirs)
+    return had_it and not any(_provides(trees.now, path, name) for path in successors)
 
 
 def _leads_to_source(one: _Import, importer: str, trees: TreePair) -> bool:

@@ -26,14 +26,12 @@ class Rust(Language):
     settings_name = re.compile(
         r"(^|/)(\.cargo/config(\.toml)?|rust-toolchain(\.toml)?|\.?(clippy|rustfmt|tarpaulin)\.toml|nextest\.toml)$"
     )
+    uses_tree_sitter = True
     manifests = ("Cargo.toml",)
     has_tests_in_source = True
 
     def outline(self, path: str, source: bytes) -> list[Part]:
         return rust_items.parts(parse(path, source))
-
-    def is_well_formed(self, path: str, source: bytes) -> bool:
-        return not parse(path, source).has_error
 
     follow_moves = staticmethod(rust_imports.follow_moves)
     graft_tests = staticmethod(rust_items.graft_tests)

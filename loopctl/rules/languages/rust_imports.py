@@ -60,11 +60,11 @@ def _with_modules_renamed(source: bytes, current: bytes, path: str, trees: TreeP
 def _redirected(source: bytes, old: Node, new: Node, path: str, trees: TreePair) -> Iterator[Edit]:
     before, after = _uses(old), _uses(new)
     moves = {
-        gone: heir
+        gone: successor
         for gone in before
-        for heir in after
-        if gone not in after and heir not in before and heir.local == gone.local
-        if heir.steps[0] in (gone.steps[0], *(_INSIDE if gone.steps[0] in _INSIDE else ()))
+        for successor in after
+        if gone not in after and successor not in before and successor.local == gone.local
+        if successor.steps[0] in (gone.steps[0], *(_INSIDE if gone.steps[0] in _INSIDE else ()))
         if _is_lost(gone, path, trees)
     }
     for node in {one.node for one in moves}:

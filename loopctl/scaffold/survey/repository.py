@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from loopctl.scaffold.survey.compiled import survey_go, survey_make, survey_rust
 from loopctl.scaffold.survey.node import survey_node
 from loopctl.scaffold.survey.python import survey_python
-from loopctl.scaffold.survey.toolchain import Command, Toolchain
+from loopctl.scaffold.survey.toolchain import CheckCommand, Toolchain
 from loopctl.workspace.repository import Repository
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "package.json", "go.mod", "Cargo.toml")
@@ -42,7 +42,7 @@ def _project_folders(repository: Repository) -> list[str]:
 def _in(folder: str, toolchain: Toolchain) -> Toolchain:
     enter = f"cd {shlex.quote(folder)} && "
 
-    def moved(command: Command | None) -> Command | None:
+    def moved(command: CheckCommand | None) -> CheckCommand | None:
         return replace(command, run=enter + command.run) if command else None
 
     return Toolchain(

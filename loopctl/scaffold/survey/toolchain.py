@@ -7,7 +7,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Command:
+class CheckCommand:
     run: str
     count: str | None = None  # matches once for each problem
     exit_codes: tuple[int, ...] | None = None
@@ -16,9 +16,9 @@ class Command:
 @dataclass(frozen=True)
 class Toolchain:
     name: str
-    test: Command | None = None
-    lint: Command | None = None
-    types: Command | None = None
+    test: CheckCommand | None = None
+    lint: CheckCommand | None = None
+    types: CheckCommand | None = None
     setup: str | None = None  # only where the checkout's own dependencies will not do
     missing: str | None = None  # a program that the commands need, and that is not on PATH
     installed: tuple[str, ...] = ()  # folders of the checkout that the commands need

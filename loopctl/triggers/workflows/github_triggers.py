@@ -42,7 +42,7 @@ def events(jobs: Sequence[Job]) -> dict[str, Any]:
 def condition(job: Job, can_be_called: bool) -> str:
     """The job's `if`."""
     causes = ["github.event_name == 'workflow_dispatch'"]
-    crons = dict.fromkeys([job.schedule, FIELD_CRON if job.asks_the_field else None])
+    crons = dict.fromkeys([job.schedule, FIELD_CRON if job.has_field_check else None])
     causes += [f"github.event.schedule == {_literal(cron)}" for cron in crons if cron]
     if "push" in job.events:
         branch = _literal(job.base) if job.base else "github.event.repository.default_branch"
@@ -86,7 +86,7 @@ def _schedules(jobs: Sequence[Job]) -> list[dict[str, str]]:
             if zones.setdefault(job.schedule, job.timezone) != job.timezone:
                 cause = f"GitHub cannot tell the cron line `{job.schedule}` in one time zone from that in another."
                 raise UsageError(cause, f"Give {job.names[0]} a workflow of its own.")
-    if any(job.asks_the_field for job in jobs):
+    if any(job.has_field_check for job in jobs):
         zones.setdefault(FIELD_CRON, "UTC")
     return [{"cron": cron} | ({} if zone == "UTC" else {"timezone": zone}) for cron, zone in zones.items()]
 

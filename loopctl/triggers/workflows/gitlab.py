@@ -45,7 +45,7 @@ def to_do(jobs: Sequence[Job], options: Options, path: str) -> list[str]:
             chosen = f"LOOPCTL_LOOP={loop.spec.name}"
             if job.schedule:
                 steps.append(f"Add a pipeline schedule `{job.schedule}` in {job.timezone}, with the variable {chosen}.")
-            if job.asks_the_field:
+            if job.has_field_check:
                 steps.append(f"Add an hourly pipeline schedule with the variables {chosen} and LOOPCTL_ACTION=resume.")
             if "issue" in job.events:
                 label = issue_label(loop.spec)

@@ -6,15 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from loopctl.errors import UsageError
+from loopctl.spec.agent_table import AGENT_CLIS
 from loopctl.spec.model import AgentSpec, Spec
 
 _SET_UP_MINUTES = 20
-_CLIS = {
-    "claude": ("@anthropic-ai/claude-code", "ANTHROPIC_API_KEY"),
-    "codex": ("@openai/codex", "CODEX_API_KEY"),
-    "gemini": ("@google/gemini-cli", "GEMINI_API_KEY"),
-    "opencode": ("opencode-ai", None),
-}
 _PROVIDER_OF_FAMILY = {"claude": "anthropic", "gpt": "openai", "o3": "openai", "o4": "openai", "gemini": "gemini"}
 _PROVIDERS_WITH_A_KEY = {"anthropic", "openai", "gemini", "openrouter", "groq", "mistral", "deepseek", "xai"}
 
@@ -55,7 +50,7 @@ class Job:
     opens_pull_requests: bool
     sandboxed: bool
     parks: bool
-    asks_the_field: bool
+    has_field_check: bool
     minutes: int = field(compare=False)
     loops: tuple[Loop, ...] = field(compare=False)
 
@@ -90,12 +85,10 @@ def agents_of(spec: Spec) -> list[AgentSpec]:
 
 
 def secret_of(agent: AgentSpec) -> str | None:
-    if agent.use in _CLIS and (secret := _CLIS[agent.use][1]):
-        return secret
     provider, slash, _ = (agent.model or "").partition("/")
     provider = provider if slash else _PROVIDER_OF_FAMILY.get(provider.partition("-")[0], "")
-    if agent.use == "opencode" and provider == "google":
-        return "GOOGLE_GENERATIVE_AI_API_KEY"
+    if (cli := AGENT_CLIS.get(agent.use)) and (key := cli.key_variable or dict(cli.provider_keys).get(provider)):
+        return key
     return f"{provider.upper()}_API_KEY" if provider in _PROVIDERS_WITH_A_KEY else None
 
 
@@ -118,13 +111,13 @@ def _job(loop: Loop, options: Options) -> Job:
         paths=spec.trigger.paths,
         base=None if base == "HEAD" else base.removeprefix(f"{spec.deliver.remote}/"),
         own_branch=spec.deliver.branch,
-        packages=tuple(sorted({_CLIS[agent.use][0] for agent in agents if agent.use in _CLIS})),
+        packages=tuple(sorted({AGENT_CLIS[agent.use].package for agent in agents if agent.use in AGENT_CLIS})),
         secrets=tuple(sorted({*options.secrets, *filter(None, map(secret_of, agents))})),
         pushes=has_remote,
         opens_pull_requests=spec.deliver.to == "pull_request",
         sandboxed=spec.workspace.sandbox is not None,
         parks=parks,
-        asks_the_field=any(check.kind == "field" for check in spec.all_checks),
+        has_field_check=any(check.kind == "field" for check in spec.all_checks),
         # A job may go on with a parked run before it starts a new one.
         minutes=math.ceil(spec.stop.max_seconds / 60) * (2 if parks else 1) + _SET_UP_MINUTES,
         loops=(loop,),

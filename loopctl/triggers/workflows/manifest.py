@@ -6,22 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from loopctl.errors import UsageError
-
-# The versions that the adapters are tested with.
-VERSIONS = {
-    "@anthropic-ai/claude-code": "2.1.358",
-    "@openai/codex": "0.177.3",
-    "@google/gemini-cli": "0.72.0",
-    "opencode-ai": "1.19.5",
-}
+from loopctl.spec.agent_table import AGENT_CLIS
 
 
 def with_packages(path: Path, packages: Iterable[str]) -> str | None:
     """The file's new text, or None if it lists them all. A version that is there stays."""
+    versions = {cli.package: cli.version for cli in AGENT_CLIS.values()}
     try:
         manifest: Any = json.loads(path.read_bytes()) if path.exists() else {"private": True}
         listed = manifest.setdefault("dependencies", {})
-        missing = {name: VERSIONS[name] for name in packages if name not in listed}
+        missing = {name: versions[name] for name in packages if name not in listed}
         listed.update(missing)
     except (ValueError, AttributeError, TypeError) as error:
         raise UsageError(f"{path} is not a package.json: {error}", "Mend or delete it.") from error

@@ -6,7 +6,7 @@ DEFAULT_TURNS = 50
 
 
 @dataclass(frozen=True)
-class Job:
+class CallSettings:
     model: str
     api_base: str | None
     may_write: bool
