@@ -134,15 +134,13 @@ def _write(path: Path, text: str) -> None:
 def _findings(toolchains: Sequence[Toolchain]) -> list[str]:
     lines = []
     for toolchain in toolchains:
-        commands = [command.run for command in (toolchain.test, toolchain.lint, toolchain.types) if command]
+        commands = [command.run for command in toolchain.commands.values()]
         lines.append(f"Found {toolchain.name}: {'; '.join(commands)}")
         if toolchain.missing:
             lines.append(f"  {toolchain.missing} is not on PATH. Install it before you run the loop.")
     agents = ", ".join(registry.installed())
-    return [
-        *lines,
-        f"Found agents: {agents}" if agents else "Found no agent CLI. `loopctl doctor` says how to get one.",
-    ]
+    lines.append(f"Found agents: {agents}" if agents else "Found no agent CLI. `loopctl doctor` says how to get one.")
+    return lines
 
 
 def _next_steps(path: Path, flags: Sequence[str], repository: Repository) -> list[str]:

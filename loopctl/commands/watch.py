@@ -38,9 +38,9 @@ def watch(repository: Repository, specs: Sequence[str], params: Sequence[str], a
         finally:
             running = [loop.child for loop in loops if loop.child]
             for child in running:
-                child.interrupt()
+                child.process.terminate()
             for child in running:
-                child.wait()
+                child.exit_code(wait=True)
     return int(any(loop.has_failed for loop in loops))
 
 

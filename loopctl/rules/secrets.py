@@ -10,15 +10,11 @@ from loopctl.spec.model import Rules
 from loopctl.spec.secrets import FORMATS, PRIVATE_KEY_HEADER
 from loopctl.workspace.change import AddedLine, Change
 
+_ANY_FORMAT = r"(?<![\w+-])(?:" + "|".join(f"({each.exact})" for each in FORMATS) + ")"
 _PLACEHOLDER = r"(?i)example|dummy|placeholder|redacted|your[_-]|(.)\1{7}"
 _KEY_MATERIAL = r"[A-Za-z0-9+/]{40,}"
 _ADVICE = "Read secrets from the environment instead."
 _LINES_BEFORE_MATERIAL = 4  # an encrypted or PGP key has headers first
-
-
-@cache
-def _any_format() -> re.Pattern[str]:
-    return re.compile(r"(?<![\w+-])(?:" + "|".join(f"({each.exact})" for each in FORMATS) + ")")
 
 
 def _secret_at(lines: tuple[AddedLine, ...], index: int) -> tuple[str, str] | None:
@@ -29,7 +25,7 @@ def _secret_at(lines: tuple[AddedLine, ...], index: int) -> tuple[str, str] | No
             return f"the value of ${name}", value
     if len(text) < 20:
         return None
-    for found in _any_format().finditer(text):
+    for found in re.finditer(_ANY_FORMAT, text):
         if not re.search(_PLACEHOLDER, found[0]):
             return FORMATS[(found.lastindex or 1) - 1].name, found[0]
     if "PRIVATE KEY" in text and (header := re.search(PRIVATE_KEY_HEADER, text)):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import yaml
 
-from loopctl.scaffold.survey.toolchain import CheckCommand, Toolchain
+from loopctl.scaffold.survey.toolchain import Toolchain, ToolCommand
 from loopctl.spec.agent_table import AGENT_CLIS
 
 DEFAULT_GOAL = "Make the failing tests pass."
@@ -27,13 +27,12 @@ def scalar(text: str) -> str:
 
 def own_spec(goal: str | None, checks: Sequence[str], toolchains: Sequence[Toolchain], agent: str | None) -> str:
     """`checks` take the place of the test commands that were found."""
-    tests = [(None, CheckCommand(check)) for check in checks] or _named("tests", "test", toolchains)
+    tests = [(None, ToolCommand(check)) for check in checks] or _named("tests", "test", toolchains)
     rules = [*_named("lint", "lint", toolchains), *_named("types", "types", toolchains)]
     lines = [f"goal: {scalar(goal or (DEFAULT_GOAL if tests else GOAL_WITHOUT_TESTS))}"]
     first, *others = AGENT_CLIS
-    lines.append(
-        f"agent: {agent}" if agent else f"# agent: {first}  # or {', '.join(others)}. Default: the first found"
-    )
+    hint = f"# agent: {first}  # or {', '.join(others)}. Default: the first found"
+    lines.append(f"agent: {agent}" if agent else hint)
     lines += ["verification:", "  checks:", "    # An attempt is committed only if these show that nothing got worse."]
     for name, command in tests:
         lines += _check(name, command)
@@ -52,7 +51,7 @@ def fitted_params(params: Mapping[str, object], toolchains: Sequence[Toolchain])
     """The repository's own commands, for those params of a bundled loop that take them."""
     found = {}
     for kind in ("test", "lint", "types"):
-        commands: list[CheckCommand] = [command for toolchain in toolchains if (command := getattr(toolchain, kind))]
+        commands = [each.commands[kind] for each in toolchains if kind in each.commands]
         if kind in params and commands:
             found[kind] = commands[0].run
             if kind != "test" and commands[0].count:
@@ -77,12 +76,12 @@ def from_bundled(text: str, defaults: Mapping[str, str], toolchains: Sequence[To
     return text if "\nworkspace:\n" in text else text + "".join(f"{line}\n" for line in _workspace(toolchains))
 
 
-def _named(name: str, kind: str, toolchains: Sequence[Toolchain]) -> list[tuple[str | None, CheckCommand]]:
-    having = [toolchain for toolchain in toolchains if getattr(toolchain, kind)]
-    return [(f"{name} ({each.name})" if len(having) > 1 else name, getattr(each, kind)) for each in having]
+def _named(name: str, kind: str, toolchains: Sequence[Toolchain]) -> list[tuple[str | None, ToolCommand]]:
+    having = [toolchain for toolchain in toolchains if kind in toolchain.commands]
+    return [(f"{name} ({each.name})" if len(having) > 1 else name, each.commands[kind]) for each in having]
 
 
-def _check(name: str | None, command: CheckCommand) -> list[str]:
+def _check(name: str | None, command: ToolCommand) -> list[str]:
     keys = [f"name: {scalar(name)}"] if name else []
     keys.append(f"run: {scalar(command.run)}")
     if command.count:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 class Child:
     def __init__(self, arguments: Sequence[str], on_line: Callable[[str], None]) -> None:
         # -P keeps a folder named loopctl in the user's project from being taken for the package.
-        self._process = subprocess.Popen(
+        self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "loopctl", *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -21,17 +21,10 @@ class Child:
         self._reader.start()
 
     def _pass_on(self, on_line: Callable[[str], None]) -> None:
-        for line in self._process.stdout or ():
+        for line in self.process.stdout or ():
             on_line(line.rstrip("\n"))
 
-    def exit_code(self) -> int | None:
-        if (code := self._process.poll()) is not None:
+    def exit_code(self, *, wait: bool = False) -> int | None:
+        if (code := self.process.wait() if wait else self.process.poll()) is not None:
             self._reader.join(timeout=2)
         return code
-
-    def interrupt(self) -> None:
-        self._process.terminate()
-
-    def wait(self) -> None:
-        self._process.wait()
-        self._reader.join(timeout=2)

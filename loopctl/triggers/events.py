@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -128,22 +129,20 @@ def _github_event(payload: _Payload) -> Event:
 
 
 def _gitlab_event() -> Event:
-    def variable(name: str) -> str:
-        return os.environ.get(name, "")
-
-    source = variable("CI_PIPELINE_SOURCE")
-    from_loop = variable("CI_COMMIT_REF_NAME").startswith("loop/") or is_a_loops_commit(variable("CI_COMMIT_MESSAGE"))
+    env = defaultdict(str, os.environ)
+    source = env["CI_PIPELINE_SOURCE"]
+    from_loop = env["CI_COMMIT_REF_NAME"].startswith("loop/") or is_a_loops_commit(env["CI_COMMIT_MESSAGE"])
     if source == "merge_request_event":
-        url = f"{variable('CI_MERGE_REQUEST_PROJECT_URL')}/-/merge_requests/{variable('CI_MERGE_REQUEST_IID')}"
-        text = _work_item(url, variable("CI_MERGE_REQUEST_TITLE"), variable("CI_MERGE_REQUEST_DESCRIPTION"))
-        from_fork = variable("CI_MERGE_REQUEST_SOURCE_PROJECT_ID") != variable("CI_MERGE_REQUEST_PROJECT_ID")
+        url = f"{env['CI_MERGE_REQUEST_PROJECT_URL']}/-/merge_requests/{env['CI_MERGE_REQUEST_IID']}"
+        text = _work_item(url, env["CI_MERGE_REQUEST_TITLE"], env["CI_MERGE_REQUEST_DESCRIPTION"])
+        from_fork = env["CI_MERGE_REQUEST_SOURCE_PROJECT_ID"] != env["CI_MERGE_REQUEST_PROJECT_ID"]
         return Event("pull_request", text, from_fork=from_fork, from_loop=from_loop)
     if source == "trigger":
         return _gitlab_issue(_Payload.from_file("TRIGGER_PAYLOAD"))
     if source in ("schedule", "web", "api"):
-        action, run, loop, text = (variable(f"LOOPCTL_{name}") for name in ("ACTION", "RUN", "LOOP", "TEXT"))
+        action, run, loop, text = (env[f"LOOPCTL_{name}"] for name in ("ACTION", "RUN", "LOOP", "TEXT"))
         kind = "schedule" if source == "schedule" else "manual"
-        return Event(kind, text, action or "run", run.strip(), loop, sender=variable("GITLAB_USER_ID"))
+        return Event(kind, text, action or "run", run.strip(), loop, sender=env["GITLAB_USER_ID"])
     return Event(source, from_loop=from_loop)
 
 

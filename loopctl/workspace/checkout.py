@@ -71,7 +71,7 @@ class Checkout:
         if left_out_dir:
             self._scanner.watch_from_here(self.tree)
         scan = self._scanner.everything()
-        new = [path for path in self._unignored(scan.untracked) if not self._is_spared(path)]
+        new = [p for p in self._unignored(scan.untracked) if p not in self._check_output and not self._is_provided(p)]
         unfit = {path for path in new if path.endswith("/") or (self.root / path).lstat().st_size > MAX_NEW_FILE_BYTES}
         added = [path for path in new if path not in unfit]
         self._stage([*scan.changed, *added], scan.deleted)
@@ -177,9 +177,6 @@ class Checkout:
     def _is_provided(self, path: str) -> bool:
         path = path.removesuffix("/")
         return path in self._provided or any(parent in self._provided for parent in parents(path))
-
-    def _is_spared(self, path: str) -> bool:
-        return path in self._check_output or self._is_provided(path)
 
     def _is_untouched_build(self, path: str) -> bool:
         return path in self._built and self._built[path] == signature(self.root / path)

@@ -9,7 +9,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -152,7 +152,7 @@ def build_layer(python: Interpreter, layer: Path, move: Relocation, shell: Shell
 def _add_programs(python: Interpreter, folder: Path, move: Relocation) -> None:
     """A script such as pytest names its interpreter by path, so the layer needs one of its own."""
     home = python.executable.parent.resolve()
-    for program in _files_in(python.script_dirs):
+    for program in (path for scripts in python.script_dirs for path in scripts.glob("*") if path.is_file()):
         place = folder / program.name
         if os.path.lexists(place):
             continue
@@ -161,10 +161,6 @@ def _add_programs(python: Interpreter, folder: Path, move: Relocation) -> None:
             _write_script(program, place, folder / "python", move)
         elif is_venv(program.parent.parent):
             place.symlink_to(program)
-
-
-def _files_in(folders: Iterable[Path]) -> Iterator[Path]:
-    return (path for folder in folders for path in folder.glob("*") if path.is_file())
 
 
 def _interpreter_of(script: Path) -> Path | None:

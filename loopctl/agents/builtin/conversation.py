@@ -42,9 +42,7 @@ class Conversation:
     def __init__(self, settings: CallSettings, prompt: str) -> None:
         self.turns = 0
         self._settings = settings
-        self._tools = Tools(
-            Shell(Path.cwd()), settings.may_write
-        )  # first, to get the environment without litellm's part
+        self._tools = Tools(Shell(Path.cwd()), settings.may_write)  # first, before litellm adds to the environment
         self._model = Model(settings)
         self._declarations = self._tools.declarations()
         self._spending = Spending()
@@ -54,7 +52,7 @@ class Conversation:
         ]
 
     def run(self) -> str:
-        settings = self._settings
+        limits = self._settings
         while True:
             answer = self._ask()
             self.turns += 1
@@ -69,9 +67,7 @@ class Conversation:
                 emit("tool_result", text=said)
                 self._messages.append({"role": "tool", "tool_call_id": asked["id"], "content": said})
             spent = self._spending.onto(Reply())
-            if reason := limit_reached(
-                self.turns, settings.max_turns, spent, settings.cost_left_usd, settings.tokens_left
-            ):
+            if reason := limit_reached(self.turns, limits.max_turns, spent, limits.cost_left_usd, limits.tokens_left):
                 raise Refused(CallFailure(reason))
 
     def _ask(self) -> Answer:

@@ -51,22 +51,17 @@ class Model:
         self._litellm = litellm
         self._litellm.suppress_debug_info = True
         self._name = settings.model
-        self._options: dict[str, Any] = {
-            "api_base": settings.api_base,
-            "timeout": settings.timeout_seconds,
-            "max_retries": 0,
-        }
+        self._options: dict[str, Any] = {"api_base": settings.api_base, "timeout": settings.timeout_seconds}
         if settings.api_base and self._missing_keys():
             self._options["api_key"] = "none"  # a local server wants no key, but its client does
         if "claude" in settings.model:  # Anthropic caches only what it is asked to
             self._options["cache_control_injection_points"] = [{"location": "message", "index": -1}]
 
     def ask(self, messages: list[Message], tools: list[dict[str, Any]]) -> Answer:
-        waits = iter(_RETRY_WAITS)
+        waits, options = iter(_RETRY_WAITS), {"tools": tools or None, "max_retries": 0, **self._options}
         while True:
             try:
-                response = self._litellm.completion(self._name, messages, tools=tools or None, **self._options)
-                return self._answer(response)
+                return self._answer(self._litellm.completion(self._name, messages, **options))
             except Exception as error:  # litellm's errors have no base class of their own
                 failure = self._failure(error)
                 if failure.status == "error" and self._is_too_long(error):

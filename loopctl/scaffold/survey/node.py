@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from loopctl.scaffold.survey.toolchain import CheckCommand, Toolchain, read_text, table
+from loopctl.scaffold.survey.toolchain import Toolchain, ToolCommand, read_text, table
 
 _INSTALL_BY_LOCK_FILE = {
     "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
@@ -37,7 +37,7 @@ def survey_node(folder: Path) -> Toolchain | None:
     return Toolchain(
         "Node",
         test=_test(manager, scripts, needs),
-        lint=CheckCommand(f"{manager} run lint") if "lint" in scripts else None,
+        lint=ToolCommand(f"{manager} run lint") if "lint" in scripts else None,
         types=_types(manager, scripts, "typescript" in needs and (folder / "tsconfig.json").is_file()),
         setup=install if (needs or "workspaces" in package) and not is_installed else None,
         missing=None if shutil.which(program := manager.split()[0]) else program,
@@ -56,20 +56,20 @@ def _manager_and_install(folder: Path, package: dict[str, Any]) -> tuple[str, st
     return manager, f"{manager} {'install --immutable' if is_modern_yarn else arguments}"
 
 
-def _test(manager: str, scripts: dict[str, Any], needs: set[str]) -> CheckCommand | None:
+def _test(manager: str, scripts: dict[str, Any], needs: set[str]) -> ToolCommand | None:
     if name := next((name for name in ("test", "test:unit", "test:ci") if name in scripts), None):
         run = f"{manager} test" if name == "test" and "bun" not in manager else f"{manager} run {name}"
-        return CheckCommand(f"CI=true {run}" if "react-scripts" in scripts[name] else run)  # or it waits for changes
+        return ToolCommand(f"CI=true {run}" if "react-scripts" in scripts[name] else run)  # or it waits for changes
     runners = {"vitest": "vitest run", "jest": "jest", "mocha": "mocha"}
-    return next((CheckCommand(f"{_launcher(manager)} {run}") for name, run in runners.items() if name in needs), None)
+    return next((ToolCommand(f"{_launcher(manager)} {run}") for name, run in runners.items() if name in needs), None)
 
 
-def _types(manager: str, scripts: dict[str, Any], has_typescript: bool) -> CheckCommand | None:
+def _types(manager: str, scripts: dict[str, Any], has_typescript: bool) -> ToolCommand | None:
     for name in ("typecheck", "type-check", "check-types", "check:types", "test:types", "lint:types", "types"):
         if name in scripts:
             run = f"{manager} run {name}"
-            return CheckCommand(run, *_TYPE_ERRORS) if "tsc" in scripts[name] else CheckCommand(run)
-    return CheckCommand(f"{_launcher(manager)} tsc --noEmit", *_TYPE_ERRORS) if has_typescript else None
+            return ToolCommand(run, *_TYPE_ERRORS) if "tsc" in scripts[name] else ToolCommand(run)
+    return ToolCommand(f"{_launcher(manager)} tsc --noEmit", *_TYPE_ERRORS) if has_typescript else None
 
 
 def _launcher(manager: str) -> str:

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from loopctl.process.shell import Shell
 from loopctl.scaffold.survey.python_needs import Needs, normalized, read_ini, read_needs
-from loopctl.scaffold.survey.toolchain import CheckCommand, Toolchain, read_text, read_toml, table
+from loopctl.scaffold.survey.toolchain import Toolchain, ToolCommand, read_text, read_toml, table
 from loopctl.workspace.dependencies import is_venv
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini", "pytest.ini", "Pipfile")
@@ -49,7 +49,7 @@ def survey_python(folder: Path) -> Toolchain | None:
     needs = read_needs(folder)
     env = _managed("uv", folder, needs) or _managed("poetry", folder, needs) or _venv(folder) or _on_path(folder, needs)
     is_django = (folder / "manage.py").is_file() and "pytest-django" not in needs.names
-    test = CheckCommand(f"{env.python} manage.py test" if is_django else f"{env.python} -m pytest -q")
+    test = ToolCommand(f"{env.python} manage.py test" if is_django else f"{env.python} -m pytest -q")
     return Toolchain(
         "Python",
         test if has_tests or _pytest_settings(folder) else None,
@@ -122,21 +122,21 @@ def _settings(folder: Path, tool: str, *own_files: str) -> str | None:
     return "\n".join(found) if found else None
 
 
-def _lint(folder: Path, env: _Environment) -> CheckCommand | None:
+def _lint(folder: Path, env: _Environment) -> ToolCommand | None:
     if (settings := _settings(folder, "ruff", "ruff.toml", ".ruff.toml")) is not None and (
         ruff := env.launcher("ruff")
     ):
         no_fix = " --no-fix" if "fix" in settings else ""
-        return CheckCommand(f"{ruff} check{no_fix} --output-format concise", _LINT_PROBLEM)
+        return ToolCommand(f"{ruff} check{no_fix} --output-format concise", _LINT_PROBLEM)
     if _settings(folder, "flake8", ".flake8") is not None and (flake8 := env.launcher("flake8")):
-        return CheckCommand(f"{flake8} --extend-exclude .venv,venv,env", _LINT_PROBLEM)
+        return ToolCommand(f"{flake8} --extend-exclude .venv,venv,env", _LINT_PROBLEM)
     return None
 
 
-def _types(folder: Path, env: _Environment) -> CheckCommand | None:
+def _types(folder: Path, env: _Environment) -> ToolCommand | None:
     if (settings := _settings(folder, "mypy", "mypy.ini", ".mypy.ini")) is not None and (mypy := env.launcher("mypy")):
         target = " src" if (folder / "src").is_dir() else " ."
-        return CheckCommand(mypy + ("" if _NAMES_ITS_FILES.search(settings) else target), ": error: ")
+        return ToolCommand(mypy + ("" if _NAMES_ITS_FILES.search(settings) else target), ": error: ")
     if _settings(folder, "pyright", "pyrightconfig.json") is not None and (pyright := env.launcher("pyright")):
-        return CheckCommand(pyright, " - error: ")
+        return ToolCommand(pyright, " - error: ")
     return None

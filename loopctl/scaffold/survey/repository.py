@@ -3,11 +3,12 @@
 import shlex
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from loopctl.scaffold.survey.compiled import survey_go, survey_make, survey_rust
 from loopctl.scaffold.survey.node import survey_node
 from loopctl.scaffold.survey.python import survey_python
-from loopctl.scaffold.survey.toolchain import CheckCommand, Toolchain
+from loopctl.scaffold.survey.toolchain import Toolchain
 from loopctl.workspace.repository import Repository
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "package.json", "go.mod", "Cargo.toml")
@@ -18,15 +19,13 @@ def survey(repository: Repository) -> list[Toolchain]:
     """A language's own runner comes before Make, since it reports each case. Subfolders come last."""
     found = _languages(repository.root)
     if make := survey_make(repository.root):
-        test = None if any(other.test for other in found) else make.test
-        lint = None if any(other.lint for other in found) else make.lint
-        types = None if any(other.types for other in found) else make.types
-        found.append(replace(make, test=test, lint=lint, types=types))
+        taken: dict[str, Any] = {kind: None for other in found for kind in other.commands}
+        found.append(replace(make, **taken))
     if not any(toolchain.test for toolchain in found):
         found += [
             _in(name, each) for name in _project_folders(repository) for each in _languages(repository.root / name)
         ]
-    return [toolchain for toolchain in found if toolchain.test or toolchain.lint or toolchain.types]
+    return [toolchain for toolchain in found if toolchain.commands]
 
 
 def _languages(folder: Path) -> list[Toolchain]:
@@ -41,16 +40,7 @@ def _project_folders(repository: Repository) -> list[str]:
 
 def _in(folder: str, toolchain: Toolchain) -> Toolchain:
     enter = f"cd {shlex.quote(folder)} && "
-
-    def moved(command: CheckCommand | None) -> CheckCommand | None:
-        return replace(command, run=enter + command.run) if command else None
-
-    return Toolchain(
-        f"{toolchain.name} in {folder}",
-        moved(toolchain.test),
-        moved(toolchain.lint),
-        moved(toolchain.types),
-        f"({enter}{toolchain.setup})" if toolchain.setup else None,
-        toolchain.missing,
-        tuple(f"{folder}/{path}" for path in toolchain.installed),
-    )
+    moved: dict[str, Any] = {kind: replace(each, run=enter + each.run) for kind, each in toolchain.commands.items()}
+    setup = f"({enter}{toolchain.setup})" if toolchain.setup else None
+    installed = tuple(f"{folder}/{path}" for path in toolchain.installed)
+    return replace(toolchain, name=f"{toolchain.name} in {folder}", setup=setup, installed=installed, **moved)

@@ -7,7 +7,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class CheckCommand:
+class ToolCommand:
     run: str
     count: str | None = None  # matches once for each problem
     exit_codes: tuple[int, ...] | None = None
@@ -16,12 +16,17 @@ class CheckCommand:
 @dataclass(frozen=True)
 class Toolchain:
     name: str
-    test: CheckCommand | None = None
-    lint: CheckCommand | None = None
-    types: CheckCommand | None = None
+    test: ToolCommand | None = None
+    lint: ToolCommand | None = None
+    types: ToolCommand | None = None
     setup: str | None = None  # only where the checkout's own dependencies will not do
     missing: str | None = None  # a program that the commands need, and that is not on PATH
     installed: tuple[str, ...] = ()  # folders of the checkout that the commands need
+
+    @property
+    def commands(self) -> dict[str, ToolCommand]:
+        """Those that it has, by kind."""
+        return {kind: command for kind in ("test", "lint", "types") if (command := getattr(self, kind))}
 
 
 def read_text(path: Path) -> str:
