@@ -43,8 +43,8 @@ def _evidence(check: Check, context: CheckContext) -> str:
     if not check.evidence:
         return ""
     outcome = context.shell.run(check.evidence, timeout_seconds=check.timeout_seconds, log=context.log)
-    how = "timed out" if outcome.timed_out else f"exited {outcome.exit_code}"
-    return f"`{one_line(check.evidence)}` {how}.\n\n{fenced(tail(outcome.output, _MAX_QUOTED_CHARACTERS))}"
+    output = fenced(tail(outcome.output, _MAX_QUOTED_CHARACTERS))
+    return f"`{one_line(check.evidence)}` {outcome.how_it_ended}.\n\n{output}"
 
 
 def _prompt(check: Check, judging: JudgeContext, evidence: str) -> str:

@@ -7,6 +7,7 @@ import typer
 
 from loopctl.cli.options import Directory, Json, Params, RunName, complete_run, repository
 from loopctl.errors import UsageError
+from loopctl.spec.agent_table import AGENT_CLIS
 
 if TYPE_CHECKING:
     from loopctl.state.fold import State
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-Agent = Annotated[str | None, typer.Option(metavar="NAME", help="claude, codex, gemini, opencode or builtin.")]
+Agent = Annotated[str | None, typer.Option(metavar="NAME", help=f"{', '.join(AGENT_CLIS)} or builtin.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="The agent's model.")]
 MaxIterations = Annotated[int | None, typer.Option(metavar="N", help="The run's iteration limit.")]
 MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The run's total cost limit, in US dollars.")]

@@ -24,7 +24,7 @@ from loopctl.triggers.workflows import github, gitlab, manifest, source
 from loopctl.triggers.workflows.document import as_yaml
 from loopctl.triggers.workflows.jobs import Loop, Options, agents_of, jobs_for, secret_of
 from loopctl.views.safety import inert
-from loopctl.workspace.address import Service
+from loopctl.workspace.address import GitHost
 from loopctl.workspace.repository import Repository
 
 _MARK = "# Written by `loopctl ci"
@@ -32,7 +32,7 @@ _RECORD = "# options: "
 
 
 def write_workflow(
-    repository: Repository, service: Service, references: Sequence[str], given: Options, output: str | None, check: bool
+    repository: Repository, service: GitHost, references: Sequence[str], given: Options, output: str | None, check: bool
 ) -> None:
     writer = github if service == "github" else gitlab
     path = Path(output) if output else _default_path(repository, writer.FOLDER, references)
@@ -95,7 +95,7 @@ def _default_path(repository: Repository, folder: str, references: Sequence[str]
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
-def _header(service: Service, options: Options) -> str:
+def _header(service: GitHost, options: Options) -> str:
     chosen = {name: value for name, value in asdict(options).items() if value != getattr(Options(), name)}
     warning = f"{_MARK} {service}`. Change the spec and run that again; edits here are lost."
     return f"{warning}\n{_RECORD}{json.dumps(chosen)}\n\n"
@@ -186,7 +186,7 @@ def _require_plain(options: Options, loops: Sequence[Loop]) -> None:
             raise UsageError(f"`{text}` holds a secret, and a workflow is committed.", "Pass it with --secret NAME.")
 
 
-def _require_current(path: Path, old: str | None, text: str, service: Service) -> None:
+def _require_current(path: Path, old: str | None, text: str, service: GitHost) -> None:
     fix = f"Run `loopctl ci {service}` on the same specs, without --check, and commit the file."
     if old is None:
         raise LoopError(f"{path} does not exist.", fix)

@@ -22,7 +22,7 @@ from loopctl.process.shell import Shell
 from loopctl.spec.model import Spec
 from loopctl.state.fold import State
 from loopctl.text import one_line, tail
-from loopctl.triggers.events import ACTIONS, Event, current_event, why_ignored
+from loopctl.triggers.events import ACTIONS, CiEvent, current_event, why_ignored
 from loopctl.views.progress import Progress
 from loopctl.views.result import ending_of, exit_code, result_of
 from loopctl.views.safety import inert
@@ -66,13 +66,13 @@ class CiJob:
                 break
         return code
 
-    def _why_not_vouched_for(self, event: Event) -> str | None:
+    def _why_not_vouched_for(self, event: CiEvent) -> str | None:
         """On both services, people who may not push can be allowed to label."""
         if event.kind == "issue" and not forge_of(Remote(self.repository, "origin")).can_push(event.sender):
             return "Whoever labelled the issue may not push to this repository."
         return None
 
-    def _runs(self, event: Event) -> Iterator[State]:
+    def _runs(self, event: CiEvent) -> Iterator[State]:
         is_first = self.slot == 1
         if event.run or event.action in ("approve", "reject"):
             yield from self._act_on_named_run(event) if is_first else ()
@@ -87,7 +87,7 @@ class CiJob:
         elif is_first:
             yield self._start(event.text or None)
 
-    def _act_on_named_run(self, event: Event) -> Iterator[State]:
+    def _act_on_named_run(self, event: CiEvent) -> Iterator[State]:
         if not event.run or event.action == "run":
             raise UsageError("A run's id goes with the action resume, approve or reject.", "Give both.")
         folder = locate_run(self.repository, event.run, self._spec.memory_remote)
@@ -121,8 +121,7 @@ class CiJob:
         lines: list[str] = []
         outcome = Shell(self.repository.root).run(command, timeout_seconds=_ITEMS_SECONDS, on_stdout=lines.append)
         if not outcome.ok:
-            how = "timed out" if outcome.timed_out else f"exited {outcome.exit_code}"
-            raise LoopError(f"The command of --items {how}.", one_line(tail(outcome.stderr, 600), 600))
+            raise LoopError(f"The command of --items {outcome.how_it_ended}.", one_line(tail(outcome.stderr, 600), 600))
         share = sorted({line.strip() for line in lines} - {""})[self.slot - 1 :: self.slots]
         if not share:
             print("no_op: There is no work item for this slot.", file=sys.stderr)

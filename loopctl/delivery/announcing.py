@@ -28,8 +28,7 @@ def notify(repository: Repository, state: State) -> None:
         result.write_text(json.dumps(result_of(state)) + "\n")
         outcome = shell.run(command, timeout_seconds=_NOTIFY_SECONDS, stdin=result)
     if not outcome.ok:
-        how = "timed out" if outcome.timed_out else f"exited {outcome.exit_code}"
-        raise LoopError(f"`deliver.notify` {how}.", one_line(tail(outcome.output, 600), 600))
+        raise LoopError(f"`deliver.notify` {outcome.how_it_ended}.", one_line(tail(outcome.output, 600), 600))
 
 
 def tell_github_actions(state: State) -> None:

@@ -15,9 +15,10 @@ from loopctl.process.shell import Shell
 from loopctl.state.fold import State
 from loopctl.workspace.change import Change
 from loopctl.workspace.checkout import Checkout, Snapshot
+from loopctl.workspace.dependencies import dependencies_touched, is_manifest
 from loopctl.workspace.files import remove
 from loopctl.workspace.in_place import InPlace
-from loopctl.workspace.provision import dependencies_touched, is_manifest, provision, set_up, shared_paths
+from loopctl.workspace.provision import provision, set_up, shared_paths
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.worktree import Worktree, remove_work_dir
 

@@ -5,10 +5,11 @@ from loopctl.errors import LoopError, UsageError
 from loopctl.policy.stopping import cost_limits
 from loopctl.process.sandbox import require_sandbox
 from loopctl.process.shell import Shell
+from loopctl.spec.agent_table import AGENT_CLIS
 from loopctl.spec.model import AgentSpec, Spec
 from loopctl.state.records import Ending
 from loopctl.workspace.commits import commit_for_branch
-from loopctl.workspace.provision import require_checkout_possible
+from loopctl.workspace.preconditions import require_checkout_possible
 from loopctl.workspace.repository import Repository
 
 
@@ -34,7 +35,7 @@ def obstacle(repository: Repository, spec: Spec, base: str) -> Ending | None:
     try:
         if not spec.agent and not spec.strategy.parallel_agents:
             raise LoopError(
-                "No agent is named, and none of claude, codex, gemini and opencode is installed.",
+                f"No agent is named, and none of {', '.join(AGENT_CLIS)} is installed.",
                 "Install one, or use `--agent builtin --model MODEL`, or set `agent: {command: ...}` in the spec.",
             )
         for agent in agents:

@@ -96,9 +96,8 @@ class StartGate:
         elif outcome.exit_code == 1:
             raise _Held("`trigger.when` found no work")
         else:
-            how = "timed out" if outcome.timed_out else f"exited {outcome.exit_code}"
             said = one_line(tail(outcome.stderr, 600), 600)
-            raise LoopError(f"`trigger.when` {how}, where 0 means work and 1 means none.", said)
+            raise LoopError(f"`trigger.when` {outcome.how_it_ended}, where 0 means work and 1 means none.", said)
 
     def _with_work_item(self, command: str) -> Outcome:
         with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:

@@ -18,7 +18,7 @@ RUNNER_FILES = ("GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE", "G
 
 
 @dataclass(frozen=True)
-class Event:
+class CiEvent:
     kind: str  # manual, schedule, or one of the spec's events
     text: str = ""  # the work item, or the reason for a rejection
     action: str = "run"
@@ -39,7 +39,7 @@ def issue_label(spec: Spec) -> str:
     return f"loop:{spec.name}"
 
 
-def current_event() -> Event | None:
+def current_event() -> CiEvent | None:
     """None outside GitHub Actions and GitLab CI."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
         event = _github_event(_Payload.from_file("GITHUB_EVENT_PATH"))
@@ -48,7 +48,7 @@ def current_event() -> Event | None:
     else:
         return None
     if os.environ.get("LOOPCTL_EVENT") == "ci_failed":
-        return Event("ci_failed", from_fork=event.from_fork, from_loop=event.from_loop)
+        return CiEvent("ci_failed", from_fork=event.from_fork, from_loop=event.from_loop)
     return event
 
 
@@ -57,7 +57,7 @@ def is_on_a_fork() -> bool:
     return event is not None and event.from_fork
 
 
-def why_ignored(event: Event, spec: Spec) -> str | None:
+def why_ignored(event: CiEvent, spec: Spec) -> str | None:
     """The workflow filters events too. This holds also where someone has written or edited one."""
     events = {"push" if name == "files_changed" else name for name in spec.trigger.events}
     if event.from_fork:
@@ -107,13 +107,13 @@ def _work_item(url: str, title: str, body: str) -> str:
     return f"{url}\n{title}\n\n{body}".strip()
 
 
-def _github_event(payload: _Payload) -> Event:
+def _github_event(payload: _Payload) -> CiEvent:
     name, home = os.environ.get("GITHUB_EVENT_NAME", ""), payload["repository"]["full_name"].text
     pull, upstream, issue, inputs = (payload[key] for key in ("pull_request", "workflow_run", "issue", "inputs"))
     source = pull["head"]["repo"] if pull else upstream["head_repository"]
     branch = pull["head"]["ref"].text or payload["ref"].text.removeprefix("refs/heads/")
     messages = [commit["message"].text for commit in payload["commits"].items]
-    event = Event(
+    event = CiEvent(
         {"issues": "issue", "workflow_dispatch": "manual"}.get(name, name),
         cron=payload["schedule"].text,
         sender=payload["sender"]["login"].text,
@@ -128,7 +128,7 @@ def _github_event(payload: _Payload) -> Event:
     return replace(event, action=action or "run", run=run.strip(), loop=loop, text=text)
 
 
-def _gitlab_event() -> Event:
+def _gitlab_event() -> CiEvent:
     env = defaultdict(str, os.environ)
     source = env["CI_PIPELINE_SOURCE"]
     from_loop = env["CI_COMMIT_REF_NAME"].startswith("loop/") or is_a_loops_commit(env["CI_COMMIT_MESSAGE"])
@@ -136,21 +136,21 @@ def _gitlab_event() -> Event:
         url = f"{env['CI_MERGE_REQUEST_PROJECT_URL']}/-/merge_requests/{env['CI_MERGE_REQUEST_IID']}"
         text = _work_item(url, env["CI_MERGE_REQUEST_TITLE"], env["CI_MERGE_REQUEST_DESCRIPTION"])
         from_fork = env["CI_MERGE_REQUEST_SOURCE_PROJECT_ID"] != env["CI_MERGE_REQUEST_PROJECT_ID"]
-        return Event("pull_request", text, from_fork=from_fork, from_loop=from_loop)
+        return CiEvent("pull_request", text, from_fork=from_fork, from_loop=from_loop)
     if source == "trigger":
         return _gitlab_issue(_Payload.from_file("TRIGGER_PAYLOAD"))
     if source in ("schedule", "web", "api"):
         action, run, loop, text = (env[f"LOOPCTL_{name}"] for name in ("ACTION", "RUN", "LOOP", "TEXT"))
         kind = "schedule" if source == "schedule" else "manual"
-        return Event(kind, text, action or "run", run.strip(), loop, sender=env["GITLAB_USER_ID"])
-    return Event(source, from_loop=from_loop)
+        return CiEvent(kind, text, action or "run", run.strip(), loop, sender=env["GITLAB_USER_ID"])
+    return CiEvent(source, from_loop=from_loop)
 
 
-def _gitlab_issue(payload: _Payload) -> Event:
+def _gitlab_issue(payload: _Payload) -> CiEvent:
     """From a webhook for issue events that points at a pipeline trigger."""
     if payload["object_kind"].text != "issue":
-        return Event("trigger")
+        return CiEvent("trigger")
     issue, change = payload["object_attributes"], payload["changes"]["labels"]
     before, after = ({label["title"].text for label in change[when].items} for when in ("previous", "current"))
     text = _work_item(issue["url"].text, issue["title"].text, issue["description"].text)
-    return Event("issue", text, labels=tuple(sorted(after - before)), sender=payload["user"]["id"].text)
+    return CiEvent("issue", text, labels=tuple(sorted(after - before)), sender=payload["user"]["id"].text)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
-Service = Literal["github", "gitlab"]
+GitHost = Literal["github", "gitlab"]
 
 GITHUB_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN")
 GITHUB_ENTERPRISE_TOKENS = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 GITLAB_TOKENS = ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN")
 
-_HOST_VARIABLES: dict[Service, tuple[str, ...]] = {
+_HOST_VARIABLES: dict[GitHost, tuple[str, ...]] = {
     "github": ("GH_HOST", "GITHUB_SERVER_URL"),
     "gitlab": ("GITLAB_HOST", "CI_SERVER_URL"),
 }
@@ -45,7 +45,7 @@ class Address:
         return cls(parts.scheme, host, _project(parts.path))
 
     @property
-    def named_service(self) -> Service | None:
+    def named_service(self) -> GitHost | None:
         """The service, where the host is its public one or the environment names the host."""
         for service, variables in _HOST_VARIABLES.items():
             named = {os.environ.get(name, "").rpartition("://")[2].partition("/")[0].lower() for name in variables}

@@ -10,24 +10,12 @@ from loopctl.process.shell import Shell
 from loopctl.spec.model import Workspace
 from loopctl.text import duration, one_line, tail
 from loopctl.workspace import copying, dependencies
-from loopctl.workspace.dependencies import dependencies_touched, is_manifest
 from loopctl.workspace.files import remove
-from loopctl.workspace.preconditions import AUTO, overlap, require_checkout_possible
+from loopctl.workspace.preconditions import AUTO, overlap
 from loopctl.workspace.python_env import installer_variables, python_variables
 from loopctl.workspace.relocation import Relocation
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.submodules import check_out_submodules
-
-__all__ = [
-    "Provisions",
-    "SetupFailed",
-    "dependencies_touched",
-    "is_manifest",
-    "provision",
-    "require_checkout_possible",
-    "set_up",
-    "shared_paths",
-]
 
 _SETUP_SECONDS = 3600
 _SHOWN_CHARACTERS = 2000
