@@ -85,7 +85,7 @@ class Opencode(HeadlessAgent):
         return {_SETTINGS: json.dumps(settings), **apart}
 
     def call(self, call: Call) -> Reply:
-        with _housekeeping_undone(call.shell.cwd):
+        with _own_edits_undone(call.shell.cwd):
             return super().call(call)
 
     def state_paths(self) -> tuple[Path, ...]:
@@ -107,7 +107,7 @@ def _inline_settings(shell: Shell) -> dict[str, Any]:
 
 
 @contextmanager
-def _housekeeping_undone(checkout: Path) -> Iterator[None]:
+def _own_edits_undone(checkout: Path) -> Iterator[None]:
     """opencode adds `$schema` to a checkout's settings and installs packages there. Neither is the agent's work."""
     configs = {path: path.read_bytes() for name in _CONFIG_FILES if (path := checkout / name).is_file()}
     absent = [path for name in _MADE_FILES if not (path := checkout / ".opencode" / name).exists()]

@@ -12,6 +12,7 @@ from loopctl.text import clip, fenced, one_line
 MAX_TEXT = 4000
 MAX_LESSONS = 20
 _MAX_BLOCK = 200_000
+_STATUSES = get_args(Status)
 _MODEL_FIELDS = ("status", "summary", "lessons", "verdicts")
 _BLOCK_START = re.compile(r"^[ \t]*(?:`{3,}[ \t]*(?:json)?[ \t]*)?(?=\{)", re.MULTILINE | re.IGNORECASE)
 
@@ -93,10 +94,6 @@ def _text(value: Any) -> str | None:
     return clip(redact(value).strip(), MAX_TEXT) if isinstance(value, str) else None
 
 
-def _status(value: Any) -> str | None:
-    return value if value in get_args(Status) else None
-
-
 def _lessons(value: Any) -> tuple[str, ...] | None:
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
@@ -119,7 +116,7 @@ def _verdicts(value: Any) -> tuple[CriterionVerdict, ...] | None:
 
 
 _FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
-    "status": ("status", f"one of {', '.join(get_args(Status))}", _status),
+    "status": ("status", f"one of {', '.join(_STATUSES)}", lambda value: value if value in _STATUSES else None),
     "summary": ("summary", "text", _text),
     "cost_usd": ("cost_usd", "a number, 0 or more", amount),
     "input_tokens": ("input_tokens", "a whole number, 0 or more", _whole),

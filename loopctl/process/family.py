@@ -9,11 +9,14 @@ import time
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from functools import cache, partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from psutil import Process
+
+T = TypeVar("T")
 
 STEP_MARK = "LOOPCTL_STEP"
 OWNER_MARK = "LOOPCTL_OWNER"
@@ -58,6 +61,7 @@ def end_leftovers(owner: str) -> int:
     """End what a killed runner left behind. Returns how many processes that was."""
     import psutil
 
+    dead = (None, psutil.STATUS_ZOMBIE)
     ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
 
     def find() -> "list[Process]":
@@ -65,7 +69,7 @@ def end_leftovers(owner: str) -> int:
         marked = [process for process in others if _variable(process, OWNER_MARK) == owner]
         sessions = {_session(process) for process in marked if _variable(process, STEP_MARK)} - {None, 0, os.getsid(0)}
         found = {*marked, *(process for process in others if _session(process) in sessions)}
-        return [process for process in _with_descendants(list(found)) if not _is_dead(process)]
+        return [process for process in _with_descendants(list(found)) if _unless_gone(process.status) not in dead]
 
     return _end_all(find)
 
@@ -73,11 +77,7 @@ def end_leftovers(owner: str) -> int:
 def open_files() -> set[str]:
     import psutil
 
-    paths: set[str] = set()
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            paths.update(file.path for file in process.open_files())
-    return paths
+    return {file.path for process in psutil.process_iter() for file in _unless_gone(process.open_files) or ()}
 
 
 def _has_children() -> bool:
@@ -128,32 +128,22 @@ def _end_all(find: "Callable[[], list[Process]]", keep_status_of: int | None = N
 
 
 def _with_descendants(roots: "list[Process]") -> "list[Process]":
-    import psutil
-
-    found = list(roots)
-    for root in roots:
-        with suppress(psutil.Error):
-            found += root.children(recursive=True)
-    return found
+    children = (_unless_gone(partial(root.children, recursive=True)) or [] for root in roots)
+    return [*roots, *chain.from_iterable(children)]
 
 
 def _session(process: "Process") -> int | None:
-    with suppress(OSError):
-        return os.getsid(process.pid)
-    return None
+    return _unless_gone(lambda: os.getsid(process.pid))
 
 
 def _variable(process: "Process", name: str) -> str | None:
+    return _unless_gone(lambda: process.environ().get(name))
+
+
+def _unless_gone(ask: Callable[[], T]) -> T | None:
+    """None for a process that has ended, or that we may not look at."""
     import psutil
 
     with suppress(psutil.Error, OSError):
-        return process.environ().get(name)
+        return ask()
     return None
-
-
-def _is_dead(process: "Process") -> bool:
-    import psutil
-
-    with suppress(psutil.Error):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True

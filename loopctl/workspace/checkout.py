@@ -17,7 +17,6 @@ from loopctl.workspace.repository import Repository
 from loopctl.workspace.scan import Scanner, limited_to
 
 MAX_NEW_FILE_BYTES = 100 * 1024 * 1024
-_WHOLE_TREE = {"GIT_OPTIONAL_LOCKS": "0"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,8 @@ class Checkout:
     def __init__(self, repository: Repository, root: Path, git_dir: Path, index: Path) -> None:
         self.repository, self.root, self.git_dir, self.index = repository, root, git_dir, index
         place = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root), "GIT_INDEX_FILE": str(index)}
-        self.git = Git(root, {**place, **_WHOLE_TREE}, ("core.sparseCheckout=false", "core.untrackedCache=false"))
+        settings = ("core.sparseCheckout=false", "core.untrackedCache=false")
+        self.git = Git(root, {**place, "GIT_OPTIONAL_LOCKS": "0"}, settings)
         self.tree = ""
         self.needs_sweep = False
         self._provided: dict[str, Signature] = {}  # by setup, copy and link, or the user's own; never touched

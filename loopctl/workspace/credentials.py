@@ -24,10 +24,6 @@ class StoredCredential:
     key: str
     value: str
 
-    @property
-    def is_remote_url(self) -> bool:
-        return self.key.startswith("remote.")
-
 
 def token_variables() -> set[str]:
     """The forges' tokens, and every variable that holds a copy, as GitLab's CI_REPOSITORY_URL does."""
@@ -60,7 +56,7 @@ def credentials_lifted(repository: Repository) -> Iterator[None]:
         restore.callback(_lifted.clear)
         for stored in stored_credentials(repository):
             config = ("config", "--file", stored.file)
-            if stored.is_remote_url:
+            if stored.key.startswith("remote."):
                 bare = without_credentials(stored.value)
                 repository.git(*config, "--fixed-value", stored.key, bare, stored.value)
                 restore.callback(repository.git, *config, "--fixed-value", stored.key, stored.value, bare)

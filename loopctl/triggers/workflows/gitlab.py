@@ -16,7 +16,8 @@ AGENTS = ".gitlab/loopctl"
 _IMAGE = "node:22-trixie"  # Debian 13 has glab and a Python that is new enough
 _ARTIFACTS = "loopctl-journal"
 _NOT_A_FORK = "$CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID"
-_NOT_A_LOOPS = r"$CI_COMMIT_REF_NAME !~ /^loop\//"
+_MERGE_REQUEST = f'($CI_PIPELINE_SOURCE == "merge_request_event" && {_NOT_A_FORK})'
+_NOT_A_LOOP_BRANCH = r"$CI_COMMIT_REF_NAME !~ /^loop\//"
 
 
 def workflow(jobs: Sequence[Job], options: Options) -> dict[str, Any]:
@@ -25,8 +26,8 @@ def workflow(jobs: Sequence[Job], options: Options) -> dict[str, Any]:
         name = f"loop-{job.names[0]}" + ("-and-others" if len(job.loops) > 1 else "")
         document[name] = {"stage": "test", "needs": [], "rules": _rules(job), **_body(job, options)}
         if "ci_failed" in job.events:
-            causes = '($CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH) || ' + _merge_request()
-            rule = {"if": f"({causes}) && {_NOT_A_LOOPS}", "when": "on_failure"}
+            causes = '($CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH) || ' + _MERGE_REQUEST
+            rule = {"if": f"({causes}) && {_NOT_A_LOOP_BRANCH}", "when": "on_failure"}
             body = _body(job, options, {"LOOPCTL_EVENT": "ci_failed"})
             document[f"{name}-on-failure"] = {"stage": ".post", "dependencies": [], "rules": [rule], **body}
     return document
@@ -53,10 +54,6 @@ def to_do(jobs: Sequence[Job], options: Options, path: str) -> list[str]:
     return steps
 
 
-def _merge_request() -> str:
-    return f'($CI_PIPELINE_SOURCE == "merge_request_event" && {_NOT_A_FORK})'
-
-
 def _rules(job: Job) -> list[dict[str, Any]]:
     chosen = " || ".join(f"$LOOPCTL_LOOP == {json.dumps(name, ensure_ascii=False)}" for name in job.names)
     rules: list[dict[str, Any]] = [{"if": f"$CI_PIPELINE_SOURCE =~ /^(schedule|web|api)$/ && ({chosen})"}]
@@ -66,7 +63,7 @@ def _rules(job: Job) -> list[dict[str, Any]]:
         branch = json.dumps(job.base, ensure_ascii=False) if job.base else "$CI_DEFAULT_BRANCH"
         rules.append({"if": f'$CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == {branch}', **changes})
     if "pull_request" in job.events:
-        rules.append({"if": f"{_merge_request()} && {_NOT_A_LOOPS}", **changes})
+        rules.append({"if": f"{_MERGE_REQUEST} && {_NOT_A_LOOP_BRANCH}", **changes})
     if "issue" in job.events:
         rules.append({"if": '$CI_PIPELINE_SOURCE == "trigger"'})
     return rules
