@@ -89,7 +89,7 @@ def _verdict(run: Run, attempt: Attempt, evaluation: Evaluation, change: Change)
     if broken:
         return evaluation.verdict(*broken), change
     with CheckRunner(run, prepared, attempt.name, run.deadline) as runner:
-        return evaluation.hold(runner, change, claims_done=attempt.status == "done"), change
+        return evaluation.measure(runner, change, claims_done=attempt.status == "done"), change
 
 
 def _seen_before(run: Run, tree: str) -> list[Finding]:

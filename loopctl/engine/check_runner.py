@@ -71,10 +71,10 @@ class CheckRunner:
         with self._place(check, self._prepared) as place:
             return self._once_with(check, place, files)
 
-    def read_in_turn(self, check: Check, rival_commit: str, rival_tree: str) -> tuple[Reading, Reading]:
-        """A metric on a rival and on our tree, alternately, so that drift in the machine hits both alike."""
-        rival = self._run.checkouts.rival(rival_commit, rival_tree, self._deadline)
-        with self._place(check, rival) as theirs, self._place(check, self._prepared) as ours:
+    def read_in_turn(self, check: Check, incumbent_commit: str, incumbent_tree: str) -> tuple[Reading, Reading]:
+        """A metric on the incumbent and on our tree, alternately, so that drift in the machine hits both alike."""
+        incumbent = self._run.checkouts.incumbent(incumbent_commit, incumbent_tree, self._deadline)
+        with self._place(check, incumbent) as theirs, self._place(check, self._prepared) as ours:
             their_samples, our_samples = self._samples(check, [theirs, ours], check.repeats)
         return averaged(check, their_samples), averaged(check, our_samples)
 
@@ -143,7 +143,7 @@ class CheckRunner:
         def diff() -> str:
             return Change(run.repository, state.started.base_tree, self.tree).patch().decode(errors="replace")
 
-        goal = f"{state.spec.goal}\n\nThe task in hand: {state.task.goal}" if state.task else state.spec.goal
+        goal = f"{state.spec.goal}\n\nThe current task: {state.task.goal}" if state.task else state.spec.goal
         return JudgeContext(goal, state.work_item, diff, ask)
 
     def _shell_with_services(self, prepared: PreparedCheckout) -> Shell:

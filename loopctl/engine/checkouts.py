@@ -133,14 +133,14 @@ class Checkouts:
         prepared.move_to(head.commit, tree, deadline)
         return prepared
 
-    def rival(self, commit: str, tree: str, deadline: float | None) -> PreparedCheckout:
+    def incumbent(self, commit: str, tree: str, deadline: float | None) -> PreparedCheckout:
         """Where the incumbent is measured in turn with an attempt."""
-        if "rival" not in self.lasting:
-            worktree = Worktree(self.repository, self.state.work_dir, "rival")
+        if "incumbent" not in self.lasting:
+            worktree = Worktree(self.repository, self.state.work_dir, "incumbent")
             worktree.create(commit, tree)
-            self.lasting["rival"] = PreparedCheckout(self, "rival", worktree)
-        self.lasting["rival"].move_to(commit, tree, deadline)
-        return self.lasting["rival"]
+            self.lasting["incumbent"] = PreparedCheckout(self, "incumbent", worktree)
+        self.lasting["incumbent"].move_to(commit, tree, deadline)
+        return self.lasting["incumbent"]
 
     @contextmanager
     def fresh(self, commit: str, tree: str, deadline: float | None) -> Iterator[PreparedCheckout]:

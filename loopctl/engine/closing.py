@@ -76,7 +76,7 @@ def _salvage(run: Run, slot: int, checkout: Checkout | None) -> None:
     if checkout and checkout.root.is_dir():
         tree = checkout.snapshot(None).tree or checkout.git("write-tree")
         if tree != state.head.tree and all(tree != attempt.tree for attempt in state.in_hand):
-            message = f"Edits in hand when the run was cut short\n\n{trailers(state, iteration=state.iteration)}"
+            message = f"Unfinished edits of an interrupted run\n\n{trailers(state, iteration=state.iteration)}"
             ref = run.folder.ref(f"saved/{tree[:12]}")
             run.repository.set_refs({ref: commit_tree(run.repository, tree, state.head.commit, message)})
             if isinstance(checkout, InPlace):

@@ -1,4 +1,4 @@
-"""Measure an attempt against the head, from cheap checks to dear ones, and stop once it is lost."""
+"""Measure an attempt against the head, cheapest check first, and stop once it is lost."""
 
 from dataclasses import dataclass, field, replace
 
@@ -23,7 +23,7 @@ class Evaluation:
         self._checks = current.measured_checks(self.run.state)
         self._criteria = current.criteria(self.run.state)
 
-    def hold(self, runner: CheckRunner, change: Change, *, claims_done: bool) -> Verdict:
+    def measure(self, runner: CheckRunner, change: Change, *, claims_done: bool) -> Verdict:
         state = self.run.state
         finals_due = claims_done or not current.waits_for_claim(state)
         for position, check in enumerate(self._checks):

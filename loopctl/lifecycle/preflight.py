@@ -49,7 +49,7 @@ def obstacle(repository: Repository, spec: Spec, base: str) -> Ending | None:
     if spec.stop.max_cost_usd or spec.stop.max_cost_per_day_usd:
         for agent in agents:
             if why := agent_for(agent).why_cost_is_unknown():
-                return Ending("blocked", f"{cost_limits(spec.stop)} cannot be held, so nothing was spent. {why}")
+                return Ending("blocked", f"{cost_limits(spec.stop)} cannot be enforced, so nothing was spent. {why}")
     return None
 
 

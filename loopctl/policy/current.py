@@ -29,16 +29,16 @@ def _as_guard(check: Check) -> Check:
 
 
 def measured_checks(state: State) -> list[Check]:
-    """What is read on an attempt, from cheap to dear."""
+    """What is read on an attempt, cheapest first."""
     checks = [check for check in all_checks(state) if not check.is_deferred and check.role != "sealed"]
     if state.task:  # the spec's final checks wait for the last task
         checks = [check for check in checks if check.role != "final" or check in state.task.checks]
 
-    def dearness(check: Check) -> tuple[bool, bool, bool, float]:
+    def cost(check: Check) -> tuple[bool, bool, bool, float]:
         seconds = state.baseline[check.name].seconds if check.name in state.baseline else 0
         return check.role == "final", check.kind == "judge", check.hidden or bool(check.overlay), seconds // 1
 
-    return sorted(checks, key=dearness)
+    return sorted(checks, key=cost)
 
 
 def goals(state: State) -> list[Check]:

@@ -88,10 +88,10 @@ def _if_complete(state: State, clock: Clock) -> Step | None:
             return steps.Confirm()
         return Conclude(Ending("no_op", _why_nothing_to_do(state)))
     if current.open_metrics(state):
-        return _stopping(state, clock, Ending("stalled", "the agent holds the work to be done"))
+        return _stopping(state, clock, Ending("stalled", "the agent says that the work is done"))
     level = state.spec.level
     claim = (
-        "the agent holds the work to be done, and " if current.waits_for_claim(state) or state.rests_on_claim else ""
+        "the agent says that the work is done, and " if current.waits_for_claim(state) or state.rests_on_claim else ""
     )
     reason = f"{claim}every goal is confirmed, at level {level} ({LEVELS[level]})"
     return _proving(state, clock) or Conclude(Ending("success", reason))

@@ -64,7 +64,7 @@ def _evidence(state: State) -> dict[str, str]:
         "Recent attempts": feedback.history(state),
         "Change course": feedback.circling(state),
         "The checks on the last kept commit": feedback.standing(state),
-        "An objection to mend": clip(state.head.objection, _LIST_CHARACTERS),
+        "An objection to fix": clip(state.head.objection, _LIST_CHARACTERS),
     }
 
 
@@ -121,7 +121,7 @@ def _lessons(state: State) -> str:
 
 
 def _repair(failed: Attempt) -> str:
-    opening = "It is still in the working tree. Mend it, or undo it and try another way."
+    opening = "It is still in the working tree. Fix it, or undo it and try another way."
     return clip("\n".join([opening, *feedback.what_went_wrong(failed, 4000)]), _GOAL_CHARACTERS)
 
 

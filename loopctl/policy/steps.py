@@ -1,115 +1,72 @@
 """The pieces of work that `next_step` can choose. Doing one of them twice is harmless."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from loopctl.spec.model import Check, Task
 from loopctl.state.records import Ending
 
 
-@dataclass(frozen=True)
-class ListTasks:
-    pass
+class Step(Struct, frozen=True): ...
 
 
-@dataclass(frozen=True)
-class ReadHead:
+class ListTasks(Step): ...
+
+
+class ReadHead(Step):
     """The baseline, or the checks that a task brings with it."""
 
     checks: tuple[Check, ...]
 
 
-@dataclass(frozen=True)
-class StartTask:
+class StartTask(Step):
     task: Task
 
 
-@dataclass(frozen=True)
-class EndTask:
+class EndTask(Step):
     task: Task
     is_done: bool
 
 
-@dataclass(frozen=True)
-class Consult:
-    pass
+class Consult(Step): ...
 
 
-@dataclass(frozen=True)
-class Escalate:
-    pass
+class Escalate(Step): ...
 
 
-@dataclass(frozen=True)
-class Begin:
-    pass
+class Begin(Step): ...
 
 
-@dataclass(frozen=True)
-class Propose:
+class Propose(Step):
     slots: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class Verify:
+class Verify(Step):
     slots: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class Settle:
-    pass
+class Settle(Step): ...
 
 
-@dataclass(frozen=True)
-class Confirm:
-    pass
+class Confirm(Step): ...
 
 
-@dataclass(frozen=True)
-class AskHuman:
+class AskHuman(Step):
     check: Check
 
 
-@dataclass(frozen=True)
-class AskField:
+class AskField(Step):
     check: Check
 
 
-@dataclass(frozen=True)
-class Conclude:
+class Conclude(Step):
     ending: Ending
 
 
-@dataclass(frozen=True)
-class Unseal:
-    pass
+class Unseal(Step): ...
 
 
-@dataclass(frozen=True)
-class Deliver:
-    pass
+class Deliver(Step): ...
 
 
-@dataclass(frozen=True)
-class End:
+class End(Step):
     ending: Ending
-
-
-Step = (
-    ListTasks
-    | ReadHead
-    | StartTask
-    | EndTask
-    | Consult
-    | Escalate
-    | Begin
-    | Propose
-    | Verify
-    | Settle
-    | Confirm
-    | AskHuman
-    | AskField
-    | Conclude
-    | Unseal
-    | Deliver
-    | End
-)

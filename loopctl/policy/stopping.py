@@ -62,7 +62,7 @@ def spent_budget(state: State, elapsed_seconds: float) -> Ending | None:
     if left is not None and spend.unpriced_since_resume:
         return Ending(
             "blocked",
-            f"a call's cost is unknown, so {cost_limits(stop)} cannot be held. Use a model that has a price, or "
+            f"a call's cost is unknown, so {cost_limits(stop)} cannot be enforced. Use a model that has a price, or "
             "a command that writes `cost_usd` to $LOOP_RESULT. Or start a new run without that limit",
         )
     return None

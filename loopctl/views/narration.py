@@ -59,7 +59,7 @@ def calling(event: events.CallStarted, state: State) -> Line:
     slot = f".{event.slot}" if event.slot > 1 else ""
     label = f"{event.iteration}{slot} {event.role}" if event.iteration else event.role
     is_repair = event.role == "maker" and any(attempt.slot == event.slot for attempt in state.in_hand)
-    return Line(label, f"calling {event.agent}" + (" to mend its attempt" if is_repair else ""))
+    return Line(label, f"calling {event.agent}" + (" to fix its attempt" if is_repair else ""))
 
 
 def _steering(event: Event) -> Iterator[Line]:

@@ -75,7 +75,7 @@ def _doing(event: Event, state: State) -> str:
     if len(state.slots_at_work) > 1:
         return f"{len(state.slots_at_work)} agents are at work"
     if state.slots_at_work:
-        job = "mending its attempt" if any(a.slot in state.slots_at_work for a in state.in_hand) else "at work"
+        job = "fixing its attempt" if any(a.slot in state.slots_at_work for a in state.in_hand) else "at work"
         maker = current.maker(state, min(state.slots_at_work))
         return f"{'the agent' if maker.command else maker.label} is {job}"
     if state.in_hand:

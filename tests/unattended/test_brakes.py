@@ -45,7 +45,7 @@ def test_a_run_of_unknown_cost_counts_as_all_that_it_might_have_spent(project):
     project.commit()
     keys = {"agent": project.agent("touch b"), "stop": {"max_cost_per_day": 3}}
     first, second = (project.run("test -f a", **keys).json for _ in range(2))
-    assert first["state"] == "blocked" and "so max_cost_per_day cannot be held" in first["reason"]
+    assert first["state"] == "blocked" and "so max_cost_per_day cannot be enforced" in first["reason"]
     assert (second["state"], second["agent_calls"]) == ("exhausted", 0)
     assert f"the cost of {first['run']} is unknown" in second["reason"]
     capped = {"run": LedgerEntry(unpriced=True, max_cost_usd=2, cost_usd=0.5, spent_at=1, at=1)}

@@ -36,7 +36,7 @@ def ask_field(run: Run, step: steps.AskField) -> None:
         reading = runner.read(check)
     passed = None if reading.outcome == "unmeasured" else reading.passed
     said = HIDDEN_CHECK_FAILED if check.hidden else f"`{check.name}` said:\n\n{fenced(reading.detail)}"
-    objection = f"The last commit was delivered, and the field refuted it: {said}"
+    objection = f"The last commit was delivered, and its field check failed: {said}"
     run.record(events.Answered("field", check.name, head.tree, passed, reading.detail, objection))
     if passed is not None:
         return
