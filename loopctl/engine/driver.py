@@ -29,7 +29,7 @@ PERFORMERS: dict[type[steps.Step], Callable[[Run, Any], None]] = {
     steps.EndTask: tasks.end_task,
     steps.Confirm: confirmation.confirm,
     steps.AskHuman: outside.ask_human,
-    steps.Deliver: outside.deliver,
+    steps.DeliverWork: outside.deliver,
     steps.AskField: outside.ask_field,
     steps.Conclude: outside.conclude,
     steps.Unseal: baseline.unseal,

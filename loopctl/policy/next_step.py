@@ -125,7 +125,7 @@ def _proving(state: State, clock: Clock) -> Step | None:
         if check.kind == "human":
             return steps.AskHuman(check)
         if head.delivered_at is None:
-            return steps.Deliver()
+            return steps.DeliverWork()
         if clock.now >= (due := head.delivered_at + check.after_seconds):
             return steps.AskField(check)
         return Conclude(Ending("waiting", f"{check.name} is asked in {duration(due - clock.now)}", due=due))
@@ -175,5 +175,5 @@ def _closing(state: State, conclusion: Ending) -> Step:
         if current.sealed_checks(state) and state.head.sealed is None:
             return steps.Unseal()
         if conclusion.state in state.spec.deliver.states and state.head.delivered_at is None:
-            return steps.Deliver()
+            return steps.DeliverWork()
     return steps.End(conclusion)

@@ -22,7 +22,7 @@ def ask_human(run: Run, step: steps.AskHuman) -> None:
     run.record(events.Answered("human", check.name, decision.tree, decision.approved, decision.reason, objection))
 
 
-def deliver(run: Run, _: steps.Deliver) -> None:
+def deliver(run: Run, _: steps.DeliverWork) -> None:
     run.record(events.WorkDelivered(commit=run.state.head.commit, delivery=run.ports.deliver(run.state)))
 
 
