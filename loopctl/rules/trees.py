@@ -29,7 +29,7 @@ class Tree:
 
     def text(self, path: str) -> str:
         """Empty where there is no such file."""
-        return (self.read(path) or b"").decode(errors="replace") if self.has(path) else ""
+        return (self.read(path) or b"").decode("utf-8-sig", "replace") if self.has(path) else ""
 
     def entries(self, folder: str = "") -> dict[str, str]:
         """Name to mode."""

@@ -3,7 +3,6 @@ from collections.abc import Iterator
 
 from loopctl.lint.project_files import matches_any
 from loopctl.lint.rule import Rule
-from loopctl.lint.shell_lines import words
 from loopctl.lint.subject import Subject
 from loopctl.spec.findings import Problem
 from loopctl.spec.model import Check
@@ -21,8 +20,6 @@ verification:
 _RULES = ("verification", "rules")
 _TEST_TARGET = re.compile(r"\b\w+ (run )?test\b")
 _ABOUT_TESTS = re.compile(r"test|spec|^[*/]+$", re.IGNORECASE)
-_SCRIPT = re.compile(r"[\w./-]+\.(sh|bash|py|js|mjs|cjs|ts|rb|pl)|\./[\w./-]+")
-_INTERPRETER = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|deno|tsx|ruby|perl|run")
 
 
 def check(subject: Subject) -> Iterator[Problem]:
@@ -32,7 +29,7 @@ def check(subject: Subject) -> Iterator[Problem]:
         return
     if "auto" not in rules.protect and not (rules.protect or rules.only):
         yield _unprotected("Nothing is protected, so the agent may edit the checks' own files.")
-    elif script := next((script for each in checks for script in _scripts(each) if _is_free(script, subject)), None):
+    elif script := _free_script(checks, subject):
         yield _unprotected(f"The agent may edit `{script}`, which a check runs.")
     elif _tests_are_free(subject) and any(map(_runs_tests, checks)) and not _has_second_opinion(subject):
         yield _unprotected("The agent may rewrite the tests that the checks run.")
@@ -51,18 +48,21 @@ def _runs_tests(each: Check) -> bool:
     return bool(has_cases or runs_tests(each.command) or _TEST_TARGET.search(each.command))
 
 
-def _scripts(each: Check) -> Iterator[str]:
-    given = words(each.command)
-    for before, word in zip(["sh", *given], given, strict=False):
-        if _SCRIPT.fullmatch(word) and _INTERPRETER.fullmatch(before) and not word.startswith("/"):
-            yield word.removeprefix("./")
-
-
-def _is_free(path: str, subject: Subject) -> bool:
+def _free_script(checks: list[Check], subject: Subject) -> str | None:
     rules = subject.spec.verification.rules
-    if rules.protect == ("auto",) or (rules.only and not matches_any(rules.only, [path])):
-        return False
-    return not matches_any(tuple(f"/{path}" if each == "auto" else each for each in rules.protect), [path])
+    if rules.protect == ("auto",):
+        return None
+    from loopctl.shell.files import SCRIPT_NAME, Folder
+    from loopctl.shell.walk import Walk
+
+    walk = Walk(Folder(None))
+    for each in checks:
+        walk.add(each.command)
+    for path in sorted(path for path in walk.programs if SCRIPT_NAME.search(path) or "/" not in path):
+        protect = tuple(f"/{path}" if each == "auto" else each for each in rules.protect)
+        if (not rules.only or matches_any(rules.only, [path])) and not matches_any(protect, [path]):
+            return path
+    return None
 
 
 def _tests_are_free(subject: Subject) -> bool:

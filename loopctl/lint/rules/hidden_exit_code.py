@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
+from loopctl.lint.exit_codes import exit_codes, is_judged_by_exit_code
 from loopctl.lint.rule import Rule
-from loopctl.lint.shell_lines import ending, is_judged_by_exit_code
 from loopctl.lint.subject import Subject
 from loopctl.spec.findings import Problem
 
@@ -16,7 +16,7 @@ verification:
 
 def check(subject: Subject) -> Iterator[Problem]:
     for each in subject.spec.all_checks:
-        if is_judged_by_exit_code(each) and (program := ending(each.command).masked_by):
+        if is_judged_by_exit_code(each) and (program := exit_codes(each.command).masked_by):
             fix = "Drop the pipe, since loopctl logs the output anyway. Or use `bash -o pipefail -c '...'`."
             yield Problem((*each.origin, each.kind), f"The pipe to `{program}` hides the command's exit code.", fix)
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
+from loopctl.lint.exit_codes import can_fail
 from loopctl.lint.rule import Rule
-from loopctl.lint.shell_lines import can_fail
 from loopctl.lint.subject import Subject
 from loopctl.spec.findings import Problem
 from loopctl.spec.model import Check

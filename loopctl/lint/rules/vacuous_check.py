@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
+from loopctl.lint.exit_codes import can_fail, exit_codes
 from loopctl.lint.rule import Rule
 from loopctl.lint.rules.unverified_loop import deciding_checks
-from loopctl.lint.shell_lines import can_fail, ending
 from loopctl.lint.subject import Subject
 from loopctl.spec.findings import Problem
 from loopctl.spec.words import shown
@@ -20,7 +20,7 @@ def check(subject: Subject) -> Iterator[Problem]:
     deciding = deciding_checks(subject)
     reported_as_unverified = [] if any(map(can_fail, deciding)) else deciding
     for each in subject.spec.all_checks:
-        if not can_fail(each) and not ending(each.command).masked_by and each not in reported_as_unverified:
+        if not can_fail(each) and not exit_codes(each.command).masked_by and each not in reported_as_unverified:
             fix = "Let it exit non-zero on a fault. If it fails today and must only not get worse, use `role: guard`."
             yield Problem((*each.origin, each.kind), f"{shown(each.command)} always passes.", fix)
 

@@ -1,0 +1,1 @@
+"""Read shell commands without running them: one parser, and one walk through what they start."""
