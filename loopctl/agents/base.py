@@ -4,13 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from loopctl.process.shell import Shell
 from loopctl.spec.model import AgentSpec
-
-AgentRole = Literal["maker", "judge", "controller"]
-Status = Literal["ok", "done", "blocked", "rate_limited", "error"]
+from loopctl.state.records import AgentRole, AgentStatus
+from loopctl.state.standing import Declaration
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class CriterionVerdict:
 
 @dataclass(frozen=True)
 class Reply:
-    status: Status = "ok"
+    status: AgentStatus = "ok"
     summary: str = ""
     detail: str = ""  # why the call failed, is blocked or must wait
     cost_usd: float | None = None  # None is unknown, never free
@@ -43,6 +41,7 @@ class Reply:
     output_tokens: int | None = None
     retry_after_seconds: float | None = None
     lessons: tuple[str, ...] = ()
+    amends: tuple[Declaration, ...] = ()
     verdicts: tuple[CriterionVerdict, ...] = ()
     denied_tools: tuple[str, ...] = ()
     could_not_start: bool = False

@@ -9,13 +9,14 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from loopctl.agents.base import Agent, AgentRole, Call, Reply
+from loopctl.agents.base import Agent, Call, Reply
 from loopctl.agents.endings import failed, how_it_exited, timed_out
 from loopctl.agents.report import read_report, report_format
 from loopctl.errors import LoopError
 from loopctl.process.interrupts import TICK_SECONDS
 from loopctl.process.shell import CANNOT_START, Shell
 from loopctl.redaction import redact
+from loopctl.state.records import AgentRole
 from loopctl.text import one_line
 
 QUIET_SECONDS = 5.0  # how long a program may stay silent once its report is written

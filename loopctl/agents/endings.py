@@ -3,12 +3,13 @@
 import signal
 from dataclasses import replace
 
-from loopctl.agents.base import Reply, Status
+from loopctl.agents.base import Reply
 from loopctl.process.shell import Outcome
+from loopctl.state.records import AgentStatus
 from loopctl.text import duration, printable, tail
 
 
-def failed(reply: Reply, detail: str, status: Status = "error") -> Reply:
+def failed(reply: Reply, detail: str, status: AgentStatus = "error") -> Reply:
     """What was spent stays. A failed call passes no criterion."""
     return replace(reply, status=status, detail=detail, verdicts=())
 

@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from loopctl.agents.base import Call, Reply, Status
+from loopctl.agents.base import Call, Reply
 from loopctl.agents.prices import Usage
 from loopctl.agents.report import amount
 from loopctl.process.shell import Outcome
 from loopctl.redaction import redact
 from loopctl.spec.model import AgentSpec
+from loopctl.state.records import AgentStatus
 from loopctl.text import one_line, plural
 
 AgentEvent = dict[str, Any]
@@ -28,7 +29,7 @@ _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 @dataclass(frozen=True)
 class CallFailure:
     detail: str
-    status: Status = "error"
+    status: AgentStatus = "error"
     retry_after_seconds: float | None = None
 
 

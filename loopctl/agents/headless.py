@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
-from loopctl.agents.base import Agent, AgentRole, Call, Reply
+from loopctl.agents.base import Agent, Call, Reply
 from loopctl.agents.endings import failed, how_it_exited, timed_out
 from loopctl.agents.events import CallFailure, Events
 from loopctl.agents.report import read_final_message, report_format
@@ -16,6 +16,7 @@ from loopctl.errors import LoopError
 from loopctl.process.shell import CANNOT_START, Outcome, Shell
 from loopctl.spec.agent_table import AGENT_CLIS
 from loopctl.spec.model import AgentSpec
+from loopctl.state.records import AgentRole
 
 
 class HeadlessAgent(Agent):

@@ -5,24 +5,29 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
-from loopctl.agents.base import AgentRole, CriterionVerdict, Reply, Status
+from loopctl.agents.base import CriterionVerdict, Reply
 from loopctl.redaction import redact
+from loopctl.state.records import AgentRole, AgentStatus
+from loopctl.state.standing import Declaration
 from loopctl.text import clip, fenced, one_line
 
 MAX_TEXT = 4000
 MAX_LESSONS = 20
 _MAX_BLOCK = 200_000
-_STATUSES = get_args(Status)
-_MODEL_FIELDS = ("status", "summary", "lessons", "verdicts")
+_STATUSES = get_args(AgentStatus)
+_MODEL_FIELDS = ("status", "summary", "lessons", "amends", "verdicts")
 _BLOCK_START = re.compile(r"^[ \t]*(?:`{3,}[ \t]*(?:json)?[ \t]*)?(?=\{)", re.MULTILINE | re.IGNORECASE)
 
 # The shapes are not valid JSON, and prose follows them, so an echo of the prompt is no report.
 _SHAPES: dict[AgentRole, tuple[str, str]] = {
     "maker": (
-        '{"status": <"ok", "done" or "blocked">, "summary": <text>, "lessons": [<text>, ...]}',
-        "- status: `ok` after a step, `done` only if the whole goal is met, `blocked` if it needs a person.\n"
+        '{"status": <"ok", "done" or "blocked">, "summary": <text>, "lessons": [<text>, ...], '
+        '"amends": [{"path": <file>, "reason": <text>}, ...]}',
+        "- status: `ok` after a step, `done` only if all of your assignment is complete, "
+        "`blocked` if it needs a person.\n"
         "- summary: one imperative line that serves as the commit's subject. If blocked, what the person must do.\n"
-        "- lessons: lasting facts about this repository that would save the next attempt time. Usually none.",
+        "- lessons: lasting facts about this repository that would save the next attempt time. Usually none.\n"
+        "- amends: the files that the rules above ask you to declare. Usually none.",
     ),
     "judge": (
         '{"verdicts": [{"criterion": <its number>, "pass": <true or false>, "evidence": <text>}, ...]}',
@@ -101,6 +106,14 @@ def _lessons(value: Any) -> tuple[str, ...] | None:
     return tuple(filter(None, map(_text, items[:MAX_LESSONS])))
 
 
+def _amends(value: Any) -> tuple[Declaration, ...] | None:
+    items = [value] if isinstance(value, dict) else value
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        return None
+    found = tuple(Declaration(_text(item.get("path")) or "", _text(item.get("reason")) or "") for item in items)
+    return found if all(it.path and it.reason for it in found) else None
+
+
 def _verdicts(value: Any) -> tuple[CriterionVerdict, ...] | None:
     if not isinstance(value, list):
         return None
@@ -123,5 +136,6 @@ _FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "output_tokens": ("output_tokens", "a whole number, 0 or more", _whole),
     "retry_after": ("retry_after_seconds", "a number of seconds", amount),
     "lessons": ("lessons", "a list of texts", _lessons),
+    "amends": ("amends", 'a list of {"path": a file, "reason": text}', _amends),
     "verdicts": ("verdicts", 'a list of {"criterion": a number from 1, "pass": true or false}', _verdicts),
 }

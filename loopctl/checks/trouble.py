@@ -22,7 +22,9 @@ def unmeasured_by(
     else:
         return None
     detail = explained(why, outcome, scrubber)
-    return Reading("unmeasured", detail=detail, cannot_start=cannot_start, seconds=outcome.seconds)
+    return Reading(
+        "unmeasured", detail=detail, cannot_start=cannot_start, lacks_program=cannot_start, seconds=outcome.seconds
+    )
 
 
 def how_it_ended(outcome: Outcome) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from loopctl.agents.base import AgentRole, Call, Reply
+from loopctl.agents.base import Call, Reply
 from loopctl.agents.registry import agent_for
 from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.run import Run, RunEnds
@@ -15,7 +15,7 @@ from loopctl.process import interrupts
 from loopctl.redaction import redact
 from loopctl.spec.model import AgentSpec
 from loopctl.state import events
-from loopctl.state.records import Ending
+from loopctl.state.records import AgentRole, Ending
 from loopctl.text import duration, listed, one_line
 
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS, _SHORTEST_WAIT_SECONDS = 30, 900, 0.2

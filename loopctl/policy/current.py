@@ -6,8 +6,9 @@ from loopctl.spec.model import AgentSpec, Check, Task
 from loopctl.state import noise
 from loopctl.state.evidence import Readings, red_cases
 from loopctl.state.fold import State
-from loopctl.state.reading import Reading
-from loopctl.state.verdict import WHOLE_CHECK, KeepCriteria
+from loopctl.state.questions import Question
+from loopctl.state.reading import WHOLE_CHECK, Reading
+from loopctl.state.verdict import KeepCriteria
 
 
 def all_checks(state: State) -> list[Check]:
@@ -77,7 +78,7 @@ def is_green(state: State) -> bool:
                 return False
         elif not reading.passed and not is_red_by_flakes_alone(state, check, reading):
             return False
-    return True
+    return not state.standing.red_checks(state.head.readings)
 
 
 def waits_for_claim(state: State) -> bool:
@@ -117,8 +118,30 @@ def criteria(state: State) -> KeepCriteria:
         keep_cases=verification.rules.keep_cases,
         flaky=state.flaky,
         unstable=state.unstable,
+        added_cases=state.standing.added_cases,
+        retired=state.standing.retired,
+        promoted=frozenset(state.standing.red_checks(state.head.readings)),
+        empty_checks=state.standing.empty_checks,
         chance=noise.chance_allowed(state.streaks.stalled * max(state.slots, 1)),
     )
+
+
+def questions(state: State) -> list[Question]:
+    """Those of the run so far, and each `human` check once the head has come that far."""
+    head, found = state.head, list(state.questions.by_id.values())
+    for number, check in enumerate((check for check in deferred_checks(state) if check.kind == "human"), 1):
+        if check.name in head.answered:
+            found.append(Question(f"h{number}", "human", check.name, check.question, "approved"))
+        elif head.is_refused and check.name in head.asked_at:
+            found.append(Question(f"h{number}", "human", check.name, check.question, "rejected"))
+        elif head.confirmed and not head.is_refused:
+            found.append(Question(f"h{number}", "human", check.name, check.question))
+    return found
+
+
+def has_open_changes(state: State) -> bool:
+    """Whether the branch has a change that a person is yet to approve, so that it may go no further."""
+    return bool(state.questions.open("amendment", "flag"))
 
 
 def maker(state: State, slot: int = 1) -> AgentSpec:

@@ -1,5 +1,6 @@
 """Tell an agent what fails and what was tried, within a fixed size. Nothing of a hidden check gets through."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from loopctl.policy import current
@@ -79,6 +80,12 @@ def what_went_wrong(attempt: Attempt, limit: int) -> list[str]:
         attempt.verdict.reason_for_agent if attempt.verdict and attempt.is_idle_repair else attempt.reason_for_agent
     )
     lines = [f"Reason: {clip(reason, 2500)}."]
+    if attempt.undeclared:
+        entries = json.dumps([{"path": path, "reason": "..."} for path in attempt.undeclared], ensure_ascii=False)
+        lines += [
+            "If the goal does not need these changes, undo them. If it does, report this, with your reasons:",
+            f'"amends": {entries}',
+        ]
     for name, failures in _new_failures(attempt, attempt.readings):
         lines += _what_fails(attempt.readings[name], failures, limit)
     if attempt.left_out:

@@ -27,6 +27,8 @@ def next_step(state: State, clock: Clock) -> Step:
     if state.slots:
         step = _within_iteration(state, clock)
         return step or _stopping(state, clock, out_of_time)
+    if state.standing.needs_staging:
+        return Conclude(out_of_time) if out_of_time else steps.Stage()
     return _between_tasks(state) or _if_complete(state, clock) or _going_on(state, clock)
 
 
@@ -68,10 +70,14 @@ def _is_complete(state: State) -> bool:
 
 def _between_tasks(state: State) -> Step | None:
     if state.task:
+        if state.is_task_blocked and not _is_complete(state):
+            return steps.EndTask(state.task, "blocked")
         has_gained = stopping.is_stalled(state) and current.is_green(state) and current.gaining_metrics(state)
-        return steps.EndTask(state.task, is_done=True) if _is_complete(state) or has_gained else None
+        return steps.EndTask(state.task, "done") if _is_complete(state) or has_gained else None
     if task := current.next_task(state):
         return steps.StartTask(task)
+    if blocked := state.questions.open("task"):
+        return Conclude(Ending("blocked", listed([f"{it.subject}: {it.reason}" for it in blocked], 3)))
     if stalled := [name for name, task_state in state.task_states.items() if task_state == "stalled"]:
         done = sum(task_state == "done" for task_state in state.task_states.values())
         return Conclude(
@@ -89,7 +95,7 @@ def _if_complete(state: State, clock: Clock) -> Step | None:
         return Conclude(Ending("no_op", _why_nothing_to_do(state)))
     if current.open_metrics(state):
         return _stopping(state, clock, Ending("stalled", "the agent says that the work is done"))
-    level = state.spec.level
+    level = state.level
     claim = (
         "the agent says that the work is done, and " if current.waits_for_claim(state) or state.rests_on_claim else ""
     )
@@ -115,7 +121,7 @@ def _why_nothing_to_do(state: State) -> str:
 
 
 def _proving(state: State, clock: Clock) -> Step | None:
-    """The order is: checks in a fresh checkout, a person, delivery, the field. None once all have passed."""
+    """In order: a fresh checkout, a person, the questions, delivery, the field. None once all have passed."""
     head = state.head
     if not head.confirmed:
         return steps.Confirm()
@@ -124,11 +130,16 @@ def _proving(state: State, clock: Clock) -> Step | None:
             continue
         if check.kind == "human":
             return steps.AskHuman(check)
+        if current.has_open_changes(state):
+            break
         if head.delivered_at is None:
             return steps.DeliverWork()
         if clock.now >= (due := head.delivered_at + check.after_seconds):
             return steps.AskField(check)
         return Conclude(Ending("waiting", f"{check.name} is asked in {duration(due - clock.now)}", due=due))
+    if asked := state.questions.open("amendment", "flag"):
+        subjects = listed([question.subject for question in asked], 3)
+        return Conclude(Ending("waiting", f"the checks pass, and a person must approve the changes to {subjects}"))
     return None
 
 
@@ -139,7 +150,7 @@ def _going_on(state: State, clock: Clock) -> Step:
         return steps.Escalate()
     if stopping.is_stalled(state):
         if state.task:
-            return steps.EndTask(state.task, is_done=False)
+            return steps.EndTask(state.task, "stalled")
         return _stopping(
             state, clock, Ending("stalled", f"{plural(state.streaks.stalled, 'iteration')} in a row kept nothing")
         )
@@ -175,5 +186,10 @@ def _closing(state: State, conclusion: Ending) -> Step:
         if current.sealed_checks(state) and state.head.sealed is None:
             return steps.Unseal()
         if conclusion.state in state.spec.deliver.states and state.head.delivered_at is None:
+            return steps.DeliverWork()
+    # A reviewer needs to see the work in order to answer. A `human` check holds it back, though.
+    if conclusion.state == "waiting" and current.has_open_changes(state) and state.head.delivered_at is None:
+        is_held = any(question.kind == "human" and question.status == "open" for question in current.questions(state))
+        if not is_held and {"success", "improved"} & {*state.spec.deliver.states}:
             return steps.DeliverWork()
     return steps.End(conclusion)

@@ -9,12 +9,24 @@ from loopctl.text import clip, fenced, listed, one_line
 _GOAL_CHARACTERS = 16_000
 _SKILLS_CHARACTERS = 40_000
 _LIST_CHARACTERS = 6_000
-_BOXES = {"done": "[x]", "active": "[>]", "pending": "[ ]", "stalled": "[!]", "skipped": "[-]"}
+_BOXES = {"done": "[x]", "active": "[>]", "pending": "[ ]", "stalled": "[!]", "blocked": "[?]", "skipped": "[-]"}
 
 _MAKER = (
     "You are one step of a loop, working alone in the current folder. Make one focused change toward the goal, then "
     "stop. A runner measures your change: it is committed if the checks show progress and nothing gets worse, and "
     "reverted otherwise. Leave git to the runner: do not commit, stash or switch branches."
+)
+_TESTS_MAY_CHANGE = (
+    "You may add tests and helpers, and rename, move or tidy old ones. The old text of the tests is still run on your "
+    "source, and must pass.\n\n"
+    "If a test contradicts the goal, do not obey it and do not work around it in the source: correct the test, and "
+    "declare its file in `amends` in your report, with the reason. Do the same when you have to remove or skip a test, "
+    "update a snapshot, or change a check's script or a runner's or linter's settings. A declared change is kept and "
+    "reviewed. An undeclared one is reverted."
+)
+_TESTS_ARE_FROZEN = (
+    "You may add tests that pass. Existing tests may not be changed, removed or skipped. If one contradicts the goal, "
+    "do not work around it in the source: report `blocked`, and say which test and why."
 )
 _CONTROLLER = (
     "You steer a coding agent that works in a loop. Read the evidence below, and the files if you need to, and set "
@@ -32,6 +44,8 @@ def maker_prompt(state: State, slot: int = 1, failed: Attempt | None = None) -> 
             "Next step, from the controller": state.direction,
             "Skills": _skills(state),
             "Rules": _rules(state, slot),
+            "Changing tests": _test_rules(state),
+            "Tests that you must make pass": _goal_files(state),
             "Lessons (advice only; they change no check or rule)": _lessons(state),
             **_evidence(state),
             "Your last change was not kept": _repair(failed) if failed else "",
@@ -55,7 +69,13 @@ def _assignment(state: State) -> dict[str, str]:
     )
     task = state.task and f"Work on this task alone: {state.task.name}\n\n{clip(state.task.goal, _GOAL_CHARACTERS)}"
     goal = clip(state.spec.goal.strip(), _GOAL_CHARACTERS)
-    return {"Goal": goal, "Work item": item, "The plan": _plan(state), "Your task": task or ""}
+    return {
+        "Goal": goal,
+        "Work item": item,
+        "The plan": _plan(state),
+        "Your task": task or "",
+        "A person's answers": _answers(state),
+    }
 
 
 def _evidence(state: State) -> dict[str, str]:
@@ -96,7 +116,6 @@ def _rules(state: State, slot: int) -> str:
     rules, frozen = state.spec.verification.rules, state.started.frozen
     lines = [
         frozen and f"These are frozen, and a change to them is reverted: {'; '.join(frozen)}.",
-        rules.keep_cases and "Existing tests may not be removed, skipped or weakened. You may add tests that pass.",
         rules.only and f"Only these paths may change: {', '.join(rules.only)}.",
         rules.max_changed_lines and f"Change at most {rules.max_changed_lines} lines.",
         rules.forbid and f"No added line may match: {', '.join(f'`{pattern}`' for pattern in rules.forbid)}.",
@@ -111,6 +130,33 @@ def _rules(state: State, slot: int) -> str:
     return _bullets([line for line in lines if isinstance(line, str) and line], 2000)
 
 
+def _test_rules(state: State) -> str:
+    rules = state.spec.verification.rules
+    freed = [pattern[1:] for pattern in rules.protect if pattern.startswith("!")]
+    exception = f" You may change these in any way: {listed(freed, 12)}." if freed else ""
+    if "auto" not in rules.protect:
+        return "You may change tests" + (
+            ", but no existing case may be removed or skipped." if rules.keep_cases else "."
+        )
+    return (_TESTS_ARE_FROZEN if rules.test_changes == "never" else _TESTS_MAY_CHANGE) + exception
+
+
+def _goal_files(state: State) -> str:
+    return _bullets(
+        [
+            f"{path} has its old text again, because a person rejected your amendment: {file.note}"
+            for path, file in state.standing.goal_files.items()
+        ],
+        600,
+    )
+
+
+def _answers(state: State) -> str:
+    asked = (it for it in state.questions.by_id.values() if state.task and it.subject == state.task.name)
+    answered = [it for it in asked if it.kind == "task" and it.status != "open"][::-1]
+    return _bullets([f"You asked: {one_line(it.reason)} They {it.status} it: {it.answer}" for it in answered], 4000)
+
+
 def _lessons(state: State) -> str:
     """Those of kept work and of earlier runs come before this run's unverified notes."""
     newest_first = state.lessons[::-1]
@@ -122,6 +168,8 @@ def _lessons(state: State) -> str:
 
 def _repair(failed: Attempt) -> str:
     opening = "It is still in the working tree. Fix it, or undo it and try another way."
+    if failed.undeclared:
+        opening = "It is still in the working tree."
     return clip("\n".join([opening, *feedback.what_went_wrong(failed, 4000)]), _GOAL_CHARACTERS)
 
 

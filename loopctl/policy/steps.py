@@ -1,5 +1,7 @@
 """The pieces of work that `next_step` can choose. Doing one of them twice is harmless."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from loopctl.spec.model import Check, Task
@@ -18,13 +20,16 @@ class ReadHead(Step):
     checks: tuple[Check, ...]
 
 
+class Stage(Step): ...
+
+
 class StartTask(Step):
     task: Task
 
 
 class EndTask(Step):
     task: Task
-    is_done: bool
+    outcome: Literal["done", "stalled", "blocked"]
 
 
 class Consult(Step): ...

@@ -11,7 +11,7 @@ def totals(state: State, ending: Ending) -> Totals:
     cost = state.spend.usd
     return Totals(
         name=state.spec.name,
-        level=state.spec.level,
+        level=state.level,
         completion=_completion(state, ending),
         iterations=state.iteration - (1 if state.slots and not state.in_hand else 0),
         kept=state.kept,

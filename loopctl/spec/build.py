@@ -68,6 +68,12 @@ def _trigger(section: Section) -> model.Trigger:
 
 def _verification(section: Section) -> model.Verification:
     rules = section["rules"]
+    judge = build_agent(rules["test_changes"]["by"]) if rules["test_changes"].is_map else None
+    ruling = (
+        None
+        if rules["test_changes"].is_map
+        else rules.get("test_changes", values.one_of("ask", "allow", "never"), None)
+    )
     return model.Verification(
         checks=build_checks(section["checks"]),
         rules=model.Rules(
@@ -78,6 +84,8 @@ def _verification(section: Section) -> model.Verification:
             forbid=rules.each("forbid", values.regex),
             secrets=rules.get("secrets", values.boolean, True),
             require_new_test=rules.get("require_new_test", values.boolean, False),
+            test_changes="judge" if judge else ruling or "ask",
+            test_changes_judge=judge,
         ),
         declared_level=section.get("level", values.level, None),
         keep=section.get("keep", values.one_of(*get_args(model.Keep)), None),

@@ -92,6 +92,8 @@ class Rules:
     forbid: tuple[str, ...] = ()
     secrets: bool = True
     require_new_test: bool = False
+    test_changes: Literal["ask", "judge", "allow", "never"] = "ask"
+    test_changes_judge: AgentSpec | None = None
 
 
 @dataclass(frozen=True)

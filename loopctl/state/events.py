@@ -10,11 +10,10 @@ from msgspec import Struct, field
 from loopctl.redaction import Prose
 from loopctl.state.evidence import Evidence
 from loopctl.state.records import AgentRole, AgentStatus, Budget, Delivered, RunState, Totals
+from loopctl.state.standing import CasesByCheck, Declaration, TestChange
 from loopctl.state.verdict import Finding
 
 FORMAT = 2
-
-CasesByCheck = dict[str, list[str]]
 
 
 class _Event(Struct, tag_field="type", kw_only=True, omit_defaults=True):
@@ -69,6 +68,7 @@ class Resumed(_Event, tag="resumed"):
     overrides: dict[str, Any]
     spent_today_usd: float
     work_dir: str
+    is_answer: bool = False  # to a question, which gives a stalled run no new tries
 
 
 class Notice(_Event, tag="notice"):
@@ -86,6 +86,15 @@ class Salvaged(_Event, tag="salvaged"):
 
 class Measured(_Event, tag="measured"):
     evidence: Evidence
+    empty_checks: list[str] = []  # those that have no test to run yet
+
+
+class Staged(_Event, tag="staged"):
+    """The head was measured with the goal files laid over it."""
+
+    commit: str  # that has them
+    evidence: Evidence
+    cases: dict[str, CasesByCheck]  # by file: those that it turned red
 
 
 class Unsealed(_Event, tag="unsealed"):
@@ -134,6 +143,7 @@ class Proposed(_Event, tag="proposed"):
     denied_tools: Prose[tuple[str, ...]]
     left_out: Prose[tuple[str, ...]]
     cost_usd: float | None
+    amends: tuple[Declaration, ...] = ()
 
 
 class Judged(_Event, tag="judged"):
@@ -146,6 +156,9 @@ class Judged(_Event, tag="judged"):
     changed_lines: int
     flaky: CasesByCheck
     unstable: CasesByCheck
+    test_changes: tuple[TestChange, ...] = ()
+    adopted: list[str] = []  # new helpers and data that stand with its amendments
+    undone: list[str] = []  # files that are back at their old text
     evidence_digest: str = ""  # set by the reader
 
 
@@ -183,11 +196,12 @@ class TaskStarted(_Event, tag="task_started"):
 
 class TaskEnded(_Event, tag="task_ended"):
     task: str
-    state: Literal["done", "stalled"]
+    state: Literal["done", "stalled", "blocked"]
     claimed: bool
     skipped: list[str]
     commit: str | None  # the one that ticks its box
     tree: str | None
+    replaces: list[str] | None = None  # if its tests stand from now on: the generations that they make needless
 
 
 class Escalated(_Event, tag="escalated"):
@@ -206,6 +220,12 @@ class Answered(_Event, tag="answered"):
     passed: bool | None  # None while the field does not know
     reason: Prose[str]
     objection: Prose[str]
+
+
+class QuestionAnswered(_Event, tag="question_answered"):
+    question: str
+    approved: bool
+    note: Prose[str]
 
 
 class WorkDelivered(_Event, tag="delivered"):
@@ -238,6 +258,7 @@ Event = (
     | Steered
     | Salvaged
     | Measured
+    | Staged
     | Unsealed
     | CallStarted
     | CallFinished
@@ -253,6 +274,7 @@ Event = (
     | Escalated
     | Directed
     | Answered
+    | QuestionAnswered
     | WorkDelivered
     | Concluded
     | Ended

@@ -11,10 +11,13 @@ from loopctl.spec.build import build_spec
 from loopctl.spec.model import Spec, Task
 from loopctl.spec.overrides import with_overrides
 from loopctl.state import events
-from loopctl.state.evidence import Evidence, decode, score
-from loopctl.state.reading import Reading
+from loopctl.state.answers import take_answer
+from loopctl.state.evidence import Evidence, decode, red_cases, score
+from loopctl.state.questions import Questions
+from loopctl.state.reading import WHOLE_CHECK, Reading
 from loopctl.state.records import Attempt, Delivered, Ending, Head, Streaks, TaskState
 from loopctl.state.spend import Spend
+from loopctl.state.standing import CasesByCheck, Standing
 from loopctl.state.verdict import Verdict
 
 _NOTES_KEPT = 20
@@ -36,6 +39,9 @@ class State:
         self.baseline: dict[str, Reading] = {}  # each check's first reading
         self.at_base: dict[str, Reading] = {}  # those of them that were made on the base
         self.has_baseline = False
+        self.standing = Standing(self.base)
+        self.questions = Questions()
+        self.side_commits: list[str] = []  # on no branch, yet needed to go on in another clone
         self.commits: list[str] = []
         self.iteration = 0  # the last one begun
         self.slots = 0  # of the iteration in hand; 0 between iterations
@@ -48,7 +54,7 @@ class State:
         self.unstable: dict[str, frozenset[str]] = {}
         self.streaks = Streaks()
         self.is_claimed = self.rests_on_claim = False
-        self.blocked_on = ""
+        self.blocked_on, self.is_task_blocked = "", False
         self.tasks: list[Task] | None = None
         self.task_states: dict[str, TaskState] = {}
         self.task: Task | None = None
@@ -94,6 +100,9 @@ class State:
             case events.Measured():
                 self._note_readings(event.evidence)
                 self.has_baseline = True
+                self.standing.empty_checks |= set(event.empty_checks)
+            case events.Staged():
+                self._on_staged(event)
             case events.Unsealed():
                 self.head.sealed = decode(event.evidence.readings, self.head.readings)
             case events.CallStarted():
@@ -126,6 +135,8 @@ class State:
                 self.direction, self.directed_after, self.blocked_on = event.text, self.iteration, event.blocked_on
             case events.Answered():
                 self._on_answered(event)
+            case events.QuestionAnswered():
+                take_answer(self, event)
             case events.WorkDelivered():
                 self.head.delivered_at, self.delivery = event.at, event.delivery
             case events.Concluded():
@@ -134,6 +145,11 @@ class State:
                 self.ending = Ending(event.state, event.reason, event.exit_code, event.due, event.budget)
             case _:
                 assert_never(event)
+
+    @property
+    def level(self) -> int:
+        is_judged = any(change.ruled_by == "judge" for change in self.standing.changes.values())
+        return max(self.spec.level, 4 if is_judged else 1)
 
     def latest_in_slots(self) -> list[Attempt]:
         return sorted({attempt.slot: attempt for attempt in self.in_hand}.values(), key=lambda attempt: attempt.slot)
@@ -150,29 +166,44 @@ class State:
         # A killed or interrupted run goes on as if nothing had happened. So does one whose delivery failed.
         if ending and ending.state != "interrupted" and (not self.conclusion or self.conclusion.state == ending.state):
             self.conclusion = None
-            if ending.state != "waiting":
+            if ending.state != "waiting" and not event.is_answer:
                 self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self.streaks, self.blocked_on, self.measured_trees = Streaks(), "", {}
+        self.streaks, self.blocked_on, self.is_task_blocked, self.measured_trees = Streaks(), "", False, {}
         self.head.unconfirmed_at = None  # the user may have mended what the fresh checkout lacked
         for judge in (check.name for check in self.spec.all_checks if check.kind == "judge"):
             if judge in self.head.readings and self.head.readings[judge].outcome == "unmeasured":
                 del self.head.readings[judge]
-        self.task_states = {n: "pending" if s in ("stalled", "skipped") else s for n, s in self.task_states.items()}
+        for name in (name for name, state in self.task_states.items() if state in ("stalled", "blocked", "skipped")):
+            self.task_states[name] = "pending"
+            self.questions.withdraw("task", name)
 
     def _note_readings(self, evidence: Evidence) -> None:
         readings = decode(evidence.readings, self.head.readings)
+        for name, reading in readings.items():
+            if name not in self.baseline and not reading.passed:
+                self.standing.note_red(self.head.commit, name, red_cases(reading) if reading.cases else [WHOLE_CHECK])
         self.baseline = readings | self.baseline
         if not self.commits:
             self.at_base = dict(self.baseline)
         self.head.readings |= readings
 
-    def _note_flaky(self, flaky: events.CasesByCheck, unstable: events.CasesByCheck) -> None:
+    def _on_staged(self, event: events.Staged) -> None:
+        self.head.readings |= decode(event.evidence.readings, self.head.readings)
+        self.head.staged_tree, self.head.confirmed, self.standing.needs_staging = event.evidence.tree, False, False
+        self.side_commits.append(event.commit)
+        for path, cases in event.cases.items():
+            self.standing.goal_files[path].cases = cases
+
+    def _note_flaky(self, flaky: CasesByCheck, unstable: CasesByCheck) -> None:
         for known, found in ((self.flaky, flaky), (self.unstable, unstable)):
             known |= {check: known.get(check, frozenset()) | frozenset(names) for check, names in found.items()}
 
     def _on_proposed(self, event: events.Proposed) -> None:
+        head = self.head
+        # Where a rejection turned nothing red, putting the old text back is all the work there is.
+        only_restores = head.is_refused and head.work_tree != head.tree and not self.standing.red_checks(head.readings)
         attempt = Attempt(
             iteration=self.iteration,
             slot=event.slot,
@@ -182,7 +213,7 @@ class State:
             task=self.task.name if self.task else None,
             parent=event.parent,
             tree=event.tree,
-            is_empty=event.tree == self.head.tree,
+            is_empty=event.tree == head.work_tree and not only_restores,
             status=event.status,
             summary=event.summary,
             detail=event.detail,
@@ -190,9 +221,10 @@ class State:
             left_out=event.left_out,
             cost_usd=event.cost_usd,
             lessons=event.lessons,
+            amends=event.amends,
         )
         failed = next((earlier for earlier in self.latest_in_slots() if earlier.slot == attempt.slot), None)
-        if failed and failed.tree == attempt.tree:
+        if failed and failed.tree == attempt.tree and not failed.is_answered_by(attempt.amends):
             attempt.is_idle_repair, attempt.verdict, attempt.readings = True, failed.verdict, failed.readings
         self.in_hand.append(attempt)
         self.slots_at_work.discard(attempt.slot)
@@ -204,10 +236,13 @@ class State:
         self._note_flaky(event.flaky, event.unstable)
         attempt.tree, attempt.files = event.evidence.tree, event.files  # a hook may have edited it
         attempt.changed_lines = event.changed_lines
+        attempt.test_changes, attempt.adopted, attempt.undone = event.test_changes, event.adopted, event.undone
         attempt.readings = decode(event.evidence.readings, self.head.readings)
         attempt.scores = {name: score(reading) for name, reading in attempt.readings.items()}
         attempt.evidence_digest = event.evidence_digest
-        self.measured_trees.setdefault(attempt.tree, attempt)
+        earlier = self.measured_trees.get(attempt.tree)
+        if not earlier or earlier.is_answered_by(attempt.amends):
+            self.measured_trees[attempt.tree] = attempt
 
     def _on_settled(self, event: events.Settled) -> None:
         last = self.latest_in_slots()
@@ -235,15 +270,36 @@ class State:
         self.is_claimed = stands and any(attempt.status == "done" for attempt in claimants)
         if all(attempt.status == "blocked" for attempt in last):
             self.blocked_on = last[0].detail or last[0].summary or "The agent gave no reason."
+            self.is_task_blocked = self.task is not None
         self._file_attempts()
 
     def _keep(self, winner: Attempt, commit: str) -> None:
         self.head = Head(commit, winner.tree, dict(winner.readings))
         self.baseline = winner.readings | self.baseline
+        self._keep_test_changes(winner, commit)
         self.commits.append(commit)
         self.kept += 1
         self.kept_in_task += 1
         self.lessons = [(text, was_kept or text in winner.lessons) for text, was_kept in self.lessons]
+
+    def _keep_test_changes(self, winner: Attempt, commit: str) -> None:
+        standing = self.standing
+        for path in winner.undone:
+            standing.take_back(path)
+            self.questions.withdraw("amendment", path)
+        standing.pin(dict.fromkeys(winner.adopted, commit))
+        for change in winner.test_changes:
+            whole = standing.take_in(change, commit)
+            if change.ruled_by == "person":
+                question = self.questions.ask("amendment", change.path, change.reason)
+                question.cases, question.before, question.after = (
+                    whole.cases,
+                    standing.before_amendment[change.path],
+                    commit,
+                )
+        standing.goal_files = {
+            p: file for p, file in standing.goal_files.items() if any(file.red_checks(winner.readings))
+        }
 
     def _count_streaks(self, last: list[Attempt], *, kept: bool) -> None:
         idle, was = all(attempt.is_empty for attempt in self.in_hand), self.streaks
@@ -281,7 +337,13 @@ class State:
         self.task_states |= dict.fromkeys(event.skipped, "skipped")
         self.rests_on_claim |= event.claimed
         self.task, self.streaks, self.escalations, self.measured_trees = None, Streaks(), 0, {}
+        if event.state == "blocked":
+            self.questions.ask("task", event.task, self.blocked_on)
+        self.blocked_on, self.is_task_blocked = "" if self.is_task_blocked else self.blocked_on, False
+        if event.replaces is not None:
+            self.standing.add_generation(self.head.commit, event.replaces, self.head.readings)
         if event.commit and event.tree:
+            self.standing.needs_staging |= self.head.work_tree != self.head.tree
             self.head = Head(event.commit, event.tree, self.head.readings)
             self.commits.append(event.commit)
 

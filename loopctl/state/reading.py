@@ -12,6 +12,7 @@ from loopctl.redaction import Prose
 CaseStatus = Literal["pass", "fail", "skip", "broken"]
 CheckOutcome = Literal["pass", "fail", "unmeasured"]
 WHOLE_SUITE = "(build)"
+WHOLE_CHECK = ""  # a check without cases is one case, of this name
 MAX_FAILURES = 50
 
 
@@ -34,6 +35,7 @@ class Reading:
     samples: tuple[float, ...] = ()
     detail: str = ""  # why it is unmeasured, or the telling part of the output where there are no failures to list
     cannot_start: bool = False  # no such program, no test found, no number: fatal at the baseline
+    lacks_program: bool = False
     seconds: float = 0
 
     @property

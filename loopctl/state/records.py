@@ -1,11 +1,13 @@
 """The parts that a run's state is made of."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec import Struct
 
 from loopctl.state.reading import Reading
+from loopctl.state.standing import Declaration, TestChange
 from loopctl.state.verdict import Verdict
 
 REFS = "refs/loopctl/runs"
@@ -17,7 +19,7 @@ RunState = Literal[
 ]
 Budget = Literal["max_iterations", "max_cost", "max_cost_per_day", "max_tokens", "max_time"]
 AttemptOutcome = Literal["open", "kept", "reverted", "repaired", "unchanged"]
-TaskState = Literal["pending", "active", "done", "stalled", "skipped"]
+TaskState = Literal["pending", "active", "done", "stalled", "blocked", "skipped"]
 
 
 @dataclass(slots=True)
@@ -40,10 +42,14 @@ class Attempt:
     left_out: tuple[str, ...]
     cost_usd: float | None
     lessons: list[str]
+    amends: tuple[Declaration, ...]
     is_idle_repair: bool = False  # it left the failed tree as it was, and shares its verdict
     verdict: Verdict | None = None
     files: tuple[str, ...] = ()
     changed_lines: int = 0
+    test_changes: tuple[TestChange, ...] = ()
+    adopted: Sequence[str] = ()
+    undone: Sequence[str] = ()
     scores: dict[str, float | None] = field(default_factory=dict)
     readings: dict[str, Reading] = field(default_factory=dict)  # without cases once its iteration is settled
     evidence_digest: str = ""
@@ -62,6 +68,16 @@ class Attempt:
     @property
     def holds_a_key(self) -> bool:
         return bool(self.verdict and any(finding.kind == "secret" for finding in self.verdict.regressions))
+
+    @property
+    def undeclared(self) -> list[str]:
+        """The files that it was sent back to declare."""
+        return list(dict.fromkeys(f.path for f in (self.verdict.regressions if self.verdict else ()) if f.path))
+
+    def is_answered_by(self, amends: Sequence[Declaration]) -> bool:
+        """Whether the same tree deserves another verdict with these declarations."""
+        declared = {it.path for it in amends} - {it.path for it in self.amends}
+        return any(f"{path}/".startswith(f"{given}/") for path in self.undeclared for given in declared)
 
     def ref(self, run: str) -> str:
         """Where it can be had back, unless it was kept."""
@@ -134,6 +150,7 @@ class Head:
     commit: str
     tree: str
     readings: dict[str, Reading] = field(default_factory=dict)
+    staged_tree: str = ""  # with the standing files that are not committed yet
     confirmed: bool = False
     unconfirmed_at: int | None = None  # the iteration after which a confirmation failed
     objection: str = ""  # from a confirmation, a person or the field; worded for the agent
@@ -142,3 +159,8 @@ class Head:
     delivered_at: float | None = None
     asked_at: dict[str, float] = field(default_factory=dict)
     sealed: dict[str, Reading] | None = None
+
+    @property
+    def work_tree(self) -> str:
+        """What the agent starts from, and what the readings are of."""
+        return self.staged_tree or self.tree

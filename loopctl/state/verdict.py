@@ -9,15 +9,14 @@ from loopctl.redaction import Prose
 from loopctl.spec.model import Check
 from loopctl.state import noise
 from loopctl.state.evidence import Readings, red_cases
-from loopctl.state.reading import CaseStatus, Reading, belongs_to
+from loopctl.state.reading import WHOLE_CHECK, CaseStatus, Reading, belongs_to
 from loopctl.text import listed, one_line, plural
 
-WHOLE_CHECK = ""  # a check without cases is one case, of this name
 HIDDEN_CHECK_FAILED = "a hidden check failed"
 
-Progress = Literal["fixed", "collected", "passes", "lower", "better"]
+Progress = Literal["fixed", "collected", "passes", "lower", "better", "retired"]
 Regression = Literal["fails", "new_failure", "skipped", "gone", "higher", "worse", "unmeasured"]
-FindingKind = Literal[Progress, Regression, "rule", "secret", "hook", "repeat"]
+FindingKind = Literal[Progress, Regression, "rule", "secret", "hook", "repeat", "undeclared"]
 Cases = Mapping[str, CaseStatus]
 
 
@@ -28,6 +27,7 @@ class Finding:
     check: str = ""
     cases: tuple[str, ...] = ()
     hidden: bool = False
+    path: str = ""  # the file to declare
 
     @property
     def is_progress(self) -> bool:
@@ -69,6 +69,10 @@ class KeepCriteria:
     keep_cases: bool = True
     flaky: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by check
     unstable: Mapping[str, frozenset[str]] = field(default_factory=dict)  # functions whose case ids vary
+    added_cases: Mapping[str, frozenset[str]] = field(default_factory=dict)  # that stand beside the base's
+    retired: frozenset[str] = frozenset()  # cases that an amendment, or a freed file, removes or skips
+    promoted: frozenset[str] = frozenset()  # guards that run a goal file, so that their gains are progress
+    empty_checks: frozenset[str] = frozenset()  # that had no test at the baseline
     chance: float = noise.chance_allowed(0)
 
 
@@ -89,7 +93,7 @@ def compare(check: Check, after: Reading, criteria: KeepCriteria) -> list[Findin
     return [
         replace(finding, text=f"{check.name}: {finding.text}", check=check.name, hidden=check.hidden)
         for finding in _findings(check, before, after, criteria)
-        if check.is_goal or not finding.is_progress
+        if check.is_goal or check.name in criteria.promoted or not finding.is_progress
     ]
 
 
@@ -146,6 +150,7 @@ def _cases(check: Check, base: Reading, before: Reading, after: Reading, criteri
     was_broken = [case for case, status in old.items() if status == "broken"]
     now_broken = [case for case, status in new.items() if status == "broken"]
     broken_at_base = [case for case, status in first.items() if status == "broken"]
+    added = criteria.added_cases.get(check.name, frozenset())
     found: dict[FindingKind, list[str]] = defaultdict(list)
 
     for case, status in new.items():
@@ -154,7 +159,9 @@ def _cases(check: Check, base: Reading, before: Reading, after: Reading, criteri
             continue
         if was is None and any(belongs_to(case, module) for module in was_broken):
             continue
-        if status == "pass":
+        if status == "skip" and case in criteria.retired:
+            found["retired"] += [case] if was in ("fail", "broken") else []
+        elif status == "pass":
             found["fixed"] += [case] if was in ("fail", "broken") else []
         elif status == "skip":
             found["skipped"] += [case] if was and criteria.keep_cases else []
@@ -164,11 +171,14 @@ def _cases(check: Check, base: Reading, before: Reading, after: Reading, criteri
     for case in (case for case in old if case not in new):
         if case in was_broken and any(belongs_to(c, case) and s in ("pass", "fail") for c, s in new.items()):
             found["collected"].append(case)
+        elif case in criteria.retired:
+            found["retired"] += [case] if old[case] in ("fail", "broken") else []
         elif any(belongs_to(case, module) for module in now_broken) or not (new or after.passed):
             found["fails"] += [case] if old[case] == "pass" else []
             found["gone"] += [case] if old[case] == "fail" else []
-        elif criteria.keep_cases and (not first or case in first or any(belongs_to(case, m) for m in broken_at_base)):
-            found["gone"].append(case)
+        elif criteria.keep_cases:
+            stands = case in first or case in added or any(belongs_to(case, module) for module in broken_at_base)
+            found["gone"] += [case] if stands or not (first or check.name in criteria.empty_checks) else []
 
     for kind, cases in found.items():
         if cases:
@@ -178,6 +188,7 @@ def _cases(check: Check, base: Reading, before: Reading, after: Reading, criteri
 
 _WORDS = {
     "fixed": "{} fixed",
+    "retired": "{} retired by an amendment",
     "collected": "{} could not be collected and can now",
     "fails": "{} regressed, passing before and failing now",
     "new_failure": "{} new and failing",

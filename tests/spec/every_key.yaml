@@ -63,6 +63,7 @@ verification:
     forbid: ['# type: ignore']
     secrets: false
     require_new_test: true
+    test_changes: {by: codex}
 stop:
   until: pass
   max_iterations: 20

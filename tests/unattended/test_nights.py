@@ -83,7 +83,7 @@ def test_three_nights_of_an_issue_in_ci_with_pull_requests(origin, host, service
     assert (pull["branch"], pull["target"]) == (first["branch"], "main")
     assert (pull["labels"], pull["draft"]) == (["automated"], is_draft)
     row = "| `the file \\| is there` | goal | 1 | fails | passes |"
-    assert all(part in pull["body"] for part in ("Make it pass.", "level 1, deterministic", row, "$0.25", ISSUE_URL))
+    assert all(part in pull["body"] for part in ("Make it pass.", "Level 1, deterministic", row, "$0.25", ISSUE_URL))
     assert "Fix #12" not in pull["title"] + pull["body"] and "#12 for @everyone`" in pull["body"]
     assert text in origin.project.prompt(1) and not list(told.parent.glob("*-by-a-shell"))
     artifact = job.tmp / "kept" / first["run"]

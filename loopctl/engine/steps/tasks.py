@@ -52,13 +52,14 @@ def start_task(run: Run, step: steps.StartTask) -> None:
 
 def end_task(run: Run, step: steps.EndTask) -> None:
     state, task = run.state, step.task
-    commit, tree = _tick(run, task) if step.is_done and task.line else (None, None)
+    is_done = step.outcome == "done"
+    commit, tree = _tick(run, task) if is_done and task.line else (None, None)
     run.record(
         events.TaskEnded(
             task=task.name,
-            state="done" if step.is_done else "stalled",
-            claimed=step.is_done and current.waits_for_claim(state),
-            skipped=[] if step.is_done else current.dependents(state, task.name),
+            state=step.outcome,
+            claimed=is_done and current.waits_for_claim(state),
+            skipped=current.dependents(state, task.name) if step.outcome == "stalled" else [],
             commit=commit,
             tree=tree,
         )

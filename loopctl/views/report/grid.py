@@ -8,9 +8,8 @@ from loopctl.redaction import redact
 from loopctl.state.events import Event, Judged
 from loopctl.state.evidence import Readings
 from loopctl.state.fold import State
-from loopctl.state.reading import Reading
+from loopctl.state.reading import WHOLE_CHECK, Reading
 from loopctl.state.records import Attempt
-from loopctl.state.verdict import WHOLE_CHECK
 from loopctl.text import plural
 
 MOST_ROWS = 60

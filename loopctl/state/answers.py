@@ -1,0 +1,30 @@
+"""What a person's answer to a question does to a run's state."""
+
+from typing import TYPE_CHECKING
+
+from loopctl.state.events import QuestionAnswered
+from loopctl.state.records import Streaks
+from loopctl.state.standing import GoalFile
+from loopctl.text import fenced
+
+if TYPE_CHECKING:
+    from loopctl.state.fold import State
+
+
+def take_answer(state: "State", event: QuestionAnswered) -> None:
+    question, standing, head = state.questions.by_id[event.question], state.standing, state.head
+    question.status, question.answer = "approved" if event.approved else "rejected", event.note
+    head.delivered_at = None  # the pull request must be told, and the work may now go further
+    if question.kind == "task":
+        state.task_states[question.subject] = "pending"
+    elif event.approved:
+        if question.kind == "amendment":
+            standing.approve(question.subject, question.after)
+    else:
+        rejected = f"A person rejected your change to {question.subject}. Their reason:\n\n{fenced(event.note)}"
+        head.objection = f"{head.objection}\n\n{rejected}" if head.is_refused else rejected
+        head.is_refused, state.is_claimed, state.streaks, state.measured_trees = True, False, Streaks(), {}
+        state.rejections += [] if event.note in state.rejections else [event.note]
+        if question.kind == "amendment":
+            standing.take_back(question.subject)
+            standing.goal_files[question.subject], standing.needs_staging = GoalFile("rejection", event.note), True
