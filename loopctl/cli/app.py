@@ -9,6 +9,7 @@ import typer
 
 from loopctl.cli import authoring, automation, inspecting, running, starting
 from loopctl.cli.options import Directory, remember_directory
+from loopctl.cli.streams import prepare_streams, restart_in_utf8_mode
 from loopctl.errors import LoopError
 
 app = typer.Typer(
@@ -43,11 +44,13 @@ def _options(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")
+    restart_in_utf8_mode()
+    prepare_streams()
     try:
-        app(prog_name="loopctl")
+        try:
+            app(prog_name="loopctl")
+        finally:
+            sys.stdout.flush()
     except LoopError as error:
         _fail(error.cause, error.fix, error.exit_code)
     except OSError as error:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, Protocol, TextIO
 
@@ -42,9 +41,8 @@ class PlainScreen:
 
     def print(self, lines: Iterable[Line]) -> None:
         if text := "".join(f"{line.label:<{LABEL_COLUMNS}} {line.safe_text}".rstrip() + "\n" for line in lines):
-            with suppress(OSError):  # a reader that went away must not end the run
-                self._stream.write(text if _is_unicode(self._stream) else text.translate(_AS_ASCII))
-                self._stream.flush()
+            self._stream.write(text if _is_unicode(self._stream) else text.translate(_AS_ASCII))
+            self._stream.flush()
 
 
 def is_watched(stream: TextIO | None) -> bool:
