@@ -51,7 +51,12 @@ class Subject:
 
     def knows(self, *path: str | int) -> bool:
         """False for a value that is faulty, or waits for a param. A rule must not reason from its absence."""
-        return not any(path[: len(other)] == other[: len(path)] for other in self._doubtful)
+        doubtful, with_parents = self._doubtful_sets
+        return path not in with_parents and not any(path[:length] in doubtful for length in range(len(path)))
+
+    @cached_property
+    def _doubtful_sets(self) -> tuple[set[KeyPath], set[KeyPath]]:
+        return {*self._doubtful}, {path[:length] for path in self._doubtful for length in range(len(path) + 1)}
 
     @cached_property
     def knows_checks(self) -> bool:
@@ -64,7 +69,7 @@ class Subject:
     def section(self, *path: str | int) -> Section:
         section = Section(self.document, self.params)
         for part in path:
-            section = section[part] if isinstance(part, str) else section.items()[part]
+            section = section[part] if isinstance(part, str) else section.item(part)
         return section
 
     def has(self, *path: str | int) -> bool:

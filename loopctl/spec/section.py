@@ -44,6 +44,11 @@ class Section:
             return [] if self.content is None else [self]
         return [Section(item, self.params, (*self.path, index), self.bad) for index, item in enumerate(self.content)]
 
+    def item(self, index: int) -> "Section":
+        if not isinstance(self.content, list):
+            return self.items()[index]
+        return Section(self.content[index], self.params, (*self.path, index), self.bad)
+
     def read(self, reader: Callable[[Any], T], default: D, *, is_command: bool = False) -> T | D:
         value = self.content
         if value is None:

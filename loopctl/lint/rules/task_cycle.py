@@ -6,6 +6,8 @@ from loopctl.lint.subject import Subject
 from loopctl.spec.findings import Problem
 from loopctl.text import one_line
 
+_MOST_CYCLES = 20  # each one takes a search of all tasks
+
 EXAMPLE = """\
 goal: Build the importer.
 verification:
@@ -19,10 +21,13 @@ tasks:
 
 def check(subject: Subject) -> Iterator[Problem]:
     tasks = {task.name: task for task in subject.spec.tasks.inline}
-    while cycle := _a_cycle({name: task.needs for name, task in tasks.items()}):
+    for _ in range(_MOST_CYCLES):
+        if not (cycle := _a_cycle({name: task.needs for name, task in tasks.items()})):
+            return
         message = f"These tasks wait for each other: {one_line(' needs '.join(cycle), 400)}."
         yield Problem((*tasks[cycle[0]].origin, "needs"), message, "Remove one of these needs.")
-        tasks = {name: task for name, task in tasks.items() if name not in cycle}
+        for name in set(cycle):
+            del tasks[name]
 
 
 def _a_cycle(needs: dict[str, tuple[str, ...]]) -> list[str]:

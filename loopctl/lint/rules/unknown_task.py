@@ -6,6 +6,8 @@ from loopctl.spec.findings import Problem
 from loopctl.spec.words import did_you_mean, shown
 from loopctl.text import listed
 
+_MOST_HINTS = 20  # each one compares a name with every task's
+
 EXAMPLE = """\
 goal: Build the importer.
 verification:
@@ -21,10 +23,12 @@ def check(subject: Subject) -> Iterator[Problem]:
     names = dict.fromkeys(task.name for task in subject.spec.tasks.inline)
     if any("${{" in name or not name for name in names):
         return
+    hints_left, all_tasks = _MOST_HINTS, f"The tasks are {listed(list(names))}."
     for task in subject.spec.tasks.inline:
         for path, need in subject.texts(*task.origin, "needs"):
             if need not in names:
-                fix = did_you_mean(need, names) or f"The tasks are {listed(list(names))}."
+                hints_left -= 1
+                fix = (hints_left >= 0 and did_you_mean(need, names)) or all_tasks
                 yield Problem(path, f"There is no task {shown(need)}.", fix)
 
 
