@@ -6,6 +6,7 @@ import re
 from loopctl.checks.base import CheckContext
 from loopctl.checks.runners.case_list import PathScrubber
 from loopctl.checks.trouble import explained, unmeasured_by
+from loopctl.process.pattern_search import PatternSearch, PatternTooSlow
 from loopctl.spec.model import Check
 from loopctl.state.reading import Reading
 from loopctl.text import one_line, printable
@@ -22,7 +23,14 @@ def reaches_target(check: Check, value: float) -> bool:
 
 
 def read_metric(check: Check, context: CheckContext) -> Reading:
-    stdout, stderr = _LastMatch(check.pattern), _LastMatch(check.pattern)
+    try:
+        return _read(check, context)
+    except PatternTooSlow as error:
+        return Reading("unmeasured", detail=str(error))
+
+
+def _read(check: Check, context: CheckContext) -> Reading:
+    stdout, stderr = _LastMatch(check, context), _LastMatch(check, context)
     outcome = context.shell.run(
         check.command,
         timeout_seconds=check.timeout_seconds,
@@ -34,7 +42,7 @@ def read_metric(check: Check, context: CheckContext) -> Reading:
     if trouble := unmeasured_by(outcome, check, scrubber, check.exit_codes or (0,)):
         return trouble
     if check.pattern:
-        text = stdout.text or stderr.text
+        text = stdout.text() or stderr.text()
         missing = f"No line of the output has a number that matches the pattern {check.pattern}."
     else:
         text = printable(outcome.stdout.rstrip().rpartition("\n")[2].rpartition("\r")[2]).strip()
@@ -54,10 +62,18 @@ def _number(text: str) -> float | None:
 
 
 class _LastMatch:
-    def __init__(self, pattern: str | None) -> None:
-        self._pattern = re.compile(pattern or "")
-        self.text = ""
+    def __init__(self, check: Check, context: CheckContext) -> None:
+        self._text = ""
+        self._search = PatternSearch(
+            check.pattern or "", self._note, timeout_seconds=check.timeout_seconds, deadline=context.shell.deadline
+        )
 
     def feed(self, line: str) -> None:
-        for found in self._pattern.finditer(printable(line) if "\x1b" in line else line):
-            self.text = next((group for group in found.groups() if group is not None), found[0]).strip()
+        self._search.feed(printable(line) if "\x1b" in line else line)
+
+    def text(self) -> str:
+        self._search.flush()
+        return self._text
+
+    def _note(self, _: int, whole: str, groups: list[str | None]) -> None:
+        self._text = next((group for group in groups if group is not None), whole).strip()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from loopctl.checks.base import CheckContext
 from loopctl.checks.runners.watch import Watched, watch
 from loopctl.checks.trouble import explained, how_it_ended, unmeasured_by
+from loopctl.process.pattern_search import PatternTooSlow
 from loopctl.spec.model import Check
 from loopctl.state.reading import MAX_FAILURES, CaseStatus, Reading
 
@@ -13,10 +14,13 @@ _WORST_LAST: tuple[CaseStatus, ...] = ("pass", "skip", "fail", "broken")
 
 
 def read_run(check: Check, context: CheckContext) -> Reading:
-    reading = _read(check, watch(check, context))
-    for _ in range(check.repeats - 1):
-        if reading.outcome != "unmeasured":
-            reading = _worse_of(reading, _read(check, watch(check, context)))
+    try:
+        reading = _read(check, watch(check, context))
+        for _ in range(check.repeats - 1):
+            if reading.outcome != "unmeasured":
+                reading = _worse_of(reading, _read(check, watch(check, context)))
+    except PatternTooSlow as error:
+        return Reading("unmeasured", detail=str(error))
     return reading
 
 

@@ -25,6 +25,8 @@ from loopctl.state.records import Ending
 from loopctl.views.progress import Progress
 from loopctl.workspace.repository import Repository
 
+_MOST_INPUT_CHARACTERS = 5_000_000
+
 
 @dataclass(frozen=True)
 class RunRequest:
@@ -115,7 +117,12 @@ def read_input(given: str) -> str:
     if not given.startswith("@"):
         return given
     try:
-        return Path(given[1:]).read_text(encoding="utf-8-sig", errors="replace")
+        with Path(given[1:]).open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(_MOST_INPUT_CHARACTERS + 1)
     except OSError as error:
         fix = "`--input @FILE` reads a file. Put text that starts with @ in one."
         raise UsageError(f"The input {given[1:]} cannot be read: {error.strerror}.", fix) from error
+    if len(text) > _MOST_INPUT_CHARACTERS:
+        cause = f"The input {given[1:]} is longer than {_MOST_INPUT_CHARACTERS:,} characters."
+        raise UsageError(cause, "Give the part that matters, and name the file's path in it.")
+    return text

@@ -23,6 +23,11 @@ def cost_left_usd(state: State) -> float | None:
     return round(min(limits) - spend.known_usd, 9) if limits else None
 
 
+def tokens_left(state: State) -> int | None:
+    limit = state.spec.stop.max_tokens
+    return limit - state.spend.tokens if limit else None
+
+
 def cost_limits(stop: Stop) -> str:
     limits = {"max_cost": stop.max_cost_usd, "max_cost_per_day": stop.max_cost_per_day_usd}
     return " and ".join(name for name, usd in limits.items() if usd)
@@ -46,9 +51,12 @@ def out_of_time(state: State, elapsed_seconds: float) -> Ending | None:
 
 def spent_budget(state: State, elapsed_seconds: float) -> Ending | None:
     """The budgets that also end an iteration in the middle."""
+    return out_of_time(state, elapsed_seconds) or spent_on_calls(state)
+
+
+def spent_on_calls(state: State) -> Ending | None:
+    """Why no call can be paid for, in any role."""
     stop, spend, left = state.spec.stop, state.spend, cost_left_usd(state)
-    if ending := out_of_time(state, elapsed_seconds):
-        return ending
     if left is not None and left <= 0:
         if stop.max_cost_usd and round(spend.known_usd, 9) >= stop.max_cost_usd:
             return _spent("max_cost", dollars(stop.max_cost_usd))

@@ -2,9 +2,10 @@
 
 import os
 import re
+import selectors
 import subprocess
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -89,6 +90,24 @@ class Git:
             if not _COLLISION.search(message) or (wait := next(waits, None)) is None:
                 raise GitError(arguments, message)
             time.sleep(wait)
+
+    def chunks(self, *arguments: str) -> Generator[bytes, None, None]:
+        """The output of a command that only reads, piece by piece. Closing the generator ends the command."""
+        running = self.start(*arguments)
+        process, stderr = running.proc, b""
+        with process, selectors.DefaultSelector() as selector:
+            for pipe in (process.stdout, process.stderr):
+                selector.register(pipe, selectors.EVENT_READ)
+            while selector.get_map():
+                for key, _ in selector.select():
+                    if not (chunk := os.read(key.fd, 1 << 16)):
+                        selector.unregister(key.fileobj)
+                    elif key.fileobj is process.stdout:
+                        yield chunk
+                    else:
+                        stderr = (stderr + chunk)[-10_000:]
+        if process.returncode:
+            raise GitError(arguments, stderr.decode(errors="replace"))
 
     def __call__(self, *arguments: str, stdin: bytes = b"") -> str:
         return os.fsdecode(self.raw(*arguments, stdin=stdin)).removesuffix("\n")

@@ -4,6 +4,7 @@ import re
 
 from loopctl.checks.runners.case_list import PathScrubber
 from loopctl.checks.runners.places import place_in
+from loopctl.process.pattern_search import PatternSearch
 from loopctl.state.reading import MAX_FAILURES, Failure
 from loopctl.text import one_line, printable
 
@@ -15,8 +16,11 @@ _MOST_LINES_SEARCHED = 20_000
 
 
 class ProblemCounter:
-    def __init__(self, pattern: str, scrubber: PathScrubber) -> None:
-        self._pattern = re.compile(pattern)
+    def __init__(self, pattern: str, scrubber: PathScrubber, timeout_seconds: float, deadline: float | None) -> None:
+        self._search = PatternSearch(
+            pattern, self._count, self._end_line, timeout_seconds=timeout_seconds, deadline=deadline
+        )
+        self._is_problem = False
         self._scrubber = scrubber
         self.total = 0
         self._matching: list[Failure] = []
@@ -30,14 +34,18 @@ class ProblemCounter:
         return tuple((self._matching or self._with_places)[:MAX_FAILURES]) if self.total else ()
 
     def feed(self, line: str) -> None:
-        if "\x1b" in line:
-            line = printable(line)
-        is_problem = False
-        if self._pattern.search(line):
-            for found in self._pattern.finditer(line):
-                number = next((group for group in found.groups() if group and _NUMBER.fullmatch(group)), None)
-                self.total += int(number.replace(",", "")) if number else 1
-                is_problem = is_problem or not number
+        self._search.feed(printable(line) if "\x1b" in line else line)
+
+    def finish(self) -> None:
+        self._search.flush()
+
+    def _count(self, _index: int, _whole: str, groups: list[str | None]) -> None:
+        number = next((group for group in groups if group and _NUMBER.fullmatch(group)), None)
+        self.total += int(number.replace(",", "")) if number else 1
+        self._is_problem |= not number
+
+    def _end_line(self, line: str) -> None:
+        is_problem, self._is_problem = self._is_problem, False
         if len(self._matching) <= MAX_FAILURES and (is_problem or self._lines_searched < _MOST_LINES_SEARCHED):
             self._lines_searched += 1
             self._note(line, is_problem)

@@ -62,7 +62,8 @@ def _runners(check: Check, commands: str) -> set[str]:
 
 def _run(check: Check, context: CheckContext, env: Mapping[str, str], folder: Path, reads_tap: bool) -> Watched:
     found = CaseList(PathScrubber(context.shell.cwd))
-    problems = ProblemCounter(check.count, found.scrubber) if check.count else None
+    limits = check.timeout_seconds, context.shell.deadline
+    problems = ProblemCounter(check.count, found.scrubber, *limits) if check.count else None
     tap = TapReader() if reads_tap else None
     readers = [reader.feed for reader in (problems, tap) if reader]
 
@@ -77,6 +78,8 @@ def _run(check: Check, context: CheckContext, env: Mapping[str, str], folder: Pa
         on_stdout=to_each_reader if len(readers) > 1 else next(iter(readers), None),
         on_stderr=problems.feed if problems else None,
     )
+    if problems:
+        problems.finish()
     read_sessions(folder, found, context.is_test_file)
     if tap and "node" not in found.runners:
         tap.finish(found, outcome.stderr)
