@@ -3,6 +3,7 @@
 apt_install bwrap bubblewrap
 apt_install ip iproute2
 apt_install unshare util-linux
+apt_install setpriv util-linux
 apt_install make make
 apt_install perl perl
 apt_install cc gcc  # cargo links with it

@@ -1,44 +1,71 @@
-"""Kill a run with SIGKILL at seeded moments, resume it, and compare it with an unbroken one.
+"""Kill runs with SIGKILL at seeded moments, use git around them, resume them, and compare them with unbroken ones.
 
-    python -m benchmarks.kill_and_resume [--kills 200] [--seed 1]
+    python -m benchmarks.kill_and_resume [--kills 200] [--jobs 2] [--seed 1] [--only NUMBER...]
 
-The agent is scripted. Every other kill hits the runner's whole process group. A moment that falls after the
-run's end does not count, and another is drawn. The exit code is 1 if any run ends differently.
+The agents are scripted. The trials take the scenarios in turn, and every other round kills the runner's whole process
+group. A kill that falls after the run's end does not count, and another is drawn. The exit code is 1 if any run ends
+differently or loses anything.
 """
 
 import argparse
 import random
 import sys
 import tempfile
+import traceback
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.support import killing
+from tests.support.kill_scenarios import SCENARIOS
 from tests.support.project import Project
+
+
+def reference(name):
+    with tempfile.TemporaryDirectory() as scratch:
+        return killing.unbroken(Project(scratch), SCENARIOS[name])
+
+
+def scenario_of(number):
+    return list(SCENARIOS)[number % len(SCENARIOS)]
+
+
+def run_trial(number, seed, expected, times):
+    """Whether it ended like the unbroken run, and the git commands that the user ran."""
+    chance, name = random.Random(f"{seed}-{number}"), scenario_of(number)
+    while True:
+        steps = killing.draw_steps(chance, times, killing.KILLS[number // len(SCENARIOS) % 2])
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            trial = killing.Trial(Project(scratch), SCENARIOS[name], steps)
+            try:
+                outcome = trial.outcome()
+            except AssertionError as error:
+                outcome = "".join(traceback.format_exception(error, limit=-2))
+        if outcome != expected:
+            print(f"trial {number}, {name}: {steps}\n{outcome}", flush=True)
+        if outcome != expected or trial.was_killed:
+            return outcome == expected, trial.done
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--kills", type=int, default=200, help="the number of trials")
+    parser.add_argument("--jobs", type=int, default=1, help="trials at a time")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", type=int, nargs="+", metavar="NUMBER", help="run only these trials")
     options = parser.parse_args()
-    chance, kills, wrong = random.Random(options.seed), 0, 0
-    with tempfile.TemporaryDirectory() as scratch:
-        project = Project(scratch)
-        expected, seconds = killing.unbroken(project, killing.eventful_spec(project))
-    while kills < options.kills:
-        moment = chance.uniform(0, seconds)
-        with tempfile.TemporaryDirectory() as scratch:
-            project = Project(scratch)
-            try:
-                spec = killing.eventful_spec(project)
-                outcome, was_killed = killing.killed_and_resumed(project, spec, moment, whole_group=kills % 2)
-            except AssertionError as error:
-                outcome, was_killed = error, True
-        kills += was_killed
-        if outcome != expected:
-            wrong += 1
-            print(f"killed after {moment:.3f} s: {outcome}", flush=True)
-    print(f"{kills} kills within a run of {seconds:.2f} s: {wrong} ended differently from the unbroken run")
-    return 1 if wrong else 0
+    numbers = options.only or range(options.kills)
+    names = list(dict.fromkeys(map(scenario_of, numbers)))
+    with ThreadPoolExecutor(options.jobs) as pool:
+        references = dict(zip(names, pool.map(reference, names), strict=True))
+        results = list(pool.map(lambda n: run_trial(n, options.seed, *references[scenario_of(n)]), numbers))
+    for name in names:
+        its = [is_right for number, (is_right, _) in zip(numbers, results, strict=True) if scenario_of(number) == name]
+        print(f"{name}: {sum(its)} of {len(its)}")
+    commands = Counter(action for _, done in results for action in done)
+    print("the user's commands:", ", ".join(f"{count} {action}" for action, count in commands.most_common()))
+    right = sum(is_right for is_right, _ in results)
+    print(f"{right} of {len(results)} killed runs ended like the unbroken one, with nothing lost")
+    return 0 if right == len(results) else 1
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""`loopctl clean`: clear up after killed runs, and delete stored ones on request. It never deletes a branch."""
+"""`loopctl clean`: clear up after killed runs, and delete stored ones on request.
+
+It never deletes a branch, nor the only copy of what may be somebody's work.
+"""
 
 import time
 from collections.abc import Iterator
@@ -6,15 +9,18 @@ from collections.abc import Iterator
 from loopctl.engine import closing
 from loopctl.engine.run import Ports
 from loopctl.errors import LoopError, UsageError
-from loopctl.journal.log import last_event
+from loopctl.journal.log import last_event, read_state
 from loopctl.journal.runs import RunDir, find_run, stored_runs
 from loopctl.lifecycle.session import stored_session
 from loopctl.spec import values
 from loopctl.state.events import Ended
 from loopctl.state.records import Ending
-from loopctl.workspace.files import remove
+from loopctl.workspace.files import holds_nothing, move_aside, remove
+from loopctl.workspace.in_place import BACKUP_NAME
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.worktree import remove_work_dir, work_dir_for
+
+_KEPT_REFS = "refs/loopctl/kept"
 
 
 def clean(repository: Repository, name: str | None, older_than: str | None, everything: bool) -> Iterator[str]:
@@ -24,14 +30,15 @@ def clean(repository: Repository, name: str | None, older_than: str | None, ever
         if folder.is_active:
             raise UsageError(f"The run {folder.id} is still going.", f"End it first: loopctl stop {folder.id}")
         yield from _clear_up(repository, folder)
-        yield _delete(repository, folder)
+        yield from _delete(repository, folder)
         return
     cutoff = time.time() - _seconds(older_than) if older_than else time.time() if everything else 0
     for folder in (run for run in stored_runs(repository) if not run.is_active):
         last = last_event(folder.journal)
         yield from _clear_up(repository, folder)
-        if (last.at if last else 0) < cutoff and not (isinstance(last, Ended) and last.state == "waiting"):
-            yield _delete(repository, folder)
+        is_waiting = isinstance(last, Ended) and last.state == "waiting"
+        if (last.at if last else 0) < cutoff and not is_waiting and _is_cleared_up(repository, folder):
+            yield from _delete(repository, folder)
 
 
 def _seconds(text: str) -> float:
@@ -41,9 +48,13 @@ def _seconds(text: str) -> float:
         raise UsageError(f"--older-than cannot be `{text}`.", f"Give {expected}.") from expected
 
 
+def _is_cleared_up(repository: Repository, folder: RunDir) -> bool:
+    has_worktrees = any(repository.common_dir.glob(f"worktrees/*-{folder.id}-*"))
+    return not (has_worktrees or work_dir_for(repository, folder.id).exists() or (folder.path / BACKUP_NAME).exists())
+
+
 def _clear_up(repository: Repository, folder: RunDir) -> Iterator[str]:
-    has_ended = isinstance(last_event(folder.journal), Ended)
-    if has_ended and not work_dir_for(repository, folder.id).exists():
+    if isinstance(last_event(folder.journal), Ended) and _is_cleared_up(repository, folder):
         return
     try:
         with stored_session(repository, folder, Ports()) as run:
@@ -58,8 +69,30 @@ def _clear_up(repository: Repository, folder: RunDir) -> Iterator[str]:
         yield f"Removed the worktrees of {folder.id}. Its work is kept, and it can be resumed."
 
 
-def _delete(repository: Repository, folder: RunDir) -> str:
-    repository.set_refs(dict.fromkeys(repository.refs(folder.ref(""))))
+def _delete(repository: Repository, folder: RunDir) -> Iterator[str]:
+    """The only copies move out first, to where they stay until the user deletes them."""
+    refs, kept_dir = repository.refs(folder.ref("")), repository.state_dir / "kept" / folder.id
+    kept_under = f"{_KEPT_REFS}/{folder.id}/"
+    kept = {kept_under + ref.removeprefix(folder.ref("")): refs[ref] for ref in _only_copies(repository, folder, refs)}
+    repository.set_refs({**dict.fromkeys(refs), **kept})
+    for files in (folder.left_out_dir, folder.path / BACKUP_NAME):
+        if files.exists() and not holds_nothing(files):
+            move_aside(folder.path, files.name, kept_dir)
     remove_work_dir(repository, work_dir_for(repository, folder.id))
     remove(folder.path)
-    return f"Deleted the journal, logs and reverted attempts of {folder.id}."
+    yield f"Deleted the journal, logs and reverted attempts of {folder.id}."
+    if kept:
+        yield f"Kept its saved commits, which no branch holds. To list them: git for-each-ref {kept_under}"
+    if kept_dir.exists():
+        yield f"Kept its files that no commit holds, in {kept_dir}"
+
+
+def _only_copies(repository: Repository, folder: RunDir, refs: dict[str, str]) -> list[str]:
+    """In place, an attempt may hold the user's edits too. `head` is the work of a run that `compare` made."""
+    try:
+        is_in_place = read_state(folder.journal).started.in_place
+    except LoopError:
+        is_in_place = True
+    kinds = tuple(map(folder.ref, ("saved/", "head", *(["attempts/"] if is_in_place else []))))
+    holders = ("for-each-ref", "--count=1", "refs/heads", "refs/tags", "--contains")
+    return [ref for ref, target in refs.items() if ref.startswith(kinds) and not repository.git.maybe(*holders, target)]

@@ -17,6 +17,7 @@ from loopctl.state import intervals
 from loopctl.state.fold import State
 from loopctl.state.intervals import Estimate
 from loopctl.views.safety import inert
+from loopctl.workspace.branch_moves import is_checked_out
 from loopctl.workspace.repository import Repository
 
 _MEASURES = ("success_rate", "iterations", "cost_per_accepted_change")
@@ -86,7 +87,9 @@ def _run_once(repository: Repository, inputs: RunInputs, label: str) -> State:
     assert ending
     if state.commits:  # the work stays within reach, without a branch for each run
         kept_at = run_dir(repository, state.run).ref("head")
-        repository.set_refs({kept_at: state.head.commit, f"refs/heads/{state.branch}": None})
+        repository.set_refs({kept_at: state.head.commit})
+        if not is_checked_out(repository, state.branch, besides=state.work_dir):
+            repository.move_branch(state.branch, None, expected=state.head.commit)
     print(inert(f"{label}  {state.run}  {ending.state}: {ending.reason}"), file=sys.stderr)
     if ending.state == "interrupted":
         raise SystemExit(ending.exit_code)

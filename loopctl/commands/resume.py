@@ -142,7 +142,7 @@ def _require_resumable(repository: Repository, state: State, *, may_commit: bool
     tip = repository.commit_of(f"refs/heads/{branch}")
     # A kill can leave the branch one commit behind the journal.
     expected = {None, state.head.commit, *([] if state.ending else [state.base, *state.commits])}
-    if tip not in expected and (in_place or state.ending or not state.slots_at_work):
+    if tip not in expected and (in_place or state.ending):
         raise UsageError(
             f"The branch {branch} has changed since the run left it at {state.head.commit[:12]}, "
             "so the run's evidence and approvals no longer hold for it.",

@@ -120,7 +120,7 @@ def _watched(run: Run) -> Iterator[None]:
     finally:
         with run.lock:
             run.agents_at_work -= 1
-            review = run.shared_git_state.review()
+            review = run.shared_git_state.review(run.checkouts.worktree_roots())
             for text in review.notices:
                 run.notice(text)
     if review.changes_content:

@@ -13,6 +13,7 @@ from loopctl.journal.runs import RunDir
 from loopctl.process.sandbox import confinement
 from loopctl.process.shell import Shell
 from loopctl.state.fold import State
+from loopctl.workspace.branch_moves import REFLOG_MARK
 from loopctl.workspace.change import Change
 from loopctl.workspace.checkout import Checkout, Snapshot
 from loopctl.workspace.dependencies import dependencies_touched, is_manifest
@@ -34,6 +35,7 @@ class PreparedCheckout:
         work_item = self.side_dir / "input.txt"
         work_item.write_text(checkouts.state.work_item, encoding="utf-8", errors="replace")
         env = {name: value for name, value in os.environ.items() if name not in checkouts.withheld}
+        env |= REFLOG_MARK if checkouts.state.started.in_place else {}
         self._bare = Shell(checkout.root, env | {"LOOP_RUN": checkouts.state.run, "LOOP_INPUT_FILE": str(work_item)})
         self._shell = self._bare
         self._set_up_for: str | None = None  # a tree
@@ -115,9 +117,13 @@ class Checkouts:
         self.lasting: dict[str, PreparedCheckout] = {}
 
     def checkout_of(self, slot: int) -> Worktree | InPlace:
-        if slot == 1 and self.state.started.in_place:
-            return InPlace(self.repository, self.state.branch, self.state.work_dir, self.folder.path / "untracked")
-        return Worktree(self.repository, self.state.work_dir, str(slot))
+        state, folder = self.state, self.folder
+        if slot == 1 and state.started.in_place:
+            return InPlace(self.repository, state.branch, state.work_dir, folder.left_out_dir, folder.ref)
+        return Worktree(self.repository, state.work_dir, str(slot), folder.ref)
+
+    def worktree_roots(self) -> list[Path]:
+        return [it.checkout.root for it in list(self.lasting.values()) if isinstance(it.checkout, Worktree)]
 
     def slot(self, slot: int, tree: str, deadline: float | None) -> PreparedCheckout:
         """The checkout in which that slot's agent works, holding `tree` on top of the head."""

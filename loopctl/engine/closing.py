@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from loopctl.engine.branch import align_branch, save_attempts, trailers
+from loopctl.engine.branch import align_branch, hold_head, save_attempts, trailers
 from loopctl.engine.run import Run
 from loopctl.errors import LoopError
 from loopctl.journal.backup import back_up
@@ -12,10 +12,11 @@ from loopctl.state.records import Ending
 from loopctl.text import listed
 from loopctl.workspace.change import Change
 from loopctl.workspace.checkout import Checkout
-from loopctl.workspace.commits import commit_tree
+from loopctl.workspace.commits import save_tree
 from loopctl.workspace.files import remove
 from loopctl.workspace.git import GitError
-from loopctl.workspace.in_place import InPlace
+from loopctl.workspace.in_place import InPlace, TakenBack
+from loopctl.workspace.worktree import is_of_another_repository, remove_work_dir, work_dir_for
 
 
 def end(run: Run, ending: Ending) -> None:
@@ -40,6 +41,9 @@ def end(run: Run, ending: Ending) -> None:
 def recover(run: Run) -> None:
     """Clear up after a runner that was killed. Its processes must have been ended."""
     state, common_dir = run.state, run.repository.common_dir
+    if is_of_another_repository(run.repository, state.work_dir):
+        remove_work_dir(run.repository, state.work_dir)  # only our copy of git's notes on its worktrees
+        state.work_dir = work_dir_for(run.repository, state.run)
     stale = [common_dir / f"refs/heads/{state.branch}.lock", *(common_dir / run.folder.ref("")).rglob("*.lock")]
     checkouts: dict[str, Checkout] = {}
     for slot in {1, *state.slots_at_work}:
@@ -55,31 +59,62 @@ def recover(run: Run) -> None:
 
 
 def _clear_up(run: Run, checkouts: dict[str, Checkout], *, was_killed: bool = False) -> None:
-    state = run.state
-    users = checkouts.get("1") if isinstance(checkouts.get("1"), InPlace) else None
-    if isinstance(users, InPlace):
-        run.tell_of_put_back(users.put_back_untracked(run.folder.left_out_dir))
-    # After a kill the user may have worked in their checkout too, so all that differs there is saved.
-    for slot in sorted(state.slots_at_work | ({1} if users and was_killed else set())):
-        _salvage(run, slot, checkouts.get(str(slot)))
+    state, users = run.state, checkouts.get("1")
+    hold_head(run)
     save_attempts(run, state.in_hand)
-    align_branch(run)
+    for slot in sorted(state.slots_at_work - ({1} if isinstance(users, InPlace) else set())):
+        _salvage(run, slot, checkouts.get(str(slot)))
     if isinstance(users, InPlace):
-        users.switch(state.head.tree)
-        users.point_head_at(state.head.commit)
-        users.give_back()
+        _give_back(run, users, was_killed=was_killed)
+    else:
+        with suppress(TakenBack):
+            align_branch(run, may_lag=was_killed)
     run.checkouts.clear()
 
 
-def _salvage(run: Run, slot: int, checkout: Checkout | None) -> None:
+def _give_back(run: Run, users: InPlace, *, was_killed: bool) -> None:
+    state, left_out_dir, restored = run.state, run.folder.left_out_dir, []
+    try:
+        align_branch(run, may_lag=was_killed)
+        run.tell_of_put_back(users.put_back_untracked(left_out_dir))
+        # After a kill the user may have worked in their checkout too, so all that differs there is saved.
+        if was_killed or 1 in state.slots_at_work:
+            _salvage(run, 1, users)
+        users.switch(state.head.tree)
+        users.point_head_at(state.head.commit)
+        restored = users.restore_edits()
+    except TakenBack:
+        if 1 in state.slots_at_work:
+            _salvage(run, 1, users, is_undone=False)
+        if changed := users.set_aside_untracked():
+            run.notice(
+                f"Untracked files changed during the run: {listed(changed)}. The old ones are in {left_out_dir}."
+            )
+    _tell_of_edits(run, users, restored)
+    users.give_back()
+
+
+def _tell_of_edits(run: Run, users: InPlace, restored: list[str]) -> None:
+    if restored:
+        run.notice(f"Changes to {listed(restored)} were not the agent's. They are in your checkout, uncommitted.")
+    if undone := {path: edits.ref for edits in users.saved_edits for path in edits.paths if path not in restored}:
+        run.notice(
+            f"Changes to {listed(list(undone))}, by a check or by you, left your checkout. Each version is saved under "
+            f"{run.folder.ref('saved/')}. To have one back: git restore -s {next(iter(undone.values()))} -- FILE"
+        )
+    if moved := sorted(set(users.moved_aside)):
+        run.notice(f"New files that no commit can hold were moved to {run.folder.left_out_dir}: {listed(moved)}.")
+
+
+def _salvage(run: Run, slot: int, checkout: Checkout | None, *, is_undone: bool = True) -> None:
     state, ref = run.state, None
     if checkout and checkout.root.is_dir():
-        tree = checkout.snapshot(None).tree or checkout.git("write-tree")
+        tree = checkout.snapshot(None).tree
         if tree != state.head.tree and all(tree != attempt.tree for attempt in state.in_hand):
             message = f"Unfinished edits of an interrupted run\n\n{trailers(state, iteration=state.iteration)}"
             ref = run.folder.ref(f"saved/{tree[:12]}")
-            run.repository.set_refs({ref: commit_tree(run.repository, tree, state.head.commit, message)})
-            if isinstance(checkout, InPlace):
+            save_tree(run.repository, ref, tree, state.head.commit, message)
+            if isinstance(checkout, InPlace) and is_undone:
                 files = listed(Change(run.repository, state.head.tree, tree).paths)
                 run.notice(f"Changes to {files} left your checkout. To have one back: git restore -s {ref} -- FILE")
     run.record(events.Salvaged(slot=slot, ref=ref))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from loopctl.engine import closing
-from loopctl.engine.branch import align_branch
+from loopctl.engine.branch import align_branch, hold_head
 from loopctl.engine.run import Run, RunEnds
 from loopctl.engine.steps import baseline, confirmation, iteration, outside, tasks
 from loopctl.errors import LoopError
@@ -15,6 +15,7 @@ from loopctl.policy.next_step import next_step
 from loopctl.process.interrupts import Interrupted, OutOfTime, raise_if_interrupted
 from loopctl.state import events
 from loopctl.state.records import Ending
+from loopctl.workspace.in_place import TakenBack
 
 PERFORMERS: dict[type[steps.Step], Callable[[Run, Any], None]] = {
     steps.ListTasks: tasks.list_tasks,
@@ -43,6 +44,7 @@ def drive(run: Run) -> None:
 def _until_it_ends(run: Run) -> Ending:
     inbox = Inbox(run.folder)
     try:
+        hold_head(run)
         while not isinstance(step := next_step(run.state, run.clock()), steps.End):
             raise_if_interrupted()
             for note in inbox.take_notes():
@@ -56,6 +58,8 @@ def _until_it_ends(run: Run) -> Ending:
         return Ending("interrupted", f"stopped by {cause}", signal.exit_code)
     except RunEnds as early:
         return early.ending
+    except TakenBack as error:
+        return Ending("blocked", str(error))
     except (LoopError, OSError) as error:
         return Ending("error", str(error))
     return step.ending

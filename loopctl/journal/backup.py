@@ -2,14 +2,15 @@
 
 from loopctl.journal.runs import RunDir, run_dir
 from loopctl.state.records import REFS
+from loopctl.workspace.pruning import despite_gc
 from loopctl.workspace.repository import Repository
 
 _NAME = "journal"
 
 
 def back_up(repository: Repository, run: RunDir) -> None:
-    blob = repository.git("hash-object", "-w", "--no-filters", "--", str(run.journal))
-    repository.set_refs({run.ref(_NAME): blob})
+    store = ("hash-object", "-w", "--no-filters", "--", str(run.journal))
+    despite_gc(lambda: repository.set_refs({run.ref(_NAME): repository.git(*store)}))
 
 
 def restore_missing(repository: Repository) -> None:

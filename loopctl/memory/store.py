@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from loopctl.errors import LoopError
 from loopctl.memory.records import LoopMemory, merged
 from loopctl.process.locks import LockHeld, locked
+from loopctl.workspace.pruning import despite_gc
 from loopctl.workspace.remote import ASK_SECONDS, Remote, RemoteMoved
 from loopctl.workspace.repository import FALLBACK_EMAIL, FALLBACK_NAME, Repository
 
@@ -127,6 +128,9 @@ class MemoryStore:
         return LoopMemory.from_bytes(data) if data else LoopMemory()
 
     def _store(self, memory: LoopMemory, parent: str | None) -> str:
-        commit = commit_files(self.repository, {_FILE: memory.to_bytes()}, "Remember", parent)
-        self.repository.set_refs({self.ref: commit})
-        return commit
+        def store() -> str:
+            commit = commit_files(self.repository, {_FILE: memory.to_bytes()}, "Remember", parent)
+            self.repository.set_refs({self.ref: commit})
+            return commit
+
+        return despite_gc(store)

@@ -73,6 +73,7 @@ class Resumed(_Event, tag="resumed"):
 
 class Notice(_Event, tag="notice"):
     text: Prose[str]
+    branch: str = ""  # where the run goes on, as the user has taken its branch
 
 
 class Steered(_Event, tag="steered"):

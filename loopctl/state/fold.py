@@ -90,6 +90,7 @@ class State:
             case events.Resumed():
                 self._on_resumed(event)
             case events.Notice():
+                self.branch = event.branch or self.branch
                 self.notices += [] if event.text in self.notices else [event.text]
             case events.Steered():
                 self.steering = [*self.steering, event.text][-_NOTES_KEPT:]

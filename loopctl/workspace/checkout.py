@@ -4,19 +4,34 @@ It has an index of its own, so nothing that an agent does to git's index (skip-w
 """
 
 import os
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from loopctl.workspace.caches import EXCLUDE_CACHES, is_bytecode, is_cache, is_cache_folder
-from loopctl.workspace.files import Signature, is_folder, make_room, parents, remove, signature
+from loopctl.workspace.files import (
+    Signature,
+    holds_nothing,
+    is_folder,
+    make_room,
+    move_aside,
+    parents,
+    remove,
+    signature,
+    unlock,
+    unlock_folders,
+    unlock_parents,
+)
 from loopctl.workspace.git import Git, GitError, nul_separated
+from loopctl.workspace.listing import limited_to, paths_and_warnings
+from loopctl.workspace.pruning import despite_gc
 from loopctl.workspace.repository import Repository
-from loopctl.workspace.scan import Scanner, limited_to
+from loopctl.workspace.scan import Scan, Scanner
 
 MAX_NEW_FILE_BYTES = 100 * 1024 * 1024
+
+RefNamer = Callable[[str], str]
 
 
 @dataclass(frozen=True)
@@ -27,7 +42,9 @@ class Snapshot:
 
 
 class Checkout:
-    def __init__(self, repository: Repository, root: Path, git_dir: Path, index: Path) -> None:
+    def __init__(self, repository: Repository, root: Path, git_dir: Path, index: Path, ref: RefNamer | None) -> None:
+        """With `ref`, each snapshot is kept from `git gc` under one of the run's refs."""
+        self._ref = ref
         self.repository, self.root, self.git_dir, self.index = repository, root, git_dir, index
         place = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root), "GIT_INDEX_FILE": str(index)}
         settings = ("core.sparseCheckout=false", "core.untrackedCache=false")
@@ -37,6 +54,7 @@ class Checkout:
         self._provided: dict[str, Signature] = {}  # by setup, copy and link, or the user's own; never touched
         self._built: dict[str, Signature] = {}  # ignored, and made by checks; spared while the agent leaves it
         self._check_output: set[str] = set()  # not ignored, but made by checks; never committed
+        self._laid_over: frozenset[str] = frozenset()
         self._scanner = Scanner(self.git, root, lambda path: not self._is_provided(path) or is_bytecode(path))
 
     def point_head_at(self, commit: str) -> None:
@@ -46,10 +64,11 @@ class Checkout:
     def adopt_untracked(self, also: Iterable[str] = ()) -> None:
         """Whatever is untracked now was provided on purpose."""
         ignored = self.git.records("ls-files", "-z", "-o", "-i", "--directory", "--exclude-standard", *EXCLUDE_CACHES)
-        plain = self._unignored(["."])
+        plain = self._unignored(["."], may_unlock=False)
         # Git also calls a folder ignored when only its present files are. A new file there is the agent's work.
         found = {path.removesuffix("/") for path in (*ignored, *plain)}
-        found -= {parent for path in found for parent in parents(path)}
+        holders = {parent for path in found for parent in parents(path)}
+        found = (found - holders) | set(self._all_but(holders, self._untracked(["."])))
         self.provide(path for path in (*found, *also) if not is_bytecode(path))
 
     def provide(self, paths: Iterable[str]) -> None:
@@ -68,18 +87,19 @@ class Checkout:
 
         Nested repositories and huge files are moved to `left_out_dir`. Without one, nothing is cleared away.
         """
+        self.unlock()
         if left_out_dir:
-            self._scanner.watch_from_here(self.tree)
+            self._scanner.watch_from_here()
         scan = self._scanner.everything()
         new = [p for p in self._unignored(scan.untracked) if p not in self._check_output and not self._is_provided(p)]
-        unfit = {path for path in new if path.endswith("/") or (self.root / path).lstat().st_size > MAX_NEW_FILE_BYTES}
+        unfit = set(filter(self._is_unfit, new))
         added = [path for path in new if path not in unfit]
-        self._stage([*scan.changed, *added], scan.deleted)
+        self._stage(scan, added)
         if left_out_dir is None:
             return Snapshot(self.tree)
         moved = [path.removesuffix("/") for path in unfit]
         for path in moved:
-            shutil.move(self.root / path, make_room(left_out_dir.parent, f"{left_out_dir.name}/{path}"))
+            move_aside(self.root, path, left_out_dir)
         self._reset_submodules(scan.submodules)
         rest = sorted(set(scan.untracked) - set(added))
         if added and any(is_folder(self.root / path) for path in rest):
@@ -90,9 +110,11 @@ class Checkout:
     def sweep(self, *, spare_builds: bool = True, only_written: bool = False) -> list[str]:
         """Undo what checks, or a read-only agent, wrote. Returns the paths that this concerned."""
         self.needs_sweep = False
+        self.unlock()
         scan = self._scanner.what_was_written() if only_written else self._scanner.everything()
         fresh = [path for path in scan.untracked if not is_bytecode(path)]
         output = [path for path in self._unignored(fresh) if not self._is_provided(path)]
+        self._before_undoing(scan, output)
         for path in output:
             remove(self.root / path)
         if scan.tracked:
@@ -114,6 +136,7 @@ class Checkout:
         try:
             self.git("read-tree", "-m", "-u", self.tree, tree)  # looks only at the files that differ
         except GitError:
+            self.sweep()
             self.git("read-tree", "--reset", "-u", tree)
         self.tree = tree
 
@@ -128,48 +151,120 @@ class Checkout:
             if content is not None:
                 target.write_bytes(content)
                 target.chmod(0o755 if is_program else 0o644)
+        laid = {path: signature(self.root / path) for path in files}
         try:
             yield
         finally:
+            self.unlock()
+            for path in files:
+                unlock_parents(self.root, path)
+            self._laid_over = frozenset(path for path in files if signature(self.root / path) == laid[path])
             for path in was_absent:
+                if path not in self._laid_over:
+                    self._discard(path)
                 remove(self.root / path)
             self.sweep()
+            self._laid_over = frozenset()
+
+    def unlock(self) -> None:
+        """Make every tracked folder readable and writable again."""
+        unlock(self.root)
+        self.tree = self.tree or self.git("write-tree")
+        self._scanner.learn_folders(self.tree)
+        self._scanner.unlock_folders()
+
+    def _before_undoing(self, scan: Scan, new: list[str]) -> None:
+        """In a checkout of our own, what a sweep undoes is nobody's work."""
+
+    def _discard(self, path: str) -> None:
+        remove(self.root / path)
+
+    def _is_unfit(self, path: str) -> bool:
+        return path.endswith("/") or (self.root / path).lstat().st_size > MAX_NEW_FILE_BYTES
+
+    def _all_but(self, holders: set[str], untracked: list[str]) -> Iterator[str]:
+        """Also what git does not list by file, such as a virtual environment, a socket or an unreadable folder."""
+        for path in untracked:
+            if path in holders:
+                yield from self._all_but(holders, [f"{path}/{child.name}" for child in (self.root / path).iterdir()])
+            elif not holds_nothing(self.root / path):
+                yield path
 
     def _untracked(self, among: list[str]) -> list[str]:
         found = self.git.records("ls-files", "-z", "-o", "--directory", *limited_to(among))
         return [path.removesuffix("/") for path in found]
 
-    def _unignored(self, among: list[str]) -> list[str]:
+    def _unignored(self, among: list[str], *, may_unlock: bool = True) -> list[str]:
         among = [path for path in among if not is_cache(path) and not is_cache_folder(self.root / path)]
         if not among:
             return []
-        found = self.git.records("ls-files", "-z", "-o", "--exclude-standard", *EXCLUDE_CACHES, *limited_to(among))
+        listing = ("ls-files", "-z", "-o", "--exclude-standard", *EXCLUDE_CACHES, *limited_to(among))
+        found, warnings = paths_and_warnings(self.git, *listing)
+        if warnings and may_unlock:  # of a folder that git could not open
+            for path in self._not_provided(among):
+                unlock_folders(self.root / path)
+            found = self.git.records(*listing)
         caches = {path.rpartition("/")[0] for path in found if path.endswith(("/CACHEDIR.TAG", "/pyvenv.cfg"))}
-        return [path for path in found if caches.isdisjoint(parents(path))]
+        found = [path for path in found if caches.isdisjoint(parents(path))]
+        new = [path for path in found if not self._is_provided(path)] if may_unlock else []
+        for folder in sorted({parent for path in new for parent in parents(path)}):
+            unlock(self.root / folder)
+        return found
 
-    def _stage(self, changed: list[str], deleted: list[str]) -> None:
-        if deleted:
-            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(deleted))
-        if changed:
+    def _not_provided(self, untracked: list[str]) -> Iterator[str]:
+        """The largest parts of these paths in which nothing is provided."""
+        holders = {parent for path in self._provided for parent in parents(path)} if untracked else set()
+        remaining = list(untracked)
+        while remaining:
+            path = remaining.pop()
+            if path in holders and is_folder(self.root / path):
+                unlock(self.root / path)
+                remaining += [f"{path}/{child.name}" for child in (self.root / path).iterdir()]
+            elif is_bytecode(path) or not self._is_provided(path):
+                yield path
+
+    def _stage(self, scan: Scan, added: list[str]) -> None:
+        if not (scan.tracked or added):
+            return
+        for path in added:
+            unlock(self.root / path)
+        known, is_first_try = self.tree, True
+
+        def write() -> str:
+            nonlocal is_first_try
+            if not is_first_try:  # or git would trust its index, which names blobs that are gone
+                self.git("read-tree", "--reset", known)
+            is_first_try = False
+            self._update_index(scan, added)
+            tree = self.git("write-tree")
+            if self._ref:
+                self.repository.set_refs({self._ref(f"trees/{tree}"): tree})
+            return tree
+
+        self.tree = despite_gc(write)
+        self._scanner.learn_folders(self.tree, added)
+
+    def _update_index(self, scan: Scan, added: list[str]) -> None:
+        if scan.deleted:
+            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(scan.deleted))
+        if changed := sorted({*scan.changed, *added} - {*scan.unconverted}):
             self.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=nul_separated(changed))
-        if changed or deleted:
-            self.tree = self.git("write-tree")
+        for path in scan.unconverted:
+            blob = self.git("hash-object", "-w", "--no-filters", "--", path)
+            mode = "100755" if os.access(self.root / path, os.X_OK) else "100644"
+            self.git("update-index", "--cacheinfo", mode, blob, path)
 
     def _clear(self, untracked: list[str]) -> list[str]:
-        holds_provided = {parent for path in self._provided for parent in parents(path)} if untracked else set()
         cleared = []
-        for path in untracked:
-            target = self.root / path
-            if path in holds_provided and is_folder(target):
-                cleared += self._clear([f"{path}/{child.name}" for child in target.iterdir()])
-            elif is_bytecode(path) or not (self._is_provided(path) or self._is_untouched_build(path)):
-                if not is_folder(target) or any(target.iterdir()):
-                    cleared.append(path)
-                remove(target)
+        for path in self._not_provided(untracked):
+            if is_bytecode(path) or not self._is_untouched_build(path):
+                cleared += [] if holds_nothing(self.root / path) else [path]
+                self._discard(path)
         return cleared
 
     def _reset_submodules(self, submodules: Mapping[str, str]) -> None:
         for path, commit in submodules.items():
+            unlock_folders(self.root / path)
             inside = Git(self.root / path)
             inside("checkout", "-q", "-f", "--detach", commit)
             inside("clean", "-q", "-ffd")

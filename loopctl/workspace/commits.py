@@ -10,6 +10,7 @@ from loopctl.process.shell import Shell
 from loopctl.text import one_line
 from loopctl.workspace.caches import EXCLUDE_CACHES, is_cache
 from loopctl.workspace.git import PINNED_ARGUMENTS, PINNED_VARIABLES, nul_separated
+from loopctl.workspace.pruning import despite_gc
 from loopctl.workspace.repository import Repository
 
 SIGNING_SECONDS = 15
@@ -19,6 +20,10 @@ def commit_tree(repository: Repository, tree: str, parent: str, message: str) ->
     """An unsigned commit, for what is only kept to be had back."""
     git = repository.git.with_env(**repository.identity)
     return git("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=message.encode(errors="replace"))
+
+
+def save_tree(repository: Repository, ref: str, tree: str, parent: str, message: str) -> None:
+    despite_gc(lambda: repository.set_refs({ref: commit_tree(repository, tree, parent, message)}))
 
 
 def commit_for_branch(repository: Repository, tree: str, parent: str, message: str) -> str:

@@ -1,5 +1,6 @@
 """File operations that never follow a link out of a checkout."""
 
+import itertools
 import os
 import shutil
 import stat
@@ -23,6 +24,38 @@ def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
+def unlock(path: Path) -> None:
+    """Give the owner back the use of a file or a folder. No commit holds these bits."""
+    with suppress(OSError):
+        mode = path.lstat().st_mode
+        needed = stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IRUSR | stat.S_IWUSR
+        if mode & needed != needed and not stat.S_ISLNK(mode):
+            path.chmod(stat.S_IMODE(mode) | needed)
+
+
+def unlock_folders(top: Path) -> None:
+    if is_folder(top):
+        unlock(top)
+        for parent, folders, _ in os.walk(top):
+            for name in folders:
+                unlock(Path(parent, name))
+
+
+def unlock_parents(root: Path, path: str) -> None:
+    for parent in reversed(list(parents(path))):
+        if not is_folder(root / parent):
+            return
+        unlock(root / parent)
+
+
+def holds_nothing(path: Path) -> bool:
+    """Whether it is a folder with only such folders in it. One that cannot be read may hold anything."""
+    try:
+        return is_folder(path) and all(map(holds_nothing, path.iterdir()))
+    except OSError:
+        return False
+
+
 def remove(path: Path) -> None:
     if not is_folder(path):
         with suppress(FileNotFoundError, NotADirectoryError):
@@ -30,10 +63,7 @@ def remove(path: Path) -> None:
         return
     shutil.rmtree(path, ignore_errors=True)
     if path.exists():  # read-only folders, such as Go's module cache
-        path.chmod(0o700)
-        for parent, folders, _ in os.walk(path):
-            for folder in filter(is_folder, (Path(parent, name) for name in folders)):
-                folder.chmod(0o700)
+        unlock_folders(path)
         shutil.rmtree(path)
 
 
@@ -48,8 +78,26 @@ def make_room(root: Path, path: str) -> Path:
         if not is_folder(root / parent):
             remove(root / parent)
             (root / parent).mkdir()
+        unlock(root / parent)
     remove(root / path)
     return root / path
+
+
+def move_aside(root: Path, path: str, folder: Path) -> None:
+    """Move `path` to the same place under `folder`. Nothing there is replaced: a name that is taken gets a number."""
+    folder.mkdir(parents=True, exist_ok=True)
+    *above, name = path.split("/")
+    for part in above:
+        folder = next(place for place in _names_for(folder / part) if is_folder(place) or not os.path.lexists(place))
+        folder.mkdir(exist_ok=True)
+    unlock(root / path)
+    unlock_folders(root / path)
+    shutil.move(root / path, next(place for place in _names_for(folder / name) if not os.path.lexists(place)))
+
+
+def _names_for(path: Path) -> Iterator[Path]:
+    yield path
+    yield from (path.with_name(f"{path.name}.~{number}~") for number in itertools.count(1))
 
 
 def link_or_copy(source: Path, target: Path) -> None:

@@ -10,6 +10,7 @@ from loopctl.errors import UsageError
 from loopctl.workspace.git import Git, GitError, forget_inherited_repository
 
 FALLBACK_NAME, FALLBACK_EMAIL = "loopctl", "loopctl@localhost"
+REFLOG_MESSAGE = "loopctl"
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,24 @@ class Repository:
     def set_refs(self, targets: Mapping[str, str | None]) -> None:
         """Move refs in one transaction. None deletes."""
         lines = [f"update {ref} {target}\n" if target else f"delete {ref}\n" for ref, target in targets.items()]
-        self.git("update-ref", "-m", "loopctl", "--stdin", stdin=os.fsencode("".join(lines)))
+        self.git("update-ref", "-m", REFLOG_MESSAGE, "--stdin", stdin=os.fsencode("".join(lines)))
+
+    def move_branch(self, branch: str, target: str | None, *, expected: str | None) -> bool:
+        """Move it only if it is at `expected`, and say whether it was. None is a branch that does not exist."""
+        ref = f"refs/heads/{branch}"
+        change = ("--create-reflog", ref, target) if target else ("-d", ref)
+        try:
+            self.git("update-ref", "-m", REFLOG_MESSAGE, *change, expected or "")
+        except GitError:
+            if self.refs(ref).get(ref) == expected:
+                raise
+            return False
+        return True
+
+    def reflog(self, ref: str, most: int = -1) -> list[tuple[str, str]]:
+        """Each entry's commit and message, newest first."""
+        log = self.git.maybe("log", "-g", f"--max-count={most}", "--no-show-signature", "--format=%H %gs", ref, "--")
+        return [(commit, message) for commit, _, message in (line.partition(" ") for line in (log or "").splitlines())]
 
     def read_file(self, revision: str, path: str) -> bytes | None:
         try:

@@ -1,16 +1,20 @@
 """Find how a checkout's files differ from its index."""
 
+import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from loopctl.process.writes import WriteWatch
 from loopctl.workspace.change import SUBMODULE_MODE
-from loopctl.workspace.files import is_folder, signature
+from loopctl.workspace.files import is_folder, parents, signature, unlock
 from loopctl.workspace.git import Git
+from loopctl.workspace.line_endings import committed_with_crlf, is_as_checked_out, is_blob
+from loopctl.workspace.listing import limited_to
 
-_MOST_PATH_ARGUMENTS = 200
+_LINK_MODE = "120000"
 
 
 @dataclass(frozen=True)
@@ -19,10 +23,17 @@ class Scan:
     deleted: list[str] = field(default_factory=list)
     submodules: dict[str, str] = field(default_factory=dict)  # the disturbed ones, with their right commits
     untracked: list[str] = field(default_factory=list)  # a folder stands for all that is in it
+    unconverted: list[str] = field(default_factory=list)  # the changed files whose CRLF git must leave as it is
 
     @property
     def tracked(self) -> list[str]:
         return [*self.changed, *self.deleted]
+
+    def without(self, tracked: frozenset[str]) -> "Scan":
+        changed, deleted, unconverted = (
+            [path for path in paths if path not in tracked] for paths in (self.changed, self.deleted, self.unconverted)
+        )
+        return Scan(changed, deleted, self.submodules, self.untracked, unconverted)
 
 
 class Scanner:
@@ -31,15 +42,39 @@ class Scanner:
         self._watch: WriteWatch | None = None
         self._unwatched: set[str] = set()  # submodules, and each folder that was ever untracked
         self._last_untracked: list[str] = []
+        self._known_trees: set[str] = set()
+        self.folders: list[str] = []  # each that was ever tracked; a folder comes before those in it
+
+    def learn_folders(self, tree: str, added: Iterable[str] | None = None) -> None:
+        """`added` spares the call to git, for a tree that has only those files more than a known one."""
+        if tree in self._known_trees:
+            return
+        self._known_trees.add(tree)
+        if added is None:
+            entries = [entry.partition("\t") for entry in self._git.records("ls-tree", "-r", "-d", "-z", tree)]
+            self._unwatched |= {path for header, _, path in entries if header.startswith(SUBMODULE_MODE)}
+            found = {path for _, _, path in entries}
+        else:
+            found = {parent for path in added for parent in parents(path)}
+        if found:
+            self.folders = sorted({*self.folders, *found})
+
+    def unlock_folders(self) -> None:
+        """Git only warns of a folder that it cannot read or write, and so would miss a change or leave one behind."""
+        root, links = os.fspath(self._root), list[str]()
+        for folder in self.folders:
+            with suppress(OSError):
+                mode = os.lstat(f"{root}/{folder}").st_mode
+                if stat.S_ISLNK(mode):
+                    links.append(f"{folder}/")
+                elif stat.S_ISDIR(mode) and ~mode & stat.S_IRWXU and not folder.startswith(tuple(links)):
+                    unlock(self._root / folder)
 
     def everything(self) -> Scan:
         return self._scan([])
 
-    def watch_from_here(self, tree: str) -> None:
-        if self._watch is None:
-            entries = [entry.partition("\t") for entry in self._git.records("ls-tree", "-r", "-d", "-z", tree)]
-            self._unwatched |= {path for header, _, path in entries if header.startswith(SUBMODULE_MODE)}
-            self._watch = WriteWatch(self._root, [path for _, _, path in entries])
+    def watch_from_here(self) -> None:
+        self._watch = self._watch or WriteWatch(self._root, self.folders)
         self._watch.take()
 
     def what_was_written(self) -> Scan:
@@ -57,7 +92,8 @@ class Scanner:
             ("diff-files", "-z", "--raw", "--ignore-submodules=none", *limit),
             ("ls-files", "-z", "-o", "--directory", *limit),
         )
-        scan = Scan(untracked=[path.removesuffix("/") for path in others])
+        scan, touched = Scan(untracked=[path.removesuffix("/") for path in others]), list[str]()
+        same_mode: set[str] = set()
         for header, path in zip(differences[::2], differences[1::2], strict=True):
             old_mode, new_mode, old_blob, _, status = header[1:].split()
             if status == "D" or not (new_mode == old_mode == SUBMODULE_MODE or _is_plain(self._root / path)):
@@ -67,14 +103,22 @@ class Scanner:
             elif new_mode == SUBMODULE_MODE:
                 scan.submodules[path] = old_blob
             else:
-                scan.changed.append(path)
+                unlock(self._root / path)
+                is_same = new_mode == old_mode != _LINK_MODE and is_blob(self._root / path, old_blob)
+                (touched if is_same else scan.changed).append(path)
+                same_mode |= {path} if new_mode == old_mode else set()
+        if touched:
+            self._git.maybe("update-index", "-q", "--refresh")
+        for path, attributes in committed_with_crlf(self._git, self._root, scan.changed).items():
+            if "eol=crlf" in attributes and path in same_mode and is_as_checked_out(self._git, self._root, path):
+                scan.changed.remove(path)
+            else:
+                scan.unconverted.append(path)
         scan.untracked[:] = self._last_untracked = list(filter(self._is_of_interest, scan.untracked))
-        self._unwatched.update(path for path in scan.untracked if is_folder(self._root / path))
+        for path in (path for path in scan.untracked if is_folder(self._root / path)):
+            unlock(self._root / path)
+            self._unwatched.add(path)
         return scan
-
-
-def limited_to(paths: list[str]) -> list[str]:
-    return ["--", *paths] if len(paths) <= _MOST_PATH_ARGUMENTS else []
 
 
 def _is_plain(path: Path) -> bool:

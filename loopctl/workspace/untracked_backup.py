@@ -10,7 +10,7 @@ from pathlib import Path
 
 from loopctl.process.family import open_files
 from loopctl.workspace.caches import is_bytecode, is_cache, is_cache_folder
-from loopctl.workspace.files import is_folder, make_room, remove
+from loopctl.workspace.files import is_folder, make_room, move_aside, parents, remove, unlock_parents
 
 # Past this a file is hard-linked, which saves it from deletion but not from a write into it.
 COPIED_BYTES = 500 * 1024 * 1024
@@ -29,7 +29,7 @@ class UntrackedBackup:
             with suppress(FileNotFoundError, PermissionError):
                 if is_folder(source):
                     shutil.copytree(source, spare, symlinks=True, copy_function=_link)
-                elif (size := source.lstat().st_size) > room:
+                elif (size := source.lstat().st_size) > room or not os.access(source, os.R_OK):
                     _link(source, spare)
                 else:
                     shutil.copy2(source, spare, follow_symlinks=False)
@@ -37,19 +37,41 @@ class UntrackedBackup:
 
     def put_back(self, left_out_dir: Path) -> list[str]:
         """The version that is replaced goes to `left_out_dir`, in case it was the user who wrote it."""
-        spares = self._leaves(self._folder, [entry.name for entry in self._folder.glob("*")])
-        changed = [path for path in spares if not _is_intact(self._root / path, self._folder / path)]
+        changed = self._changed()
         in_use = open_files() if changed else set()  # the user's, such as this run's own log
         restored = [path for path in changed if str(self._root / path) not in in_use]
         for path in restored:
-            target, spare = self._root / path, self._folder / path
-            if os.path.lexists(target):
-                shutil.move(target, make_room(left_out_dir.parent, f"{left_out_dir.name}/{path}"))
+            spare = self._folder / path
+            unlock_parents(self._root, path)
+            # A file or a link may have taken the place of a folder above it.
+            for taken in (*(p for p in reversed(list(parents(path))) if not is_folder(self._root / p)), path):
+                if os.path.lexists(self._root / taken):
+                    move_aside(self._root, taken, left_out_dir)
             if is_folder(spare):
                 shutil.copytree(spare, make_room(self._root, path), symlinks=True, copy_function=_link)
-            else:
+            elif os.access(spare, os.R_OK):
                 shutil.copy2(spare, make_room(self._root, path), follow_symlinks=False)
+            else:
+                _link(spare, make_room(self._root, path))
         return restored
+
+    def set_aside(self, left_out_dir: Path) -> list[str]:
+        """For a checkout that is not ours to change any more: keep the spare of each file that has changed."""
+        changed = self._changed()
+        for path in changed:
+            move_aside(self._folder, path, left_out_dir)
+        return changed
+
+    def _changed(self) -> list[str]:
+        spares = self._leaves(self._folder, [entry.name for entry in self._folder.glob("*")])
+        return [path for path in spares if not self._is_intact(path)]
+
+    def _is_intact(self, path: str) -> bool:
+        try:
+            return _is_same(self._root / path, self._folder / path)
+        except PermissionError:
+            unlock_parents(self._root, path)
+            return _is_same(self._root / path, self._folder / path)
 
     def clear(self) -> None:
         remove(self._folder)
@@ -78,7 +100,7 @@ def _link(source: str | Path, target: str | Path) -> None:
             shutil.copy2(source, target)
 
 
-def _is_intact(target: Path, spare: Path) -> bool:
+def _is_same(target: Path, spare: Path) -> bool:
     if is_folder(spare):
         return os.path.lexists(target)
     if spare.is_symlink() or target.is_symlink():

@@ -1,14 +1,18 @@
 """Linked worktrees outside the repository. Their HEAD is detached, so an agent's commit moves no branch."""
 
+import hashlib
 import os
 import re
 import tempfile
+import threading
 from pathlib import Path
 
-from loopctl.workspace.checkout import Checkout
-from loopctl.workspace.files import link_or_copy, remove
+from loopctl.workspace.checkout import Checkout, RefNamer
+from loopctl.workspace.files import link_or_copy, remove, unlock
 from loopctl.workspace.repository import Repository
 
+_OWNER_FILE = "repository"
+_CLAIMING = threading.Lock()  # parallel attempts make their worktrees side by side
 _OPERATION_FILES = {"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply", "index.lock"}
 
 
@@ -22,23 +26,41 @@ def work_dir_for(repository: Repository, run_id: str) -> Path:
             if not parent.resolve().is_relative_to(repository.root):
                 parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 if os.access(parent, os.W_OK) and parent.stat().st_uid == os.getuid():
+                    if is_of_another_repository(repository, parent / name):
+                        name = f"{slug}-{hashlib.sha256(bytes(repository.common_dir)).hexdigest()[:8]}-{run_id}"
                     return parent.resolve() / name
         except OSError:
             continue
     return Path(tempfile.mkdtemp(prefix="loopctl-")).resolve() / name
 
 
+def claim_work_dir(repository: Repository, work_dir: Path) -> None:
+    work_dir.mkdir(parents=True, exist_ok=True)
+    with _CLAIMING:
+        _write_if_different(work_dir / _OWNER_FILE, str(repository.common_dir))
+
+
+def is_of_another_repository(repository: Repository, work_dir: Path) -> bool:
+    """A copy of a repository has its journals too, which name the original's folders. One that moved keeps its own."""
+    try:
+        owner = Repository(repository.root, Path(os.fsdecode((work_dir / _OWNER_FILE).read_bytes())))
+        has_the_run = any(work_dir.name.endswith(run.name) for run in (owner.state_dir / "runs").iterdir())
+        return has_the_run and not owner.common_dir.samefile(repository.common_dir)
+    except OSError:
+        return False
+
+
 class Worktree(Checkout):
-    def __init__(self, repository: Repository, work_dir: Path, name: str) -> None:
+    def __init__(self, repository: Repository, work_dir: Path, name: str, ref: RefNamer | None = None) -> None:
         # Git names its own folder for a worktree after the last part of the path, so that part is unique.
         leaf = f"{work_dir.name}-{name}"
         super().__init__(
-            repository, work_dir / leaf, repository.common_dir / "worktrees" / leaf, work_dir / f"{name}.index"
+            repository, work_dir / leaf, repository.common_dir / "worktrees" / leaf, work_dir / f"{name}.index", ref
         )
 
     def create(self, commit: str, tree: str) -> None:
         self.remove()
-        self.root.parent.mkdir(parents=True, exist_ok=True)
+        claim_work_dir(self.repository, self.root.parent)
         self.repository.git("worktree", "add", "-q", "-f", "--detach", "--no-checkout", str(self.root), commit)
         self.git("-c", "checkout.workers=0", "read-tree", "--reset", "-u", tree)
         self.tree = tree
@@ -58,6 +80,7 @@ class Worktree(Checkout):
     def relink(self) -> None:
         """An agent may have deleted or replaced `.git`, or the whole folder."""
         self.root.mkdir(exist_ok=True)
+        unlock(self.root)
         _write_if_different(self.root / ".git", f"gitdir: {self.git_dir}\n")
 
     def remove(self) -> None:
@@ -72,11 +95,13 @@ def remove_work_dir(repository: Repository, work_dir: Path) -> None:
     for entry in list(registry.iterdir()) if registry.is_dir() else ():
         if entry.name.startswith(f"{work_dir.name}-"):
             remove(entry)
-    remove(work_dir)
+    if not is_of_another_repository(repository, work_dir):
+        remove(work_dir)
 
 
 def _write_if_different(path: Path, text: str) -> None:
     content = os.fsencode(text)
+    unlock(path)
     if path.is_file() and path.read_bytes() == content:
         return
     draft = path.with_name(f"{path.name}.loopctl")

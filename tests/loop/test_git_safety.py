@@ -189,3 +189,15 @@ def test_runs_that_start_together_share_nothing(project):
     assert [(ran.json["state"], ran.json["notices"]) for ran in results] == [("success", [])] * 4
     assert len({project.git("show", f"{ran.json['branch']}:where") for ran in results}) == 4
     assert_tidy(project)
+
+
+def test_crlf_that_was_committed_against_its_attributes_is_not_converted(project):
+    crlf = {"touched.txt": b"a\r\nb\r\n", "edited.txt": b"a\r\nb\r\n", "mixed.bat": b"a\r\nb\n", "fine.bat": b"a\n"}
+    commit_lamps(project, files=crlf)
+    project.write({".gitattributes": "*.txt text eol=lf\n*.bat text eol=crlf\n"})
+    project.git("add", ".gitattributes")
+    project.git("commit", "-qm", "Attributes")
+    edit = r"touch -d tomorrow *.txt *.bat; printf 'c\r\n' | tee -a edited.txt >> fine.bat" + "\n"
+    ran = project.run(CHECK, agent=project.agent(edit + on("a", "b")))
+    lines = project.git("diff", "--numstat", "main", ran.json["branch"], "--", "*.txt", "*.bat")
+    assert lines.split() == ["1", "0", "edited.txt", "1", "0", "fine.bat"]

@@ -6,7 +6,7 @@ import subprocess
 import psutil
 import pytest
 
-from tests.support import killing
+from tests.support import kill_scenarios, killing
 from tests.support.lamps import CHECK, assert_tidy, commit_lamps, counts, on
 from tests.support.project import LOOPCTL, Project, wait_for
 
@@ -90,10 +90,11 @@ def test_clean_clears_up_after_a_kill_and_deletes_only_on_request(project):
     assert not list(project.run_dir("").iterdir())
     assert project.git("for-each-ref", "refs/loopctl/runs") == ""
     assert project.git("show", f"{branch}:lamps/b") == "on"
+    assert project.git("show", project.git("for-each-ref", "--format=%(refname)", "refs/loopctl/kept") + ":draft")
 
 
 def test_a_disk_that_fills_up_leaves_a_run_that_resumes(project):
-    spec = killing.eventful_spec(project)
+    spec = kill_scenarios.reverts(project)
 
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
@@ -123,11 +124,9 @@ def test_no_process_outlives_its_step(project):
 
 
 def test_a_run_killed_at_any_moment_ends_like_an_unbroken_one(tmp_path):
-    reference = Project(tmp_path / "unbroken")
-    expected, seconds = killing.unbroken(reference, killing.eventful_spec(reference))
+    expected, times = killing.unbroken(Project(tmp_path / "unbroken"), kill_scenarios.reverts)
     assert expected[:4] == ("success", 5, 3, 2)
     chance = random.Random(3)
-    for number in range(4):
-        project = Project(tmp_path / str(number))
-        spec = killing.eventful_spec(project)
-        assert killing.killed_and_resumed(project, spec, chance.uniform(0, seconds), number % 2)[0] == expected
+    for number in range(3):
+        steps = killing.draw_steps(chance, times, killing.KILLS[number % 2])
+        assert killing.Trial(Project(tmp_path / str(number)), kill_scenarios.reverts, steps).outcome() == expected

@@ -75,6 +75,7 @@ class Project:
             "GIT_CONFIG_NOSYSTEM": "1",
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         }
+        self.launcher = []
         self.git("init", "-q", "-b", "main", "--template=")
         self.git("config", "user.name", "Test")
         self.git("config", "user.email", "test@example.com")
@@ -129,7 +130,7 @@ class Project:
 
     def start(self, *arguments, env=None, cwd=None):
         return subprocess.Popen(
-            [LOOPCTL, *map(str, arguments)],
+            [*self.launcher, LOOPCTL, *map(str, arguments)],
             cwd=cwd or self.root,
             env={**self.env, **(env or {})},
             stdin=subprocess.DEVNULL,

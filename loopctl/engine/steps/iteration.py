@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from loopctl.engine import attempt as attempts
-from loopctl.engine.branch import commit_message, move_branch, save_attempts
+from loopctl.engine.branch import commit_message, move_branch, next_commit, save_attempts
 from loopctl.engine.calls import call_reader
 from loopctl.engine.run import Run
 from loopctl.policy import current, steps
@@ -15,7 +15,6 @@ from loopctl.state.evidence import lower_is_better, red_cases
 from loopctl.state.fold import State
 from loopctl.state.records import Attempt
 from loopctl.text import clip, one_line
-from loopctl.workspace.commits import commit_for_branch
 
 Item = TypeVar("Item")
 
@@ -62,9 +61,7 @@ def settle(run: Run, _: steps.Settle) -> None:
     winner = min(keepable, key=lambda attempt: _rank(state, attempt), default=None)
     commits = save_attempts(run, [attempt for attempt in state.in_hand if attempt is not winner])
     if winner:
-        commits[winner.name] = commit_for_branch(
-            run.repository, winner.tree, winner.parent, commit_message(state, winner)
-        )
+        commits[winner.name] = next_commit(run, lambda: winner.tree, commit_message(state, winner))[0]
     run.record(events.Settled(iteration=state.iteration, kept=winner.name if winner else None, commits=commits))
     if winner:
         move_branch(run)

@@ -1,6 +1,6 @@
 """The steps that list, start and end tasks."""
 
-from loopctl.engine.branch import move_branch, trailers
+from loopctl.engine.branch import move_branch, next_commit, trailers
 from loopctl.engine.run import Run
 from loopctl.errors import LoopError
 from loopctl.policy import current, steps
@@ -9,7 +9,7 @@ from loopctl.spec.checklist import parse_checklist, tick
 from loopctl.spec.model import Task
 from loopctl.state import events
 from loopctl.text import one_line, tail
-from loopctl.workspace.commits import commit_for_branch, tree_with_file
+from loopctl.workspace.commits import tree_with_file
 
 _LISTING_SECONDS = 600
 
@@ -72,6 +72,7 @@ def _tick(run: Run, task: Task) -> tuple[str, str]:
     """A commit of its own, so that each of the agent's commits stays exactly the tree that was verified."""
     state, path = run.state, run.state.spec.tasks.checklist or ""
     content = run.repository.read_file(state.head.commit, path) or b""
-    tree = tree_with_file(run.repository, state.head.tree, path, tick(content, task.line or 0))
     message = f"Tick off: {one_line(task.name, 80)}\n\n{trailers(state, task=one_line(task.name))}"
-    return commit_for_branch(run.repository, tree, state.head.commit, message), tree
+    return next_commit(
+        run, lambda: tree_with_file(run.repository, state.head.tree, path, tick(content, task.line or 0)), message
+    )
