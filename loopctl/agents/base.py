@@ -13,7 +13,7 @@ from loopctl.state.standing import Declaration
 
 @dataclass(frozen=True)
 class Call:
-    role: AgentRole  # only a maker may write
+    role: AgentRole  # only a maker or a tester may write
     prompt: str
     shell: Shell  # in the checkout, with LOOP_RUN, LOOP_ITERATION and LOOP_ROLE set
     scratch: Path  # an empty folder outside the checkout, writable inside the sandbox too

@@ -9,8 +9,9 @@ from loopctl.agents.events import AgentEvent, CallFailure, Events, Spending, ref
 from loopctl.agents.headless import HeadlessAgent, settings_folder
 from loopctl.agents.prices import Usage, price
 from loopctl.agents.report import amount
+from loopctl.state.records import WRITING_ROLES
 
-_MAKER = (
+_WRITER = (
     *("--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read"),
     # These would move the work out of the checkout, or past the end of the call.
     *("--disallowedTools", "EnterWorktree,CronCreate,ScheduleWakeup"),
@@ -98,7 +99,7 @@ class Claude(HeadlessAgent):
 
     def command_line(self, call: Call) -> list[str]:
         line = ["claude", "--print", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
-        line += _MAKER if call.role == "maker" else _READER
+        line += _WRITER if call.role in WRITING_ROLES else _READER
         if self.spec.max_turns:
             line += ["--max-turns", str(self.spec.max_turns)]
         if call.cost_left_usd is not None:

@@ -16,7 +16,7 @@ from loopctl.errors import LoopError
 from loopctl.process.shell import CANNOT_START, Outcome, Shell
 from loopctl.spec.agent_table import AGENT_CLIS
 from loopctl.spec.model import AgentSpec
-from loopctl.state.records import AgentRole
+from loopctl.state.records import WRITING_ROLES, AgentRole
 
 
 class HeadlessAgent(Agent):
@@ -73,7 +73,7 @@ class HeadlessAgent(Agent):
         arguments, dropping = ["--model", self.spec.model] if self.spec.model else [], False
         for word in self.spec.args:
             if word.startswith("-"):
-                dropping = role != "maker" and word.partition("=")[0] in self.permission_flags
+                dropping = role not in WRITING_ROLES and word.partition("=")[0] in self.permission_flags
             if not dropping:
                 arguments.append(word)
         return arguments

@@ -15,6 +15,7 @@ from loopctl.agents.prices import Usage, price
 from loopctl.agents.report import amount
 from loopctl.errors import LoopError
 from loopctl.process.shell import Shell
+from loopctl.state.records import WRITING_ROLES
 
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
 _PROFILE = "loopctl"
@@ -76,12 +77,12 @@ class Opencode(HeadlessAgent):
         return line + self.own_arguments(call.role)
 
     def variables(self, call: Call) -> Mapping[str, str]:
-        writing = "allow" if call.role == "maker" else "deny"
+        writing = "allow" if call.role in WRITING_ROLES else "deny"
         permission = {"*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "edit": writing, "bash": writing}
         settings = {"snapshot": False, **_inline_settings(call.shell)}  # every attempt is in git as it is
         settings["agent"] = {**settings.get("agent", {}), _PROFILE: {"mode": "primary", "permission": permission}}
         # A checkout's own settings can load plugins, which run commands.
-        apart = {} if call.role == "maker" else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+        apart = {} if call.role in WRITING_ROLES else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
         return {_SETTINGS: json.dumps(settings), **apart}
 
     def call(self, call: Call) -> Reply:

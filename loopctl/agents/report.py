@@ -29,6 +29,12 @@ _SHAPES: dict[AgentRole, tuple[str, str]] = {
         "- lessons: lasting facts about this repository that would save the next attempt time. Usually none.\n"
         "- amends: the files that the rules above ask you to declare. Usually none.",
     ),
+    "tester": (
+        '{"status": <"ok" or "blocked">, "summary": <text>, "amends": [{"path": <file>, "reason": <text>}, ...]}',
+        "- status: `ok`, also if you wrote no test. `blocked` if you cannot work without a person.\n"
+        "- summary: one line on what your tests cover. If blocked, what the person must do.\n"
+        "- amends: each existing test file that contradicts the goal, with the test and the reason. Usually none.",
+    ),
     "judge": (
         '{"verdicts": [{"criterion": <its number>, "pass": <true or false>, "evidence": <text>}, ...]}',
         "Give one verdict for each criterion. As evidence, name the file and what you saw there.",

@@ -54,6 +54,10 @@ def run(
         bool | None,
         typer.Option("--triggered/--manual", help="Whether pauses and max_open apply.", show_default=False),
     ] = None,
+    tester: Annotated[
+        bool | None,
+        typer.Option("--tester/--no-tester", help="Have a second agent write tests of its own.", show_default=False),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Measure the baseline and print the first prompt.")
     ] = False,
@@ -69,7 +73,7 @@ def run(
 
     forgiven, progress = _states(exit_zero_on), Progress(quiet=quiet, verbose=verbose)
     budgets = _given(max_iterations=max_iterations, max_cost=max_cost, max_tokens=max_tokens, max_time=max_time)
-    overrides = _given(agent=agent, model=model) | budgets
+    overrides = _given(agent=agent, model=model, tester=tester) | budgets
     request = RunRequest(
         spec, goal, check or (), params or (), work_item, overrides, in_place, include_uncommitted, triggered
     )

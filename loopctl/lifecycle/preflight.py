@@ -57,4 +57,5 @@ def _agents(spec: Spec) -> list[AgentSpec]:
     strategy = spec.strategy
     judges = [judge for check in spec.all_checks for judge in check.judges]
     named = [*(strategy.parallel_agents or [spec.agent]), *strategy.escalate, strategy.controller, *judges]
+    named += [spec.verification.rules.test_changes_judge, tester.by if (tester := spec.verification.tester) else None]
     return [agent for agent in named if agent]

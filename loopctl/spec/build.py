@@ -68,12 +68,9 @@ def _trigger(section: Section) -> model.Trigger:
 
 def _verification(section: Section) -> model.Verification:
     rules = section["rules"]
-    judge = build_agent(rules["test_changes"]["by"]) if rules["test_changes"].is_map else None
-    ruling = (
-        None
-        if rules["test_changes"].is_map
-        else rules.get("test_changes", values.one_of("ask", "allow", "never"), None)
-    )
+    ruling = rules["test_changes"]
+    judge = build_agent(ruling["by"])
+    word = None if ruling.is_map else ruling.read(values.one_of("ask", "allow", "never"), None)
     return model.Verification(
         checks=build_checks(section["checks"]),
         rules=model.Rules(
@@ -84,13 +81,22 @@ def _verification(section: Section) -> model.Verification:
             forbid=rules.each("forbid", values.regex),
             secrets=rules.get("secrets", values.boolean, True),
             require_new_test=rules.get("require_new_test", values.boolean, False),
-            test_changes="judge" if judge else ruling or "ask",
+            test_changes="judge" if judge else word or "ask",
             test_changes_judge=judge,
+            test_aware_source=rules.get("test_aware_source", values.boolean, True),
         ),
         declared_level=section.get("level", values.level, None),
         keep=section.get("keep", values.one_of(*get_args(model.Keep)), None),
         repairs=section.get("repairs", values.natural, model.Verification.repairs),
+        tester=_tester(section["tester"]),
     )
+
+
+def _tester(section: Section) -> model.Tester | None:
+    if not section.is_map and not section.read(values.boolean, False):
+        return None
+    when = section.each("when", values.one_of(*get_args(model.TesterTime)), model.Tester.when)
+    return model.Tester(build_agent(section["by"]), when, section.get("rounds", values.positive, model.Tester.rounds))
 
 
 def _tasks(section: Section) -> model.Tasks:

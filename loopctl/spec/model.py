@@ -7,6 +7,7 @@ from typing import Literal
 Kind = Literal["run", "metric", "field", "judge", "human"]
 Role = Literal["goal", "guard", "final", "sealed"]
 Keep = Literal["improved", "not_worse"]
+TesterTime = Literal["before", "after"]
 Until = Literal["pass", "done"]
 KeyPath = tuple[str | int, ...]  # the way to a value in a spec's document
 
@@ -94,6 +95,14 @@ class Rules:
     require_new_test: bool = False
     test_changes: Literal["ask", "judge", "allow", "never"] = "ask"
     test_changes_judge: AgentSpec | None = None
+    test_aware_source: bool = True
+
+
+@dataclass(frozen=True)
+class Tester:
+    by: AgentSpec | None = None  # None: the maker's agent
+    when: tuple[TesterTime, ...] = ("before", "after")
+    rounds: int = 2
 
 
 @dataclass(frozen=True)
@@ -103,6 +112,7 @@ class Verification:
     declared_level: int | None = None
     keep: Keep | None = None  # None: not_worse while the loop waits for a claim, else improved
     repairs: int = 1
+    tester: Tester | None = None
 
 
 @dataclass(frozen=True)

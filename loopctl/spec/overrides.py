@@ -20,6 +20,7 @@ def with_overrides(
     max_cost: float | None = None,
     max_tokens: str | None = None,
     max_time: str | None = None,
+    tester: bool | None = None,
 ) -> dict[str, Any]:
     changed = dict(document)
     budgets: dict[str, tuple[Any, Callable[[Any], object]]] = {
@@ -32,6 +33,9 @@ def with_overrides(
         if value is not None:
             _require(key, value, reader)
             changed["stop"] = {**(changed.get("stop") or {}), key: value}
+    verification = changed.get("verification") or {}
+    if tester is not None and not (tester and isinstance(verification.get("tester"), Mapping)):
+        changed["verification"] = {**verification, "tester": tester}
     if agent is not None:
         changed["agent"] = _using(agent, _as_map(changed.get("agent")))
     if model is not None:

@@ -12,7 +12,8 @@ from loopctl.state.verdict import Verdict
 
 REFS = "refs/loopctl/runs"
 
-AgentRole = Literal["maker", "judge", "controller"]
+AgentRole = Literal["maker", "tester", "judge", "controller"]
+WRITING_ROLES = ("maker", "tester")
 AgentStatus = Literal["ok", "done", "blocked", "rate_limited", "error"]
 RunState = Literal[
     "success", "improved", "no_op", "error", "blocked", "stalled", "exhausted", "waiting", "interrupted", "running"

@@ -24,6 +24,7 @@ agent:
   args: [--depth, 2]
   env: {TZ: UTC, RETRIES: 3}
 verification:
+  tester: {by: codex, when: [after], rounds: 3}
   level: 5
   keep: not_worse
   repairs: 0
@@ -64,6 +65,7 @@ verification:
     secrets: false
     require_new_test: true
     test_changes: {by: codex}
+    test_aware_source: false
 stop:
   until: pass
   max_iterations: 20

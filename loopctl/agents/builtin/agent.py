@@ -12,6 +12,7 @@ from loopctl.agents.headless import HeadlessAgent
 from loopctl.agents.prices import Usage, why_unpriced
 from loopctl.errors import UsageError
 from loopctl.process.shell import Shell
+from loopctl.state.records import WRITING_ROLES
 
 # The child imports from where we do. -E and -P keep the checkout, and a PYTHONPATH that is meant for the checks,
 # from shadowing its modules; the commands that it runs still get that PYTHONPATH.
@@ -54,7 +55,7 @@ class Builtin(HeadlessAgent):
         settings = CallSettings(
             model=self.spec.model or "",
             api_base=self.spec.api_base,
-            may_write=call.role == "maker",
+            may_write=call.role in WRITING_ROLES,
             max_turns=self.spec.max_turns or DEFAULT_TURNS,
             timeout_seconds=call.timeout_seconds,
             cost_left_usd=call.cost_left_usd,
