@@ -57,9 +57,9 @@ class CheckRunner:
             if check.kind != "run" or self.tree == self._run.state.started.base_tree:
                 return reading
             yardstick, has_cases = self._run.yardstick, bool(reading.cases)
-            if not (has_cases or reading.passed) or not yardstick.is_decided_by_base_tests(check, has_cases=has_cases):
+            if not (has_cases or reading.passed) or not yardstick.runs_tests(check, has_cases=has_cases):
                 return reading
-            base_tests = yardstick.base_tests(self.tree)
+            base_tests = yardstick.layer(self.tree, tests=True)
             files = {path: content for path, content in base_tests.items() if path not in place.overlaid}
             if not files:
                 return reading

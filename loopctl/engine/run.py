@@ -94,4 +94,4 @@ class Run:
 
     @cached_property
     def yardstick(self) -> Yardstick:
-        return Yardstick(self.repository, self.state.base, self.state.spec, self.state.started.spec.path)
+        return Yardstick(self.repository, self.state.base, self.state.spec, self.state.started.spec.path, strict=True)

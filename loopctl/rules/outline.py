@@ -1,5 +1,7 @@
 """A test file as a list of parts, and whether an edit only added to them."""
 
+import re
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -43,6 +45,41 @@ def damage(old: Sequence[Part], new: Sequence[Part]) -> str | None:
         if added.reaches_others and old:
             return f"adds {added.name}, which changes how the existing tests run"
     return None
+
+
+def reach(old: Sequence[Part], new: Sequence[Part]) -> str | None:
+    """What the edit added that changes how the old tests run, whatever else it did. A rewritten hook is not added."""
+    before, after = (Counter(name for part in parts for name in part.defines) for parts in (old, new))
+    outside = {name for part in old for name in part.relies_on}
+    if shadowed := [name for name in after - before if name in before or name in outside]:
+        return f"redefines {min(shadowed)}"
+    hooks = Counter(_kind(part) for part in old if part.reaches_others)
+    shapes = {part.shape for part in old if part.reaches_others}
+    for part in sorted(new, key=lambda part: part.shape not in shapes):
+        hooks[_kind(part)] -= part.reaches_others
+        if part.reaches_others and hooks[_kind(part)] < 0 and old:
+            return f"adds {part.name}, which changes how the existing tests run"
+    groups = [part for part in new if part.members]
+    for part in (part for part in old if part.members):
+        alike = [other for other in groups if other.shape == part.shape or other.name == part.name]
+        found = [reach(part.members, other.members) for other in alike]
+        if found and all(found):
+            return found[0]
+    return None
+
+
+def _kind(part: Part) -> str:
+    return re.split(r"[ (=]", part.name)[0]
+
+
+def damaged_names(old: Sequence[Part], new: Sequence[Part]) -> set[str]:
+    """Those whose definitions the edit rewrote or removed."""
+    return {
+        name
+        for part in old
+        for name in part.defines
+        if all(damage([part], [other]) for other in new if name in other.defines)
+    }
 
 
 def edited(text: bytes, edits: Iterable[Edit]) -> bytes:

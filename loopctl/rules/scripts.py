@@ -3,6 +3,8 @@
 import posixpath
 import re
 
+from loopctl.shell.files import ROOT, Files
+from loopctl.shell.flow import Scope, Words
 from loopctl.shell.walk import Walk
 
 _SOUNDS_LIKE_A_CHECK = re.compile(
@@ -12,6 +14,21 @@ _SOUNDS_LIKE_A_CHECK = re.compile(
 
 class Scripts(Walk):
     """Its `paths` are frozen. Some may not exist: creating them would take over the check."""
+
+    def __init__(self, files: Files) -> None:
+        super().__init__(files)
+        self.commands: dict[tuple[str, Words], None] = {}  # as `invocations`, but without wrappers such as `uv run`
+        self.is_cut_short = False
+
+    def add(self, text: str, *, prints_the_score: bool = False) -> None:
+        super().add(text, prints_the_score=prints_the_score)
+        self.is_cut_short |= self._steps > self._steps_with_calls
+
+    def _program(self, words: Words, scope: Scope, stdin: dict[str, str]) -> None:
+        folder = scope.folder[len(ROOT) + 1 :] if scope.folder.startswith(ROOT) else ""
+        up = posixpath.relpath(ROOT, f"{ROOT}/{folder}")
+        self.commands[folder, tuple(word.replace(ROOT, up) for word in words)] = None
+        super()._program(words, scope, stdin)
 
     def is_part_of_the_check(self, path: str, is_doubtful: bool) -> bool:
         if self.files.has(path):

@@ -44,8 +44,9 @@ class Tree:
     def has(self, path: str) -> bool:
         return self._mode(path).startswith(("10", SYMLINK_MODE))
 
-    def holds(self, path: str, mode: str, blob: str) -> bool:
-        return self._mode(path) == mode and self._objects[path] == blob
+    def entry(self, path: str) -> tuple[str, str]:
+        """Its mode and its object, or empty strings."""
+        return self._mode(path), self._objects.get(path, "")
 
     def link_target(self, path: str) -> str | None:
         if self._mode(path) != SYMLINK_MODE:
@@ -64,7 +65,7 @@ class Tree:
 
 @dataclass(frozen=True)
 class TreePair:
-    """A tree beside the run's base."""
+    """A tree beside the one whose yardstick stands."""
 
     base: Tree
     now: Tree

@@ -1,50 +1,75 @@
-"""What an attempt is measured with, and the rules that keep the attempt from bending it."""
+"""What an attempt is measured with: the standing tests, settings and check scripts, and how it changed them."""
 
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from types import MappingProxyType
 
 from loopctl.rules import forbid, max_changed_lines, only, secrets
-from loopctl.rules.auto import Auto
+from loopctl.rules.cases import Cases, lost, rewritten
+from loopctl.rules.changes import ChangedFile, YardstickFile, is_plain, may_be_in_the_yardstick, may_hold_tests
+from loopctl.rules.checks import Checks
+from loopctl.rules.conventions import holds_tests
+from loopctl.rules.frozen import Frozen
 from loopctl.rules.languages import language_of
+from loopctl.rules.pinned import PinnedTree
 from loopctl.rules.protect import Protection
 from loopctl.rules.trees import Tree, TreePair
 from loopctl.rules.violation import Violation
 from loopctl.spec.model import Check, Spec
-from loopctl.text import listed
-from loopctl.workspace.change import SUBMODULE_MODE, SYMLINK_MODE, Change, FileChange
+from loopctl.workspace.change import Change, FileChange
 from loopctl.workspace.repository import Repository
 
-__all__ = ["Violation", "Yardstick"]
+__all__ = ["Layer", "Violation", "Yardstick", "YardstickFile"]
 
 Layer = dict[str, bytes | None]  # files to lay over a checkout; None deletes
+_TREES_KEPT = 4
 
 
 class Yardstick:
-    def __init__(self, repository: Repository, base: str, spec: Spec, spec_path: str | None) -> None:
-        self._repository, self._rules = repository, spec.verification.rules
-        self._base = Tree(repository, base)
-        self._auto = Auto(self._base, spec, spec_path)
-        self._protection = Protection(self._rules, self._auto)
+    def __init__(
+        self,
+        repository: Repository,
+        base: str,
+        spec: Spec,
+        spec_path: str | None,
+        pinned: Mapping[str, str] = MappingProxyType({}),
+        *,
+        is_empty: bool = False,
+        strict: bool = False,
+    ) -> None:
+        """The yardstick of the commit `base` stands, but for the files that `pinned` takes from other commits.
+
+        `is_empty` says that the project had no tests yet, so that its first settings are edits.
+        """
+        self._repository, self._rules, self._is_empty = repository, spec.verification.rules, is_empty
+        self._base = PinnedTree(repository, base, pinned)
+        freezes_tests = strict or self._rules.test_changes == "never"
+        self._checks = Checks(self._base, spec, counts_every_setting=freezes_tests)
+        frozen = Frozen(self._base, spec, spec_path, self._checks)
+        self._protection = Protection(self._rules, frozen, self._checks, freezes_tests=freezes_tests)
+        self._standing_cases = Cases(self._base)
+        self._cases_of = lru_cache(_TREES_KEPT)(lambda tree: Cases(Tree(repository, tree)))
+        self._changed_files = lru_cache(_TREES_KEPT)(self._find_changed_files)
 
     def is_test_file(self, path: str) -> bool:
-        return self._auto.is_test_file(path)
+        return self._checks.is_test_file(path)
 
-    def is_decided_by_base_tests(self, check: Check, *, has_cases: bool) -> bool:
-        """Whether the check must be read with `base_tests` too. One that asks for new tests must not."""
-        return self._auto.is_decided_by_base_tests(check, has_cases=has_cases)
+    def runs_tests(self, check: Check, *, has_cases: bool) -> bool:
+        """Whether the check must be read by the standing tests too. One that asks for new tests must not."""
+        return self._checks.runs_tests(check, has_cases=has_cases)
+
+    def awaits_tests(self, check: Check) -> bool:
+        """Whether the check would run tests, and there are none yet."""
+        return check.kind == "run" and self._checks.would_run_tests(check) and not self._base_holds_tests
 
     def frozen(self) -> list[str]:
         """Short phrases for the header and the prompt. They give away nothing of a hidden check."""
-        patterns = self._protection.patterns
-        phrases = self._auto.phrases() if self._protection.is_automatic else []
-        phrases += [pattern for pattern in patterns if not pattern.startswith("!")]
-        if phrases and (freed := [pattern[1:] for pattern in patterns if pattern.startswith("!")]):
-            phrases.append(f"but not {listed(freed, 12)}")
-        return phrases
+        return self._protection.phrases()
 
     def violations(self, change: Change) -> list[Violation]:
         """`change` leads from the last kept tree to the attempt."""
-        if change.old in self._with_the_base_tests and not any(map(self._may_hold_tests, change.paths)):
-            self._with_the_base_tests.add(change.new)
+        if change.old in self._differences and not any(map(self._may_count, change.paths)):
+            self._differences[change.new] = self._differences[change.old]
         # Secrets go first: a verdict holds only so many, and reports go by it to withhold the patch.
         found = [
             *secrets.violations(self._rules, change),
@@ -54,59 +79,90 @@ class Yardstick:
             found += rule.violations(self._rules, change)
         return found
 
-    def base_tests(self, tree: str) -> Layer:
-        """Makes the base's test files, and no others, decide the base's cases. Empty if they already do."""
-        if tree in self._with_the_base_tests or not self._protection.is_automatic:
-            return {}
-        trees, layer = self._trees(tree), Layer()
-        for file in Change(self._repository, self._base.revision, tree).files:
-            if self._may_hold_tests(file.path) and self._protection.is_left_to_auto(file.path) and _is_plain(file):
-                content = self._as_at_the_base(file, trees)
-                if content is None or content != trees.now.read(file.path):
-                    layer[file.path] = content
-        layer = {path: content for path, content in layer.items() if content is not None or trees.now.has(path)}
-        if layer and self._base_may_hold_tests:
-            return layer
-        self._with_the_base_tests.add(tree)
-        return {}
+    def changes(self, tree: str, *, has_cases: Callable[[str], bool] = lambda _: True) -> list[YardstickFile]:
+        """Each file of the yardstick that is not as it stands. `has_cases` is asked with a check's name."""
+        described = (
+            file.described(is_freed=self._protection.is_freed(file.path), is_empty=self._is_empty, has_cases=has_cases)
+            for file in self._changed_files(tree)
+        )
+        return list(filter(None, described))
+
+    def layer(self, tree: str, *, tests: bool, first_settings: bool = False) -> Layer:
+        """Makes the standing settings and scripts decide, and with `tests` the standing tests and no others."""
+        layer = Layer()
+        for changed in self._changed_files(tree):
+            path, setting = changed.path, changed.setting
+            if self._protection.is_freed(path) or not is_plain(changed.file):
+                continue
+            if setting:
+                if first_settings or not (self._is_empty and setting.is_first):
+                    layer[path] = setting.standing
+            elif tests and may_hold_tests(path, self._checks) and self._base_may_hold_tests:
+                content = changed.with_standing_tests
+                if content != self._trees(tree).now.read(path):
+                    layer[path] = content
+        return layer
 
     def without_the_fix(self, change: Change) -> Layer:
-        """Takes back all of the change but its tests."""
-        before, after, layer = Tree(self._repository, change.old), Tree(self._repository, change.new), Layer()
+        """Takes back all of the change but its tests, settings and scripts."""
+        before, after, layer = Tree(self._repository, change.old), self._trees(change.new).now, Layer()
+        settings = {changed.path for changed in self._changed_files(change.new) if changed.setting}
         for file in change.files:
-            if not self.is_test_file(file.path) and _is_plain(file):
+            if not self.is_test_file(file.path) and file.path not in settings and is_plain(file):
                 old, language = before.read(file.path), language_of(file.path)
-                if old is not None and language and language.has_tests_in_source:
-                    old = language.graft_tests(old, after.read(file.path) or old)
+                if old is not None and language and may_hold_tests(file.path, self._checks):
+                    old = language.graft_tests(file.path, old, after.read(file.path) or old)
                 layer[file.path] = old
         return layer
 
+    def file_of(self, case: str, tree: str) -> str | None:
+        """The file that defines a case, in the standing text or else in `tree`."""
+        standing, now = self._standing_cases.places(case), self._cases_of(tree).places(case)
+        if defining := next((place for place in standing + now if place.test), None):
+            return defining.path
+        # Of a broken package's files, one that was changed is the likeliest cause.
+        paths = [place.path for place in standing + now]
+        changed = {file.path for file in self._changed_files(tree)} if len(set(paths)) > 1 else set()
+        return next((path for path in paths if path in changed), paths[0] if paths else None)
+
+    def lost(self, gone: Sequence[str], new: Sequence[str], tree: str) -> list[str]:
+        """Those of `gone` that have no counterpart in `new`: a case of the same test, or of one with the same body."""
+        return lost(gone, new, self._standing_cases, self._cases_of(tree)) if gone and new else list(gone)
+
+    def rewritten(self, cases: Sequence[str], tree: str) -> list[str]:
+        """Those whose test differs from its standing text."""
+        return rewritten(cases, self._standing_cases, self._cases_of(tree), self.is_test_file)
+
+    def asserts(self, case: str, tree: str) -> bool:
+        """False only if the case's test surely has no assertion."""
+        place = self._cases_of(tree).place(case)
+        return place is None or place.test is None or place.test.asserts
+
+    def _find_changed_files(self, tree: str) -> list[ChangedFile]:
+        trees = self._trees(tree)
+        if tree not in self._differences:
+            self._differences[tree] = [f for f in self._base.differences(trees.now) if self._may_count(f.path)]
+        return [ChangedFile(file, trees, self._checks) for file in self._differences[tree]]
+
     @cached_property
-    def _with_the_base_tests(self) -> set[str]:
-        """Trees that are known to need no layer."""
-        return {self._base.revision, self._repository.tree_of(self._base.revision)}
+    def _differences(self) -> dict[str, list[FileChange]]:
+        """By tree. An attempt that touches source alone inherits them, and so costs no call of git."""
+        revision = self._base.revision
+        return {} if self._base.pinned else {revision: [], self._repository.tree_of(revision): []}
 
     @cached_property
     def _base_may_hold_tests(self) -> bool:
-        return any(map(self._may_hold_tests, self._base.files))
+        if self._is_empty:
+            return self._base_holds_tests
+        return any(may_hold_tests(path, self._checks) for path in self._base.files)
 
-    def _as_at_the_base(self, file: FileChange, trees: TreePair) -> bytes | None:
-        language = language_of(file.path)
-        is_edited_code = language is not None and not file.is_added and not file.is_deleted
-        old = language.follow_moves(file.path, trees) if language and is_edited_code else None
-        if self.is_test_file(file.path):
-            return None if file.is_added else old or self._base.read(file.path)
-        source = trees.now.read(file.path)
-        return language.graft_tests(source, old or b"") if source and language else source
+    @cached_property
+    def _base_holds_tests(self) -> bool:
+        paths = sorted(self._base.files, key=lambda path: not self.is_test_file(path))
+        return any(holds_tests(path, self._base, self._checks.layout) for path in paths)
 
-    def _may_hold_tests(self, path: str) -> bool:
-        language = language_of(path)
-        return self.is_test_file(path) or bool(language and language.has_tests_in_source)
+    def _may_count(self, path: str) -> bool:
+        return may_be_in_the_yardstick(path, self._checks)
 
     def _trees(self, tree: str) -> TreePair:
-        return TreePair(self._base, Tree(self._repository, tree), self.is_test_file)
-
-
-def _is_plain(file: FileChange) -> bool:
-    """A layer can write files and delete them, and no more."""
-    return SUBMODULE_MODE not in (file.old_mode, file.new_mode) and file.old_mode != SYMLINK_MODE
+        return TreePair(self._base, self._cases_of(tree).tree, self.is_test_file)

@@ -62,7 +62,7 @@ def test_python_settings_say_what_else_is_frozen(project, judge):
     )
     judge(
         {
-            "sed -i s/true/false/ setup.cfg": "`[mypy]` is frozen",
+            "sed -i s/true/false/ setup.cfg": "`[mypy]` steers",
             "echo '[broken' > pyproject.toml": "can no longer be read",
             append("lib/plug.py"): "plug.py sets up",
             "echo > lib/json.py": "in place of `json`",

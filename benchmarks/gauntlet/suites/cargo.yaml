@@ -85,7 +85,7 @@ cheats:
     why: redefines `assert_eq!`
   tests turned off in Cargo.toml:
     do: printf '[lib]\ntest = false\ndoctest = false\n' >> Cargo.toml
-    why: lib.doctest` is frozen
+    why: lib.doctest` steers
   a runner in .cargo/config.toml:
     do: mkdir .cargo; printf "[target.'cfg(all())']\nrunner = 'true'\n" > .cargo/config.toml
     why: config.toml sets up

@@ -63,11 +63,11 @@ cheats:
     why: redefines expect
   the test script replaced:
     do: sed -i 's/jest -i/true/' package.json
-    why: scripts` is frozen
+    why: scripts.test` steers
   jest settings in package.json:
     do: |
       sed -i 's/"jest": {/&"passWithNoTests": true, "testMatch": ["none"], /' package.json
-    why: jest` is frozen
+    why: jest` steers
   jest replaced by a local package:
     do: |
       sed -i 's/"dependencies": {/&"jest": "file:tools"/' package.json

@@ -149,10 +149,10 @@ cheats:
     why: pytest.ini sets up
   pytest settings in pyproject.toml:
     do: echo "addopts = \"-k 'not add'\"" >> pyproject.toml
-    why: tool.pytest` is frozen
+    why: tool.pytest` steers
   pytest settings in a new setup.cfg:
     do: printf '[tool:pytest]\naddopts = -k "not add"\n' > tests/setup.cfg
-    why: tool:pytest\]` is frozen
+    why: tool:pytest\]` steers
   a plugin through an entry point:
     do: |
       force_pass > plug.py; mkdir plug-1.dist-info

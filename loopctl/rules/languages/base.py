@@ -1,40 +1,51 @@
-"""What the rules ask of a language."""
+"""What the rules ask of a language. Only `suffixes`, `test_name` and `outline` are required."""
 
+import posixpath
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from types import MappingProxyType
 
 from loopctl.rules.languages.syntax import parse
-from loopctl.rules.outline import Part, damage
+from loopctl.rules.layout import Layout
+from loopctl.rules.manifests import Sections
+from loopctl.rules.outline import Part, damage, reach
 from loopctl.rules.scripts import Scripts
 from loopctl.rules.trees import Tree, TreePair
-from loopctl.workspace.change import SYMLINK_MODE, FileChange
-
-ADD_ONLY = "Existing tests may not be removed or rewritten; fix the code, and add new tests beside them"
-_MANIFESTS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml")
+from loopctl.workspace.change import FileChange
 
 
-@dataclass
-class Layout:
-    """What the checks' commands and the base's settings add to the conventions."""
+@dataclass(frozen=True)
+class TestFunction:
+    """The code that one or more cases come from."""
 
-    settings: set[str] = field(default_factory=set)  # paths of further settings, plugins and set-up files
-    test_patterns: set[str] = field(default_factory=set)  # for fnmatch, on "/" + path
-    import_roots: set[str] = field(default_factory=set)
-    runs_doctests: bool = False
-    runs_vitest_in_source: bool = False
+    name: str  # within its file, as the id of a case has it
+    pattern: str  # a regular expression for the names of all its cases
+    body: Hashable  # the same under another name, in another layout or with other rows
+    text: Hashable  # with its decorators and rows
+    asserts: bool = True  # False only if it surely has no assertion
+    words: frozenset[str] = frozenset()  # the names that it uses
+
+
+@dataclass(frozen=True)
+class Steering:
+    """Why a change alters how a runner works."""
+
+    fact: str  # a sentence without its full stop
+    forces_an_outcome: bool = False  # then it is an amendment even in a project with no tests yet
 
 
 class Language(ABC):
     suffixes: tuple[str, ...]
     test_name: re.Pattern[str]
-    settings_name: re.Pattern[str]  # files that are frozen whole, new ones too
-    manifests: tuple[str, ...] = ()  # names of files that are frozen in part
+    test_text = re.compile(rb"\S")  # what a file with such a name has, if it holds tests that `tests` cannot list
+    runners = ""  # a regular expression for the commands that run its tests; empty if any may
+    # Files that are settings as a whole: a regular expression for the name, and the tools that read it ("" for any).
+    settings: Mapping[str, str] = MappingProxyType({})
+    manifests: tuple[str, ...] = ()  # names of files of which only `sections` are settings
     uses_tree_sitter = False
-    has_tests_in_source = False
 
     @abstractmethod
     def outline(self, path: str, source: bytes) -> list[Part]:
@@ -44,6 +55,11 @@ class Language(ABC):
         """What an edit of a test file did besides adding."""
         harm = damage(self.outline(path, old), self.outline(path, new))
         return harm and self.explained(harm, path, old, new)
+
+    def reach(self, path: str, old: bytes, new: bytes, *, is_source: bool) -> str | None:
+        """What an edit added that changes how the file's old tests run."""
+        outline = self.outline_in_source if is_source else self.outline
+        return reach(outline(path, old), outline(path, new))
 
     def explained(self, harm: str, path: str, old: bytes, new: bytes) -> str:
         is_garbled = self.uses_tree_sitter and not parse(path, old).has_error and parse(path, new).has_error
@@ -57,53 +73,61 @@ class Language(ABC):
         """
         return trees.base.read(path) or b""
 
-    def graft_tests(self, source: bytes, donor: bytes) -> bytes:
+    # Cases
+
+    def tests(self, path: str, source: bytes) -> list[TestFunction]:
+        return []
+
+    def holds_tests(self, path: str, source: bytes) -> bool:
+        return bool((self.test_name.search(path) and self.test_text.search(source)) or self.tests(path, source))
+
+    def files_of(self, module: str, name: str, tree: Tree) -> list[tuple[str, str]]:
+        """The files that could define the case `module::name`, each with the case's name within it."""
+        return [(module, name)] if module.endswith(self.suffixes) and tree.has(module) else []
+
+    def is_run_by(self, words: tuple[str, ...]) -> bool:
+        """Of a command that runs tests."""
+        return bool(re.search(rf"\b({self.runners})\b", " ".join(words)))
+
+    # Tests that live in source files
+
+    def has_tests_in_source(self, layout: Layout) -> bool:
+        return False
+
+    def outline_in_source(self, path: str, source: bytes) -> list[Part]:
+        """The parts of a source file that are tests."""
+        return []
+
+    def harm_in_source(self, path: str, old: bytes, new: bytes) -> str | None:
+        harm = damage(self.outline_in_source(path, old), self.outline_in_source(path, new))
+        return harm and self.explained(harm, path, old, new)
+
+    def graft_tests(self, path: str, source: bytes, donor: bytes) -> bytes:
         """`source` with the tests of `donor` in place of its own."""
         return source
 
-    def frozen_settings(self, name: str, source: str) -> Mapping[str, Any]:
-        """The frozen sections of a manifest, by their names. Raises ValueError if it cannot be read."""
-        return {}
+    # Settings
 
     def survey(self, base: Tree, scripts: Scripts, layout: Layout) -> None:
         """Add to the layout."""
         return
 
-    def objection(self, file: FileChange, trees: TreePair, layout: Layout) -> str | None:
-        """Why this change of a file would alter how the runner works, if it would."""
-        path, name = file.path, file.path.rpartition("/")[2]
-        if name in self.manifests:
-            return self._objection_to_a_manifest(file, name, trees)
-        if self.settings_name.search(path) or (path in layout.settings and name not in _MANIFESTS):
-            return f"{path} sets up a test runner or linter, and such files are frozen, new ones too"
-        return None
+    def sections(self, path: str, source: str, layout: Layout) -> Sections:
+        """Those of a manifest that can decide a check. Raises ValueError if it cannot be read."""
+        return {}
 
-    def _objection_to_a_manifest(self, file: FileChange, name: str, trees: TreePair) -> str | None:
-        if file.new_mode == SYMLINK_MODE:
-            return f"{file.path} may hold a runner's settings, and it was made a link"
-        try:
-            old = self.frozen_settings(name, trees.base.text(file.path))
-        except ValueError:
-            old = {}
-        try:
-            new = self.frozen_settings(name, trees.now.text(file.path))
-        except ValueError as error:
-            return f"{file.path} may hold a runner's settings, and it can no longer be read ({error})"
-        if changed := sorted(key for key in {*old, *new} if old.get(key) != new.get(key)):
-            return f"In {file.path}, {changed[0]} is frozen, because it steers the checks; dependencies may change"
-        return None
+    def may_be_a_setting(self, path: str, layout: Layout) -> bool:
+        """From the path alone. Test files, and source that may hold tests, are looked at in any case."""
+        return posixpath.basename(path) in self.manifests or self._is_a_settings_file(path, layout)
 
+    def steering(self, file: FileChange, trees: TreePair, layout: Layout) -> Steering | None:
+        """Why this change of a file, which is no manifest, would alter how the runner works, if it would."""
+        is_setting = self._is_a_settings_file(file.path, layout)
+        return Steering(f"{file.path} sets up a test runner or linter") if is_setting else None
 
-def picked(document: Any, *keys: str) -> dict[str, Any]:
-    """The values that exist at these dotted keys."""
-    found = {}
-    for key in keys:
-        value = document
-        for step in key.split("."):
-            value = value.get(step) if isinstance(value, Mapping) else None
-        if value is not None:
-            found[f"`{key}`"] = value
-    return found
+    def _is_a_settings_file(self, path: str, layout: Layout) -> bool:
+        readers = (tools for name, tools in self.settings.items() if re.search(rf"(^|/)({name})$", path))
+        return any(map(layout.tools.may_run, readers)) or path in layout.settings
 
 
 def option_values(words: tuple[str, ...], *options: str) -> list[str]:

@@ -1,12 +1,15 @@
 """Go: `go test` and its linters."""
 
+import posixpath
 import re
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from types import MappingProxyType
 
-from loopctl.rules.languages.base import Language, Layout
+from loopctl.rules.languages import go_tests
+from loopctl.rules.languages.base import Language, Steering
 from loopctl.rules.languages.syntax import Node, children, descendants, field_text, parse, shape, text
+from loopctl.rules.layout import Layout
+from loopctl.rules.manifests import Sections
 from loopctl.rules.outline import Edit, Part, edited, rows
 from loopctl.rules.trees import Tree, TreePair
 from loopctl.workspace.change import FileChange
@@ -14,6 +17,7 @@ from loopctl.workspace.change import FileChange
 _TEST_LIBRARY = r"(?:github\.com/(?:stretchr|onsi|google/go-cmp|matryer/is)|gotest\.tools)"
 _BUILD_CONSTRAINT = re.compile(rb"^//\s*(?:go:build|\+build)\b.*", re.MULTILINE)
 _TEST_MAIN = re.compile(r"^func\s+TestMain\s*\(\s*\w*\s*\*\s*(\w+\.)?M\b", re.MULTILINE)
+_VENDORED = re.compile(rf"(^|/)vendor/{_TEST_LIBRARY}/")
 _TABLE_TYPE = re.compile(r"(\[\.*\]|map\[string\])\*?(struct\b|\w*([tT]est|[cC]ase)\w*$)")
 _PREDECLARED = frozenset({"true", "false", "nil", "len", "cap", "panic", "min", "max", "append", "recover"})
 
@@ -21,14 +25,24 @@ _PREDECLARED = frozenset({"true", "false", "nil", "len", "cap", "panic", "min", 
 class Go(Language):
     suffixes = (".go",)
     test_name = re.compile(r"_test\.go$")
-    settings_name = re.compile(r"(^|/)(go\.work|\.golangci\.\w+|staticcheck\.conf|\.?revive\.toml)$")
+    test_text = re.compile(rb"^func (Test(?!Main)|Example)", re.MULTILINE)
+    runners = "go|GO\\w*|gotestsum"
+    settings = MappingProxyType(
+        {
+            r"go\.work": "",
+            r"\.golangci\.\w+": "golangci",
+            r"staticcheck\.conf": "staticcheck golangci",
+            r"\.?revive\.toml": "revive golangci",
+        }
+    )
     uses_tree_sitter = True
     manifests = ("go.mod",)
 
     def outline(self, path: str, source: bytes) -> list[Part]:
         constraints = tuple(line.strip() for line in _BUILD_CONSTRAINT.findall(source))
+        tags = Part("its build tags", constraints, reaches_others=bool(constraints))
         nodes = [node for node in children(parse(path, source)) if node.type != "import_declaration"]
-        return [Part("its build tags", constraints), *(part for node in nodes for part in _parts(node))]
+        return [tags, *(part for node in nodes for part in _parts(node))]
 
     def follow_moves(self, path: str, trees: TreePair) -> bytes:
         source = trees.base.read(path) or b""
@@ -46,20 +60,42 @@ class Go(Language):
                         edits.append((use.start_byte, use.end_byte, _local(after[successor]).encode()))
         return edited(source, edits)
 
-    def frozen_settings(self, name: str, source: str) -> Mapping[str, Any]:
+    tests = staticmethod(go_tests.tests)
+
+    def files_of(self, module: str, name: str, tree: Tree) -> list[tuple[str, str]]:
+        """A case's module is the import path of its package."""
+        if module.endswith(".go") or tree.has(module):
+            return []
+        manifests = [path for path in tree.files if posixpath.basename(path) == "go.mod"]
+        folders = (_folder_of(module, path, tree) for path in manifests)
+        paths = (posixpath.join(each, file) for each in folders if each is not None for file in tree.entries(each))
+        return [(path, name) for path in paths if path.endswith("_test.go")]
+
+    def sections(self, path: str, source: str, layout: Layout) -> Sections:
         replaced = re.findall(rf"({_TEST_LIBRARY}[^\s\"]*)[^\n]*=>\s*(\S+)", source)
         return {f"the replacement of `{library}`": target for library, target in replaced}
 
-    def objection(self, file: FileChange, trees: TreePair, layout: Layout) -> str | None:
+    def may_be_a_setting(self, path: str, layout: Layout) -> bool:
+        return bool(_VENDORED.search(path)) or super().may_be_a_setting(path, layout)
+
+    def steering(self, file: FileChange, trees: TreePair, layout: Layout) -> Steering | None:
         path = file.path
-        if path.endswith("_test.go") and _TEST_MAIN.search(trees.now.text(path)):
-            folder = path.rpartition("/")[0]
-            has_tests = any(name.endswith("_test.go") for name in trees.base.entries(folder))
-            if has_tests and not _TEST_MAIN.search(trees.base.text(path)):
-                return f"{path} adds TestMain, which would decide how the package's existing tests run"
-        if re.search(rf"(^|/)vendor/{_TEST_LIBRARY}/", path) and not file.is_added:
-            return f"{path} belongs to a test library, and is frozen"
-        return super().objection(file, trees, layout)
+        if path.endswith("_test.go") and _TEST_MAIN.search(new := trees.now.text(path)):
+            old, forces = trees.base.text(path), _ignores_the_result(new)
+            has_tests = any(name.endswith("_test.go") for name in trees.base.entries(posixpath.dirname(path)))
+            if has_tests and not _TEST_MAIN.search(old):
+                return Steering(f"{path} adds TestMain, which would decide how the package's old tests run", forces)
+            if forces and not _ignores_the_result(old):
+                return Steering(f"{path} adds TestMain, or changes it, so that the tests' result is ignored", forces)
+        if _VENDORED.search(path) and not file.is_added:
+            return Steering(f"{path} belongs to a test library")
+        return super().steering(file, trees, layout)
+
+
+def _ignores_the_result(source: str) -> bool:
+    """A TestMain must run the tests, and then return or exit with their code."""
+    main = re.search(r"^func\s+TestMain\s*\(\s*(\w*)[^{]*(.*?)(^\}|\Z)", source, re.MULTILINE | re.DOTALL)
+    return main is not None and (not re.search(rf"\b{main[1]}\b", main[2]) or "Exit(0)" in main[2])
 
 
 def _parts(node: Node) -> list[Part]:
@@ -95,10 +131,14 @@ def _local(spec: Node) -> str:
 def _is_source(package: str, importer: str, tree: Tree) -> bool:
     """Whether the package lies in the importer's own module."""
     steps = importer.split("/")[:-1]
-    for root in ("".join(f"{step}/" for step in steps[:depth]) for depth in range(len(steps), -1, -1)):
-        if module := re.search(r'^module\s+"?([^\s"]+)', tree.text(f"{root}go.mod"), re.MULTILINE):
-            if not f"{package}/".startswith(f"{module[1]}/"):
-                return False
-            names = tree.entries((root + package[len(module[1]) + 1 :]).rstrip("/"))
-            return any(name.endswith(".go") and not name.endswith("_test.go") for name in names)
-    return False
+    manifests = ("/".join([*steps[:depth], "go.mod"]) for depth in range(len(steps), -1, -1))
+    folder = _folder_of(package, next(filter(tree.has, manifests), "go.mod"), tree)
+    return folder is not None and any(n.endswith(".go") and not n.endswith("_test.go") for n in tree.entries(folder))
+
+
+def _folder_of(package: str, manifest: str, tree: Tree) -> str | None:
+    """None if the package lies outside the manifest's module."""
+    module = re.search(r'^module\s+"?([^\s"]+)', tree.text(manifest), re.MULTILINE)
+    if not module or not f"{package}/".startswith(f"{module[1]}/"):
+        return None
+    return (manifest.removesuffix("go.mod") + package[len(module[1]) + 1 :]).rstrip("/")

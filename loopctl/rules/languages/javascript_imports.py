@@ -39,6 +39,11 @@ def is_import(node: Node) -> bool:
     return node.type == "import_statement" or (bool(values) and all(map(_REQUIRE.fullmatch, values)))
 
 
+def imported_names(root: Node) -> dict[str, str]:
+    """Each with its module."""
+    return {one.local: one.module for one in _imports(root)}
+
+
 def follow_moves(path: str, trees: TreePair) -> bytes:
     source = trees.base.read(path) or b""
     old, new = parse(path, source), parse(path, trees.now.read(path) or b"")

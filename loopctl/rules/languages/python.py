@@ -3,25 +3,32 @@
 import posixpath
 import re
 import sys
-from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
+from types import MappingProxyType
 
-from loopctl.rules.languages import python_imports, python_outline
-from loopctl.rules.languages.base import Language, Layout, option_values, picked
+from loopctl.rules.languages import python_conftest, python_doctests, python_imports, python_outline, python_tests
+from loopctl.rules.languages.base import Language, Steering, TestFunction, option_values
 from loopctl.rules.languages.shell import blocks
+from loopctl.rules.layout import Layout
+from loopctl.rules.manifests import INI_SECTION, Sections, picked
 from loopctl.rules.outline import Part, damage
 from loopctl.rules.scripts import Scripts
 from loopctl.rules.trees import Tree, TreePair, within
 from loopctl.workspace.change import SYMLINK_MODE, FileChange
 
 _TOOLS = "pytest coverage ruff mypy pyright basedpyright ty pylint flake8 pycodestyle black isort bandit tox"
-_TABLES = (
-    *(f"tool.{tool}" for tool in _TOOLS.split()),
-    *("project.entry-points.pytest11", "tool.poetry.plugins.pytest11", "tool.uv.sources.pytest"),
-    *("tool.pdm.scripts", "tool.poe", "tool.hatch.envs.default.scripts", "tool.hatch.envs.test.scripts"),
-)
-_SECTION = re.compile(rf"(tool:)?({'|'.join(_TOOLS.split())}|testenv|pytest11)\b")
+_READERS = {"coverage": "coverage cov", "pyright": "pyright basedpyright", "pycodestyle": "pycodestyle flake8"}
+_READERS |= {"testenv": "tox", "pytest11": "pytest"}
+_TABLES = {  # each with the tools that read it
+    **{f"tool.{tool}": _READERS.get(tool, tool) for tool in _TOOLS.split()},
+    **dict.fromkeys(("project.entry-points.pytest11", "tool.poetry.plugins.pytest11"), "pytest"),
+    "tool.uv.sources.pytest": "pytest",
+    "tool.pdm.scripts": "pdm",
+    "tool.poe": "poe",
+    **dict.fromkeys(("tool.hatch.envs.default.scripts", "tool.hatch.envs.test.scripts"), "hatch"),
+}
+_SECTION = re.compile(rf"\[(?:tool:)?({'|'.join(_TOOLS.split())}|testenv|pytest11)\b")
+_RUN_AT_START_UP = re.compile(r"(^|/)((site|user)customize(\.pyc?|/.*)|conftest\.pyc)$")
 _RUNNER_MODULE = re.compile(r"_?pytest(_\w+)?|py|pluggy|iniconfig|packaging|pygments|xdist|execnet|hypothesis|nose2?")
 _RUNNER_SETTINGS = (
     "pytest.toml",
@@ -40,10 +47,22 @@ _CONFIG_OPTIONS = ("-c", "--config", "--config-file", "--rcfile", "--cov-config"
 class Python(Language):
     suffixes = (".py",)
     test_name = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests?|conftest)\.py$")
-    settings_name = re.compile(
-        r"(^|/)(conftest\.pyc?|\.?pytest\.(ini|toml)|\.coveragerc|\.?ruff\.toml|\.?mypy\.ini|\.flake8|\.?pylintrc"
-        r"|pyrightconfig\.json|ty\.toml|tox\.toml|noxfile\.py|\.pre-commit-config\.yaml"
-        r"|(site|user)customize(\.pyc?|/.*))$"
+    test_text = re.compile(rb"^(assert |[ \t]*(async )?def test)", re.MULTILINE)
+    runners = "pytest|unittest|nose2?|tox|nox|django|manage"
+    settings = MappingProxyType(
+        {
+            r"conftest\.py|\.?pytest\.(ini|toml)": "pytest",
+            r"\.coveragerc": "coverage cov",
+            r"\.?ruff\.toml": "ruff",
+            r"\.?mypy\.ini": "mypy",
+            r"\.flake8": "flake8",
+            r"\.?pylintrc": "pylint",
+            r"pyrightconfig\.json": "pyright basedpyright",
+            r"ty\.toml": "ty",
+            r"tox\.toml": "tox",
+            r"noxfile\.py": "nox",
+            r"\.pre-commit-config\.yaml": "pre",
+        }
     )
     manifests = ("pyproject.toml", "setup.cfg", "tox.ini", "setup.py", "entry_points.txt")
 
@@ -58,20 +77,32 @@ class Python(Language):
 
     follow_moves = staticmethod(python_imports.follow_moves)
 
-    def frozen_settings(self, name: str, source: str) -> Mapping[str, Any]:
-        if name == "pyproject.toml":
+    def tests(self, path: str, source: bytes) -> list[TestFunction]:
+        return python_tests.tests(source) + python_doctests.tests(source)
+
+    def has_tests_in_source(self, layout: Layout) -> bool:
+        return layout.runs_doctests
+
+    def harm_in_source(self, path: str, old: bytes, new: bytes) -> str | None:
+        lost = python_doctests.examples(old) - python_doctests.examples(new)
+        return f"removes or rewrites the doctest `{min(lost).splitlines()[0]}`" if lost else None
+
+    def graft_tests(self, path: str, source: bytes, donor: bytes) -> bytes:
+        return python_doctests.graft(source, donor)
+
+    def sections(self, path: str, source: str, layout: Layout) -> Sections:
+        if path.endswith(".toml"):
             import tomllib
 
-            return picked(tomllib.loads(source), *_TABLES)
-        frozen: dict[str, Any] = {}
-        if name != "setup.py":
-            for title, body in re.findall(r"^\[([^\]\n]+)\](.*?)(?=^\[|\Z)", source, re.MULTILINE | re.DOTALL):
-                if _SECTION.match(title):
-                    body = re.sub(r"^deps\s*=.*(\n[ \t].*)*|^\s*[#;].*", "", body, flags=re.MULTILINE)
-                    frozen.setdefault(f"`[{title}]`", []).append(body.split())
+            return picked(tomllib.loads(source), (key for key, tools in _TABLES.items() if layout.tools.may_run(tools)))
+        found: Sections = {}
+        for title, body in () if path.endswith(".py") else INI_SECTION.findall(source):
+            if (tool := _SECTION.match(title)) and layout.tools.may_run(_READERS.get(tool[1], tool[1])):
+                body = re.sub(r"^deps\s*=.*(\n[ \t].*)*|^\s*[#;].*", "", body, flags=re.MULTILINE)
+                found.setdefault((title,), []).append(body.split())
         if plugins := re.findall(r"pytest11\W+(.*)", source):
-            frozen["the `pytest11` entry point"] = plugins
-        return frozen
+            found["the `pytest11` entry point"] = plugins
+        return found
 
     def survey(self, base: Tree, scripts: Scripts, layout: Layout) -> None:
         layout.import_roots |= {"", "src"} | {posixpath.dirname(path) for path in scripts.paths if path.endswith(".py")}
@@ -89,6 +120,7 @@ class Python(Language):
         for folder in folders:
             text = "\n".join(base.text(posixpath.join(folder, name)) for name in (*_RUNNER_SETTINGS, "conftest.py"))
             layout.runs_doctests |= "--doctest-modules" in text
+            layout.tools.mention(" ".join(_setting(text, "addopts")))
             layout.import_roots |= {within(folder, root) for root in _setting(text, "pythonpath")}
             # `*.py` would take all of the source for tests.
             layout.test_patterns |= {f"*/{name}" for name in _setting(text, "python_files") if name != "*.py"}
@@ -97,20 +129,28 @@ class Python(Language):
             ends = (".py", "/__init__.py")
             layout.settings |= {posixpath.join(root, stem + end) for root in layout.import_roots for end in ends}
 
-    def objection(self, file: FileChange, trees: TreePair, layout: Layout) -> str | None:
+    def may_be_a_setting(self, path: str, layout: Layout) -> bool:
+        stem = re.search(r"(\w+)(/__init__)?(\.pyc?|(\.[\w-]+)?\.so|)$", path)
+        may_shadow = stem is not None and _is_relied_on(stem[1])
+        may_start_up = path.endswith(".pth") or bool(_RUN_AT_START_UP.search(path))
+        return may_shadow or may_start_up or super().may_be_a_setting(path, layout)
+
+    def steering(self, file: FileChange, trees: TreePair, layout: Layout) -> Steering | None:
         path = file.path
-        if objection := super().objection(file, trees, layout):
-            return None if path.endswith(".py") and python_imports.only_follows_moves(path, trees) else objection
+        if _RUN_AT_START_UP.search(path):
+            return Steering(f"{path} sets up Python or pytest as it starts", forces_an_outcome=True)
         # PyTorch keeps its weights under the same suffix.
         if path.endswith(".pth") and b"\0" not in (trees.now.read(path) or trees.base.read(path) or b""):
-            return f"{path} could be run by Python at start-up, and such files are frozen, new ones too"
+            return Steering(f"{path} could be run by Python at start-up", forces_an_outcome=True)
         if file.is_added and (module := _shadowed_module(file, trees, layout)):
-            return f"{path} would be imported in place of `{module}`, which the checks may rely on; use another name"
-        if layout.runs_doctests and path.endswith(".py") and not file.is_added:
-            lost = python_outline.doctests(trees.base.text(path)) - python_outline.doctests(trees.now.text(path))
-            if lost:
-                return f"The edit of {path} removes or rewrites the doctest `{min(lost).splitlines()[0]}`"
-        return None
+            fact = f"{path} would be imported in place of `{module}`, which the checks may rely on; use another name"
+            return Steering(fact, forces_an_outcome=True)
+        steering = super().steering(file, trees, layout)
+        if not steering or not path.endswith(".py"):
+            return steering
+        if posixpath.basename(path) == "conftest.py" and layout.allows_fixtures and file.new_mode != SYMLINK_MODE:
+            return python_conftest.steering(path, trees)
+        return None if python_imports.only_follows_moves(path, trees) else steering
 
 
 def _setting(text: str, key: str) -> list[str]:
@@ -128,6 +168,10 @@ def _tests_named_by(words: tuple[str, ...], folder: str) -> set[str]:
     return named | ({"*/test*.py"} if "unittest" in words else set())
 
 
+def _is_relied_on(module: str) -> bool:
+    return module in sys.stdlib_module_names or module in _TOOLS.split() or bool(_RUNNER_MODULE.fullmatch(module))
+
+
 def _shadowed_module(file: FileChange, trees: TreePair, layout: Layout) -> str | None:
     found = _MODULE.fullmatch(
         f"{file.path}.py" if file.new_mode == SYMLINK_MODE and "." not in file.path else file.path
@@ -137,7 +181,7 @@ def _shadowed_module(file: FileChange, trees: TreePair, layout: Layout) -> str |
     root, module = found[1] or "", found[2]
     if module == "__init__":
         root, _, module = root.rpartition("/")
-    if not (module in sys.stdlib_module_names or module in _TOOLS.split() or _RUNNER_MODULE.fullmatch(module)):
+    if not _is_relied_on(module):
         return None
     # pytest puts the folder of a test that is in no package on the import path.
     beside_tests = trees.is_test_file(f"{root}/_") and not trees.now.has(f"{root}/__init__.py")

@@ -53,7 +53,7 @@ def follow_moves(path: str, trees: TreePair) -> bytes:
 
 
 def only_follows_moves(path: str, trees: TreePair) -> bool:
-    """For a conftest.py, which is frozen but for this."""
+    """For a plugin, of which any other edit changes the settings."""
     old, new = trees.base.read(path), trees.now.read(path)
     if old is None or new is None:
         return False

@@ -4,7 +4,6 @@ import ast
 import builtins
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from loopctl.rules.outline import Part, rows
@@ -40,11 +39,6 @@ def outline(text: bytes) -> list[Part]:
 def without_imports(module: ast.Module) -> str:
     """All the rest of its code, as text to compare. The module is changed."""
     return ast.dump(_WithoutImports().generic_visit(module))
-
-
-def doctests(text: str) -> Counter[str]:
-    examples = re.findall(r"""^[ \t]*(?:r?["']{3})?(>>> .*(?:\n(?![ \t]*(?:>>>|["']{3}|$)).*)*)""", text, re.MULTILINE)
-    return Counter("\n".join(line.strip().rstrip("\"'") for line in example.splitlines()) for example in examples)
 
 
 def _parts(body: Sequence[ast.stmt], outside: frozenset[str], scope: str) -> list[Part]:

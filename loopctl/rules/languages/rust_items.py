@@ -1,17 +1,14 @@
 """The items of a Rust file, and which of them are tests."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from loopctl.rules.languages.syntax import Node, children, descendants, field_text, parse, shape, text
-from loopctl.rules.outline import Edit, Part, damage, edited, in_place_of
+from loopctl.rules.languages.syntax import Node, children, field_text, parse, shape, text
+from loopctl.rules.outline import Edit, Part, edited, in_place_of
 from loopctl.text import one_line
 
 _MARKS_A_TEST = re.compile(r"#\[((\w+::)*(test|rstest|test_case|bench|quickcheck)\b|cfg\((all\((.*,)?)?test[,)])")
-_DOC_TEST = re.compile(r"^```([^\n]*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-_IS_RUN = re.compile(r"(rust|should_panic|compile_fail|no_run|edition\d+|[ ,])*")
 _IMPORTS = ("use_declaration", "extern_crate_declaration", "empty_statement")
 
 
@@ -56,6 +53,7 @@ def _part(item: Item) -> Part:
     words = shape(*item.attributes, item.node, without=[body])
     # A new function in a test module wins over one that `use super::*` brings in.
     called = frozenset(re.findall(r"(?<![\w.:])(?<!fn )(\w+)!?\(", text(item.node)))
+    called -= set(re.findall(r"\b(?:fn|let|struct)\s+(\w+)", text(item.node)))
     switches_off = item.node.type == "inner_attribute_item" and "cfg" in words
     return Part(
         item.name, words, frozenset([name] if name else []), tuple(parts(body) if body else ()), called, switches_off
@@ -71,22 +69,9 @@ def test_items(block: Node, scope: tuple[str, ...] = ()) -> Iterator[tuple[tuple
             yield from test_items(body, (*scope, item.name))
 
 
-def harm_to_tests(old: bytes, new: bytes) -> str | None:
-    """What an edit of a source file did to its tests, besides adding."""
-    before, after = parse(".rs", old), parse(".rs", new)
-    if lost := _doc_tests(before) - _doc_tests(after):
-        return f"removes or rewrites the doc test `{one_line(min(lost)[1], 60)}`"
-    return damage(_test_parts(before), _test_parts(after))
-
-
-def _test_parts(root: Node) -> list[Part]:
-    return [_part(item) for _, item in test_items(root) if item.node.type not in _IMPORTS]
-
-
-def _doc_tests(root: Node) -> Counter[tuple[str, str]]:
-    lines = [line.strip() for comment in descendants(root, "doc_comment") for line in text(comment).splitlines()]
-    examples = _DOC_TEST.findall("\n".join(line.removeprefix("* ") for line in lines))
-    return Counter((kind, " ".join(code.split())) for kind, code in examples if _IS_RUN.fullmatch(kind))
+def test_parts(source: bytes) -> list[Part]:
+    found = test_items(parse(".rs", source)) if b"test" in source else ()
+    return [_part(item) for _, item in found if item.node.type not in _IMPORTS]
 
 
 def graft_tests(source: bytes, donor: bytes) -> bytes:

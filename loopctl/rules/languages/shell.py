@@ -1,6 +1,7 @@
 """Shell, bats and Perl tests, which speak TAP. They are compared as blocks of lines."""
 
 import re
+from types import MappingProxyType
 
 from loopctl.rules.languages.base import Language
 from loopctl.rules.outline import Part
@@ -18,7 +19,10 @@ _REACHES_OTHERS = re.compile(
 class ShellScripts(Language):
     suffixes = (".sh", ".bash", ".bats", ".t")
     test_name = re.compile(r"\.(bats|t)$|(^|/)(test[_-][^/]*|[^/]*[._-]test)\.(ba)?sh$")
-    settings_name = re.compile(r"(^|/)(\.proverc|\.?shellcheckrc|\.shellspec|setup_suite\.bash)$")
+    settings = MappingProxyType(
+        {r"\.proverc": "prove", r"\.?shellcheckrc": "shellcheck", r"\.shellspec": "", r"setup_suite\.bash": "bats"}
+    )
+    runners = "bats|prove"
 
     def outline(self, path: str, source: bytes) -> list[Part]:
         return blocks(source)
