@@ -12,6 +12,7 @@ from loopctl.journal.runs import RunDir
 from loopctl.process.family import OWNER_MARK, end_leftovers
 from loopctl.process.interrupts import interrupts_deferred
 from loopctl.process.locks import LockHeld, locked
+from loopctl.process.watchdog import ending_leftovers_on_death
 from loopctl.state.events import Started
 from loopctl.state.fold import State
 from loopctl.text import plural
@@ -34,7 +35,7 @@ def stored_session(repository: Repository, folder: RunDir, ports: Ports) -> Iter
         state = read_state(folder.journal)
         with _holding_checkout(repository, state.started), closing(Journal(folder.journal)) as journal:
             run = Run(repository, folder, journal, state, ports)
-            if not state.ending and (count := end_leftovers(_owner(folder))):
+            if not state.ending and (count := end_leftovers(*_owners(folder))):
                 run.notice(f"Ended {plural(count, 'program')} that the killed run had left running.")
             with _marking(folder):
                 yield run
@@ -64,17 +65,20 @@ def _holding_checkout(repository: Repository, started: Started) -> Iterator[None
         yield
 
 
-def _owner(folder: RunDir) -> str:
-    return digest(str(folder.path))[:32]
+def _owners(folder: RunDir) -> tuple[str, str]:
+    """The inode stays when the repository is renamed, and the path when the folder is restored. A copy has neither."""
+    status = folder.path.stat()
+    return f"{folder.id}-{status.st_dev}-{status.st_ino}", digest(str(folder.path))[:32]
 
 
 @contextmanager
 def _marking(folder: RunDir) -> Iterator[None]:
-    """Each child, git too, inherits a mark by which a later runner can find it."""
-    outer = os.environ.get(OWNER_MARK)
-    os.environ[OWNER_MARK] = _owner(folder)
-    try:
-        yield
-    finally:
-        os.environ.pop(OWNER_MARK)
-        os.environ.update({OWNER_MARK: outer} if outer else {})
+    """Each child, git too, inherits a mark by which the watchdog or a later runner can find it."""
+    outer, this_runner = os.environ.get(OWNER_MARK), os.urandom(16).hex()
+    with ending_leftovers_on_death(this_runner):
+        os.environ[OWNER_MARK] = " ".join((*_owners(folder), this_runner))
+        try:
+            yield
+        finally:
+            os.environ.pop(OWNER_MARK)
+            os.environ.update({OWNER_MARK: outer} if outer else {})

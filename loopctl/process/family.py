@@ -7,8 +7,8 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -23,18 +23,32 @@ OWNER_MARK = "LOOPCTL_OWNER"
 GRACE_SECONDS = 2.0
 _PR_SET_CHILD_SUBREAPER = 36
 
-_lock = threading.Lock()
+_lock = threading.RLock()  # a signal's handler may take it too
 _running: dict[int, str] = {}  # a command's pid, which is also its session id, to its mark
 
 
 @cache
 def _adopts_orphans() -> bool:
     """On Linux an orphan becomes our child instead of init's, so none gets out of sight."""
+    return _set_subreaper(True)
+
+
+@contextmanager
+def disowning_orphans() -> Iterator[None]:
+    """For starting a program that must outlive us."""
+    _set_subreaper(False)
+    try:
+        yield
+    finally:
+        _set_subreaper(True)
+
+
+def _set_subreaper(is_on: bool) -> bool:
     if sys.platform != "linux":
         return False
     import ctypes
 
-    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, int(is_on), 0, 0, 0) == 0)
 
 
 def spawn(argv: list[str], env: Mapping[str, str], **options: Any) -> "subprocess.Popen[bytes]":
@@ -57,8 +71,27 @@ def end(child: "subprocess.Popen[bytes]") -> None:
             del _running[child.pid]
 
 
-def end_leftovers(owner: str) -> int:
-    """End what a killed runner left behind. Returns how many processes that was."""
+@contextmanager
+def paused() -> Iterator[None]:
+    """Inside, all our descendants are stopped, and no command starts."""
+    import psutil
+
+    stopped: set[Process] = set()
+    with _lock:
+        try:
+            # One that is not yet stopped may start another.
+            while running := set(psutil.Process().children(recursive=True)) - stopped:
+                stopped |= running
+                for process in running:
+                    _unless_gone(process.suspend)
+            yield
+        finally:
+            for process in stopped:
+                _unless_gone(process.resume)
+
+
+def end_leftovers(*owners: str) -> int:
+    """End what a killed runner left behind, found by any word of its mark. Returns how many processes that was."""
     import psutil
 
     dead = (None, psutil.STATUS_ZOMBIE)
@@ -66,7 +99,7 @@ def end_leftovers(owner: str) -> int:
 
     def find() -> "list[Process]":
         others = [process for process in psutil.process_iter() if process.pid not in ours]
-        marked = [process for process in others if _variable(process, OWNER_MARK) == owner]
+        marked = [process for process in others if {*owners} & {*(_variable(process, OWNER_MARK) or "").split()}]
         sessions = {_session(process) for process in marked if _variable(process, STEP_MARK)} - {None, 0, os.getsid(0)}
         found = {*marked, *(process for process in others if _session(process) in sessions)}
         return [process for process in _with_descendants(list(found)) if _unless_gone(process.status) not in dead]

@@ -5,7 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from loopctl.process import family
+
 TICK_SECONDS = 0.05
+_PAUSING = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+_ENDING_UNLESS_IGNORED = (signal.SIGHUP, signal.SIGQUIT)  # `nohup` ignores the first
 
 _signals: list[int] = []
 _watches: list[Callable[[], bool]] = []
@@ -26,9 +30,11 @@ class OutOfTime(BaseException):
 @contextmanager
 def interrupts_deferred(stop_requested: Callable[[], bool] = lambda: False) -> Iterator[None]:
     """Inside, a signal is only noted, however often it comes, until `raise_if_interrupted` looks."""
-    is_under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    numbers = [signal.SIGINT, signal.SIGTERM, *([] if is_under_nohup else [signal.SIGHUP])]
-    before = {number: signal.signal(number, lambda received, _: _signals.append(received)) for number in numbers}
+    heeded = [n for n in (*_ENDING_UNLESS_IGNORED, *_PAUSING) if signal.getsignal(n) != signal.SIG_IGN]
+    before = {
+        number: signal.signal(number, _pause if number in _PAUSING else lambda received, _: _signals.append(received))
+        for number in (signal.SIGINT, signal.SIGTERM, *heeded)
+    }
     _watches.append(stop_requested)
     try:
         yield
@@ -37,6 +43,19 @@ def interrupts_deferred(stop_requested: Callable[[], bool] = lambda: False) -> I
         _signals.clear()
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def _pause(number: int, _: object) -> None:
+    """Commands have sessions of their own, so the terminal's Ctrl-Z does not reach them."""
+    for each in (handled := [n for n in _PAUSING if signal.getsignal(n) is _pause]):
+        signal.signal(each, lambda *_: None)  # a write to the terminal repeats its signal until we stop
+    try:
+        with family.paused():
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)  # returns once we are continued
+    finally:
+        for each in handled:
+            signal.signal(each, _pause)
 
 
 def raise_if_interrupted() -> None:
