@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from loopctl.rules.violation import Violation
 from loopctl.spec.model import Rules
 from loopctl.text import plural
-from loopctl.workspace.change import MOST_DIFF_BYTES, Change
+from loopctl.workspace.change import Change
 
 
 def violations(rules: Rules, change: Change) -> Iterator[Violation]:
-    if change.is_too_large:
-        text = f"The diff is larger than {MOST_DIFF_BYTES // 10**6} MB, which is more than loopctl checks."
-        yield Violation("max_changed_lines", "", f"{text} Take a smaller step, and leave generated files out.")
+    if change.excess:
+        text = f"{change.excess}, which is more than loopctl checks."
+        yield Violation("max_changed_lines", "", f"{text} Leave large and generated files out of the change.")
     limit = rules.max_changed_lines
     if limit is not None and change.changed_line_count > limit:
         size = plural(change.changed_line_count, "line")
