@@ -60,7 +60,7 @@ def propose(run: Run, slot: int) -> Proposed:
 
 
 def verify(run: Run, attempt: Attempt) -> Judged:
-    evaluation, change = Evaluation(run), Change(run.repository, run.state.head.tree, attempt.tree)
+    evaluation, change = Evaluation(run), Change(run.repository, run.state.head.tree, attempt.tree, run.deadline)
     try:
         verdict, change = _verdict(run, attempt, evaluation, change)
     except (SetupFailed, ServiceFailed) as failure:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from loopctl.agents.base import Call, Reply
 from loopctl.agents.registry import agent_for
+from loopctl.engine.budget_gate import gate_of
 from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.run import Run, RunEnds
 from loopctl.errors import LoopError
@@ -25,13 +26,22 @@ _COMMIT_THE_SCRIPT = (
 )
 
 
+class _MakerRefused(interrupts.OutOfTime):
+    """It ends only the step, so the attempts that were paid for are still measured. `next_step` sees the budget."""
+
+
 def call_agent(
     run: Run, prepared: PreparedCheckout, spec: AgentSpec, role: AgentRole, prompt: str, slot: int = 1
 ) -> tuple[int, Reply]:
     """The call's number and its reply, which is never `rate_limited`."""
     pause: float = _FIRST_WAIT_SECONDS
+    gate, caller = gate_of(run), f"{role} {spec!r}"
     while True:
-        number, reply = _call_once(run, prepared, spec, role, prompt, slot)
+        with gate.turn(caller) as spent:
+            if spent:
+                raise _MakerRefused if role == "maker" else RunEnds(spent)
+            number, reply = _call_once(run, prepared, spec, role, prompt, slot)
+            gate.learn(caller, reply)
         if reply.could_not_start:
             fix = _COMMIT_THE_SCRIPT if spec.command else "`loopctl doctor` checks the agents."
             raise LoopError(f"The agent {spec.label} cannot start: {reply.detail}", fix)
@@ -101,7 +111,7 @@ def _with_budget(run: Run, call: Call) -> Call:
     state = run.state
     sharers = max(state.slots, 1) if call.role == "maker" else 1
     cost = stopping.cost_left_usd(state) or 0
-    tokens = (state.spec.stop.max_tokens or 0) - state.spend.tokens
+    tokens = stopping.tokens_left(state) or 0
     return replace(
         call,
         cost_left_usd=cost / sharers if cost > 0 else None,
