@@ -49,11 +49,9 @@ def _pause(number: int, _: object) -> None:
     """Commands have sessions of their own, so the terminal's Ctrl-Z does not reach them."""
     for each in (handled := [n for n in _PAUSING if signal.getsignal(n) is _pause]):
         signal.signal(each, lambda *_: None)  # a write to the terminal repeats its signal until we stop
-    try:
-        with family.paused():
-            signal.signal(number, signal.SIG_DFL)
-            signal.raise_signal(number)  # returns once we are continued
-    finally:
+    with family.paused():
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)  # returns once we are continued
         for each in handled:
             signal.signal(each, _pause)
 

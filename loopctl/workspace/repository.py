@@ -33,7 +33,10 @@ class Repository:
                 cause = f"{folder.resolve()} is a bare repository or lies inside .git."
                 raise UsageError(cause, "Run loopctl in a checkout, or name one with -C DIR.") from error
             raise
-        root, common_dir = answer.split("\n")
+        root, _, common_dir = answer.partition("\n")
+        if "\n" in common_dir:  # a path has a newline in it
+            root = Git(folder)("rev-parse", "--show-toplevel")
+            common_dir = answer.removeprefix(f"{root}\n")
         return cls(Path(root), Path(common_dir))
 
     @cached_property

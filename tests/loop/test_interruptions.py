@@ -67,7 +67,7 @@ def test_resume_ends_what_a_killed_run_left_and_mends_a_torn_line(project):
     (journal,) = project.run_dir("").glob("*/journal.jsonl")
     with journal.open("ab") as file:
         file.write(b'{"type":"call_fini')
-    assert is_alive(pid)
+    wait_for(lambda: not is_alive(pid))
     assert project.run(CHECK, agent=project.agent(on("a", "b"), name="other")).code == 0, "a new run is not blocked"
     ran = project.loopctl("resume", journal.parent.name, "--json")
     assert (*counts(ran), ran.json["cost_usd"]) == ("success", 2, 2, 0, None)

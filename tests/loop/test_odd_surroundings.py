@@ -7,6 +7,7 @@ from tests.support.project import LOOPCTL
 
 def test_closed_streams_and_an_ascii_locale_leave_the_exit_code_alone(project):
     commit_lamps(project)
+    project.root = project.root.rename(project.tmp / os.fsdecode(b"a\nb\xff"))
     spec = project.spec(CHECK, {"run": "test ü", "role": "guard"}, agent=project.agent(on("a", "b")))
     env = {**project.env, "LC_ALL": "POSIX", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     reader, unread = os.pipe()
