@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _NEWEST_RUNS = 20
+_SHOWN_CHANGES, _SHOWN_DIFF_LINES, _SHOWN_DIFFS_CHARS = 20, 30, 8000
 
 
 @commands.command()
@@ -52,6 +53,8 @@ def show(
     from loopctl.views.lines import screen_for
     from loopctl.views.progress import Progress
     from loopctl.views.result import result_of
+    from loopctl.views.review import review_of, with_diffs
+    from loopctl.views.review_text import print_review
     from loopctl.views.safety import inert_json
     from loopctl.views.summary import overview
 
@@ -66,6 +69,7 @@ def show(
     if as_json:
         print(inert_json(result_of(state, is_active=is_active), indent=2))
     elif not follow:
+        print_review(with_diffs(review_of(state, _SHOWN_CHANGES), here, _SHOWN_DIFF_LINES, _SHOWN_DIFFS_CHARS))
         screen_for(sys.stdout).print(overview(state, branch_status(here, state), is_active=is_active))
 
 

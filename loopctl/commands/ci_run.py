@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from loopctl.commands.resume import decision_on, resume_loop
+from loopctl.commands.answer import Reply, answers_to
+from loopctl.commands.resume import resume_loop
 from loopctl.commands.run import RunRequest, run_loop
 from loopctl.delivery.services import forge_of
 from loopctl.errors import LoopError, UsageError
@@ -18,6 +19,7 @@ from loopctl.journal.runs import run_dir
 from loopctl.lifecycle.load_spec import load_spec
 from loopctl.lifecycle.locate_run import locate_run
 from loopctl.memory.ledger import Ledger, warn
+from loopctl.policy import current
 from loopctl.process.shell import Shell
 from loopctl.spec.model import Spec
 from loopctl.state.fold import State
@@ -48,7 +50,7 @@ class CiJob:
         return load_spec(self.reference, self.params, self.repository.root).spec
 
     def run(self) -> int:
-        """The exit code of the last run that failed. A run that waits has not."""
+        """The exit code of the last run that failed. A run that waits has not, unless it is for a changed test."""
         event = current_event()
         if not event:
             cause = "`ci run` reads the event of a GitHub Actions or GitLab CI job, and this is none."
@@ -61,7 +63,8 @@ class CiJob:
         code = 0
         for state in self._runs(event):
             ending = ending_of(state)
-            code = code if ending.state == "waiting" else exit_code(ending) or code
+            if ending.state != "waiting" or current.has_open_changes(state):
+                code = exit_code(ending) or code
             if ending.state == "interrupted":
                 break
         return code
@@ -95,10 +98,9 @@ class CiJob:
         if (name := read_state(folder.journal).spec.name) != self._spec.name:
             print(inert(f"no_op: The run is one of {name}."), file=sys.stderr)
             return
-        is_answer = event.action != "resume"
-        decision = decision_on(folder, approved=event.action == "approve", reason=event.text) if is_answer else None
+        answers = answers_to(folder, Reply(event.action == "approve", event.text)) if event.action != "resume" else ()
         progress = Progress()
-        yield self._finished(resume_loop(self.repository, folder, {}, progress, decision), progress)
+        yield self._finished(resume_loop(self.repository, folder, {}, progress, answers), progress)
 
     def _resume_due_runs(self) -> Iterator[State]:
         if not any(check.kind == "field" for check in self._spec.all_checks):

@@ -10,7 +10,11 @@ from loopctl.lifecycle.branch_status import branch_status
 from loopctl.state.records import Attempt
 from loopctl.views.report.content import Report, build_report
 from loopctl.views.report.markdown import as_markdown
+from loopctl.views.review import review_of, with_diffs
 from loopctl.workspace.repository import Repository
+
+_DIFF_LINES = 1000
+_ALL_DIFFS_CHARS = 1_000_000
 
 
 def report_of(repository: Repository, folder: RunDir) -> Report:
@@ -22,7 +26,8 @@ def report_of(repository: Repository, folder: RunDir) -> Report:
         except LoopError:
             return None
 
-    return build_report(folder, state, diff_of, branch_status(repository, state), is_active=is_active)
+    review = with_diffs(review_of(state), repository, _DIFF_LINES, _ALL_DIFFS_CHARS)
+    return build_report(folder, state, review, diff_of, branch_status(repository, state), is_active=is_active)
 
 
 def write_report(report: Report, path: Path) -> None:

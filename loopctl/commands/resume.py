@@ -1,10 +1,11 @@
 """`loopctl resume`, `approve` and `reject`: take a stored run up again."""
 
-import os
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from loopctl.commands.answer import Answer, require_still_open
 from loopctl.delivery.route import Route
 from loopctl.engine import closing
 from loopctl.engine.driver import drive
@@ -14,7 +15,6 @@ from loopctl.journal.log import read_state
 from loopctl.journal.runs import RunDir
 from loopctl.lifecycle.finish import finish_run
 from loopctl.lifecycle.inputs import settle_agent
-from loopctl.lifecycle.locate_run import waits_for_a_person
 from loopctl.lifecycle.ports import open_ports
 from loopctl.lifecycle.preflight import obstacle, require_workspace
 from loopctl.lifecycle.session import stored_session
@@ -39,7 +39,7 @@ def resume_loop(
     folder: RunDir,
     overrides: dict[str, Any],
     progress: Progress,
-    decision: Decision | None = None,
+    answers: Sequence[Answer] = (),
     *,
     only_if_due: bool = False,
 ) -> State:
@@ -57,21 +57,20 @@ def resume_loop(
     if only_if_due and not _is_due(state, ledger):
         return state
     shared = SharedRun.known_as(repository, folder.id)
-    with open_ports(route, progress) as ports, stored_session(repository, folder, _answering(ports, decision)) as run:
+    with open_ports(route, progress) as ports, stored_session(repository, folder, _answering(ports, answers)) as run:
+        require_still_open(run.state, answers)
         if _is_over(run.state):
             return run.state
-        _go_on(run, overrides, decision, ledger, shared)
+        _go_on(run, overrides, answers, ledger, shared)
     finish_run(ledger, route, run.state)
     return run.state
 
 
 def _go_on(
-    run: Run, overrides: dict[str, Any], decision: Decision | None, ledger: Ledger, shared: SharedRun | None
+    run: Run, overrides: dict[str, Any], answers: Sequence[Answer], ledger: Ledger, shared: SharedRun | None
 ) -> None:
     repository, state = run.repository, run.state
-    # A parked run may well end without another call, as on a machine that only approves.
-    is_closing = decision.approved if decision else bool(state.conclusion and state.head.confirmed and not overrides)
-    is_closing |= is_undelivered(state) and not (decision or overrides)
+    is_closing = _needs_no_agent(state, overrides, answers)
     _require_resumable(repository, state, may_commit=not is_closing)
     overrides = settle_agent({"agent": state.spec.agent}, overrides)
     with_overrides({"agent": "builtin"}, **overrides)  # a bad value must not reach the journal
@@ -86,7 +85,9 @@ def _go_on(
     if state.started.in_place:
         require_clean_branch(repository)
     spent_by_others = ledger.reserve(state.run, state.spend.known_usd)
-    run.record(events.Resumed(overrides=overrides, spent_today_usd=spent_by_others, work_dir=str(work_dir)))
+    for answer in (answer for answer in answers if answer.question.kind != "human"):
+        run.record(events.QuestionAnswered(answer.question.id, answer.approved, answer.note))
+    run.record(events.Resumed(overrides, spent_by_others, str(work_dir), is_answer=bool(answers)))
     if not is_closing and spent_by_others and (unpriced := ledger.unpriced_today(state.run)):
         run.notice(f"For max_cost_per_day, {charged_in_full(unpriced)}.")
     if not is_closing and (ending := obstacle(repository, state.spec, state.base)):
@@ -108,28 +109,23 @@ def _is_due(state: State, ledger: Ledger) -> bool:
     return state.ending.due is not None and state.ending.due <= time.time()
 
 
-def _answering(ports: Ports, decision: Decision | None) -> Ports:
-    answers = iter([decision])
-    return replace(ports, ask_human=lambda check, state: next(answers, None)) if decision else ports
+def _needs_no_agent(state: State, overrides: dict[str, Any], answers: Sequence[Answer]) -> bool:
+    """A parked run may well end without another call, as on a machine that only approves."""
+    if overrides or not all(answer.approved and answer.question.kind != "task" for answer in answers):
+        return False
+    if answers and state.ending and state.ending.state in ("stalled", "exhausted"):
+        return state.ending.budget != "max_cost_per_day"
+    if state.head.is_refused and not state.conclusion:  # the runner was killed right after a rejection
+        return False
+    return (state.head.confirmed and bool(answers or state.conclusion)) or is_undelivered(state)
 
 
-def decision_on(folder: RunDir, *, approved: bool, reason: str = "", tree: str | None = None) -> Decision:
-    if os.environ.get("LOOP_RUN") and (folder.path.parent / os.environ["LOOP_RUN"]).is_dir():
-        raise UsageError("An agent or a check inside a run cannot answer for a person.", "Use your own terminal.")
-    if not approved and not reason.strip():
-        raise UsageError("A rejection needs a reason.", 'Add --reason "what is wrong"; the agent will read it.')
-    state = read_state(folder.journal)
-    head = state.head
-    if not waits_for_a_person(state):
-        how = f": it has ended in {state.ending.state}" if state.ending and state.ending.state != "waiting" else ""
-        raise UsageError(f"The run {state.run} is not waiting for an approval{how}.", "`loopctl runs` shows which are.")
-    if folder.is_active:
-        cause = f"The run {state.run} is still going, and its question is open at its own terminal."
-        raise UsageError(cause, "Answer there, or press Enter there to park it and then answer here.")
-    if tree and (len(tree) < 7 or not (head.tree.startswith(tree) or head.commit.startswith(tree))):
-        cause = f"The run waits on the tree {head.tree[:12]}, not on {tree}."
-        raise UsageError(cause, f"See what it holds now with `loopctl diff {state.run}`.")
-    return Decision(head.tree, approved, reason.strip())
+def _answering(ports: Ports, answers: Sequence[Answer]) -> Ports:
+    """The engine records the answer to a `human` check itself, when it comes to that check."""
+    decisions = {
+        it.question.subject: Decision(it.tree, it.approved, it.note) for it in answers if it.question.kind == "human"
+    }
+    return replace(ports, ask_human=lambda check, state: decisions.pop(check.name, None)) if decisions else ports
 
 
 def _require_resumable(repository: Repository, state: State, *, may_commit: bool) -> None:

@@ -31,11 +31,12 @@ def notify(repository: Repository, state: State) -> None:
         raise LoopError(f"`deliver.notify` {outcome.how_it_ended}.", one_line(tail(outcome.output, 600), 600))
 
 
-def tell_github_actions(state: State) -> None:
+def tell_github_actions(repository: Repository, state: State) -> None:
     url = state.delivery.url
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         link = f"\nDelivered as <{url}>.\n" if url else ""
-        _append(summary, f"## loopctl: `{state.spec.name}`\n\n{description_of(state, ending_of(state))}{link}\n")
+        description = description_of(repository, state, ending_of(state))
+        _append(summary, f"## loopctl: `{state.spec.name}`\n\n{description}{link}\n")
     if outputs := os.environ.get("GITHUB_OUTPUT"):
         result = result_of(state)
         values = {name: result[name] for name in ("run", "state", "branch", "kept", "cost_usd")} | {"url": url}

@@ -1,5 +1,6 @@
 """Push a run's branch and open its pull request. Doing that twice changes nothing more."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from loopctl.delivery.description import description_of, title_of
@@ -8,6 +9,7 @@ from loopctl.delivery.route import Route
 from loopctl.errors import LoopError
 from loopctl.memory.records import Delivery
 from loopctl.memory.store import MemoryStore
+from loopctl.policy import current
 from loopctl.state.fold import State
 from loopctl.state.records import Delivered, Ending
 from loopctl.workspace.remote import RemoteMoved
@@ -17,28 +19,42 @@ _BEFORE_THE_FIELD = Ending("waiting", "every other check has passed, and the fie
 
 def deliver(route: Route, state: State) -> Delivered:
     own = f"loop/{state.spec.name}/{state.run}"  # not state.branch, which in place is the user's
-    delivery = Delivery(state.spec.deliver.branch or own, route.target_of(state), state.started.item)
+    branch = own if current.is_held_back(state) else state.spec.deliver.branch or own
+    delivery = Delivery(branch, route.target_of(state), state.started.item)
+    ending = state.conclusion or _BEFORE_THE_FIELD
     _push(route, state.head.commit, delivery.branch)
     try:
         if route.forge:
-            pull = _propose(route.forge, state, delivery)
+            pull = _propose(route.forge, state, _proposal(route, state, ending, delivery))
             delivery = replace(delivery, number=pull.number, url=pull.url)
     finally:  # a branch without its pull request counts towards max_open too
         with MemoryStore.of_loop(route.repository, state.spec.name).editing() as memory:
             read = memory.deliveries.get(state.run, delivery).comments_read
             memory.deliveries[state.run] = replace(delivery, comments_read=read)
+    if state.delivery.branch == own != branch:
+        _withdraw(route, own, state.head.commit)
     return Delivered(route.remote.name, delivery.branch, delivery.url)
 
 
 def refresh_description(route: Route, state: State) -> None:
-    """The field answers after delivery, and a reviewer must not be left with `waiting` for a refuted change."""
+    """People and the field answer after delivery, and a reviewer must not be left with `waiting` for refused work."""
     ending = state.ending
     asks_the_field = any(check.kind == "field" for check in state.spec.all_checks)
-    if not (asks_the_field and ending and ending.state != "waiting" and state.delivery.url and route.forge):
+    was_answered = bool(state.questions.by_id) and state.head.delivered_at is None
+    is_stale = was_answered or (asks_the_field and ending and ending.state != "waiting")
+    if not (is_stale and ending and state.delivery.url and route.forge):
         return
     if (pull := route.forge.latest_from(state.delivery.branch)) and pull.is_open:
         delivery = Delivery(state.delivery.branch, route.target_of(state))
-        route.forge.update(pull.number, _proposal(state, ending, delivery))
+        route.forge.update(pull.number, _proposal(route, state, ending, delivery))
+
+
+def _withdraw(route: Route, branch: str, delivered: str) -> None:
+    """Delete the branch that held the work for review, which closes its draft. Not if somebody has added to it."""
+    with suppress(LoopError):
+        tip = route.remote.branches()[0].get(branch)
+        if tip and route.repository.commit_of(tip) and route.repository.is_ancestor(tip, delivered):
+            route.remote.delete(f"refs/heads/{branch}")
 
 
 def _push(route: Route, commit: str, branch: str) -> None:
@@ -55,15 +71,16 @@ def _push(route: Route, commit: str, branch: str) -> None:
             raise LoopError(cause, "Merge the two branches yourself, or start a new run from there.") from error
 
 
-def _proposal(state: State, ending: Ending, delivery: Delivery) -> Proposal:
-    wanted, body = state.spec.deliver, description_of(state, ending)
-    is_draft = wanted.draft or ending.state not in ("success", "improved", "waiting")
+def _proposal(route: Route, state: State, ending: Ending, delivery: Delivery) -> Proposal:
+    wanted, body = state.spec.deliver, description_of(route.repository, state, ending)
+    is_pushed = state.head.delivered_at is not None or not state.ending
+    is_ready = ending.state in ("success", "improved", "waiting") and is_pushed and not current.is_held_back(state)
+    is_draft = wanted.draft or not is_ready
     return Proposal(delivery.branch, delivery.target, title_of(state), body, wanted.labels, is_draft)
 
 
-def _propose(forge: Forge, state: State, delivery: Delivery) -> PullRequest:
-    proposal = _proposal(state, state.conclusion or _BEFORE_THE_FIELD, delivery)
-    earlier = forge.latest_from(delivery.branch)
+def _propose(forge: Forge, state: State, proposal: Proposal) -> PullRequest:
+    earlier = forge.latest_from(proposal.branch)
     if earlier and earlier.is_open:
         return forge.update(earlier.number, proposal)
     if earlier and earlier.head == state.head.commit:  # a person has already merged or closed this very work

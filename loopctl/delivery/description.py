@@ -8,8 +8,13 @@ from loopctl.state.evidence import describe
 from loopctl.state.fold import State
 from loopctl.state.records import Ending
 from loopctl.text import clip, code_span, dollars, duration, fenced, one_line, plural, printable
+from loopctl.views.review import review_of, with_diffs
+from loopctl.views.review_markdown import review_blocks
+from loopctl.workspace.repository import Repository
 
 _MOST_ROWS = 50
+_DIFF_LINES = 150
+_REVIEW_CHARS = 30_000  # GitHub refuses a description of more than 65,536
 # GitLab closes an issue that a description names after such a word, even inside code.
 _CLOSING_WORD = re.compile(r"\b(clos|fix|resolv|implement)(\w*:?\s+(?:issues?\s+)?)(?=\S*#\d|https?://)", re.IGNORECASE)
 
@@ -20,17 +25,18 @@ def title_of(state: State) -> str:
     return redact(one_line(state.spec.deliver.title or _closing_nothing(f"{state.spec.name}: {subject}"), 200))
 
 
-def description_of(state: State, ending: Ending) -> str:
+def description_of(repository: Repository, state: State, ending: Ending) -> str:
     spec, cost = state.spec, state.spend.usd
-    kind = "autonomous" if spec.level <= 2 else "objective" if spec.level == 3 else "assisted"
+    kind = "autonomous" if state.level <= 2 else "objective" if state.level == 3 else "assisted"
     each = f", {dollars(cost / state.kept)} for each kept change" if cost is not None and state.kept else ""
     parts = [
         f"**{ending.state}**: {_code(_without_hidden(ending.reason, state), 500)}",
+        *_review(repository, state),
         "### Goal",
         _block(spec.goal),
         *(["### Work item", _block(state.work_item)] if state.work_item else []),
         "### Checks",
-        f"Level {spec.level}, {LEVELS[spec.level]} ({kind}).",
+        f"Level {state.level}, {LEVELS[state.level]} ({kind}).",
         "\n".join(["| check | role | level | before | after |", "|---|---|---|---|---|", *_check_rows(state)]),
         *(["### Kept changes", "\n".join(_changes(state))] if state.kept else []),
         "### Cost",
@@ -39,6 +45,17 @@ def description_of(state: State, ending: Ending) -> str:
         f"loopctl run {_code(state.run)} of {_code(spec.name)}, from {state.base[:12]} to {state.head.commit[:12]}.",
     ]
     return redact(_closing_nothing("\n\n".join(parts))) + "\n"
+
+
+def _review(repository: Repository, state: State) -> list[str]:
+    review = with_diffs(review_of(state, _MOST_ROWS), repository, _DIFF_LINES, _REVIEW_CHARS // 2)
+    blocks: list[str] = []
+    room = _REVIEW_CHARS
+    for block in review_blocks(review, "###", state.run):
+        if (room := room - len(block)) < 0:
+            return [*blocks, f"The rest does not fit here. See it with `loopctl review {state.run}`."]
+        blocks.append(block)
+    return blocks
 
 
 def _check_rows(state: State) -> list[str]:

@@ -39,7 +39,7 @@ def _chores(ledger: Ledger, route: Route, state: State) -> Iterator[Callable[[],
     if state.spec.deliver.notify or any(name in os.environ for name in RUNNER_FILES):
         from loopctl.delivery.announcing import notify, tell_github_actions
 
-        yield partial(tell_github_actions, state)
+        yield partial(tell_github_actions, route.repository, state)
         yield partial(notify, route.repository, state)
 
 

@@ -6,11 +6,13 @@ from loopctl.errors import LoopError, UsageError
 from loopctl.journal.log import last_event, read_state
 from loopctl.journal.runs import RunDir, find_run, stored_runs
 from loopctl.lifecycle.loop_names import chosen_remote
+from loopctl.memory.ledger import warn
 from loopctl.memory.parked_runs import SharedRun, parked_on
 from loopctl.memory.store import MemoryStore, fetch_memory, remembered_loops
 from loopctl.policy import current
 from loopctl.state.events import Ended
 from loopctl.state.fold import State
+from loopctl.state.questions import Question
 from loopctl.text import listed
 from loopctl.triggers.events import is_on_a_fork
 from loopctl.workspace.git import GitError
@@ -41,36 +43,42 @@ def locate_run(repository: Repository, name: str | None, remote_name: str | None
     return shared.run
 
 
-def run_to_answer(repository: Repository, remote_name: str | None) -> RunDir:
-    """The one run of this clone that waits for a person."""
-    # Another clone may have answered a shared one since, so each is brought up to date first.
-    current = [locate_run(repository, run.id) for run in stored_runs(repository) if _may_be_answered(run)]
-    waiting = list(filter(_may_be_answered, current))
+def run_to_answer(repository: Repository, remote_name: str | None, *, is_for_a_check: bool) -> RunDir:
+    """The one run of this clone that waits for a person. An answer to a `human` check looks for such a check first."""
+    asking = _asking_runs(repository)
+    with_a_check = [run for run, questions in asking if any(question.kind == "human" for question in questions)]
+    waiting = (is_for_a_check and with_a_check) or [run for run, _ in asking]
     if len(waiting) > 1:
         cause = f"Several runs wait for an approval: {listed([run.id for run in waiting], _MOST_LISTED)}."
-        raise UsageError(cause, "Give the id of one. `loopctl diff RUN` shows its work.")
+        raise UsageError(cause, "Give the id of one. `loopctl review RUN` shows its questions.")
     if not waiting:
         cause = "No run in this clone is waiting for an approval."
         raise _refusal(repository, remote_name, cause, "`loopctl runs` shows how each stands.")
     return waiting[0]
 
 
-def waits_for_a_person(state: State) -> bool:
-    head = state.head
-    is_asked = any(
-        check.kind == "human" and check.name not in head.answered for check in current.deferred_checks(state)
-    )
-    return is_asked and head.confirmed and not head.is_refused
+def run_to_review(repository: Repository, remote_name: str | None) -> RunDir:
+    """The newest run that has open questions, or else the newest of all."""
+    asking = [run for run, _ in _asking_runs(repository)]
+    if len(asking) > 1:
+        warn(f"Older runs have open questions too: {listed([run.id for run in asking[:-1]], _MOST_LISTED)}.")
+    return asking[-1] if asking else locate_run(repository, None, remote_name)
 
 
-def _may_be_answered(run: RunDir) -> bool:
+def _asking_runs(repository: Repository) -> list[tuple[RunDir, list[Question]]]:
+    """Oldest first. Another clone may have answered a shared one since, so each is brought up to date."""
+    runs = [locate_run(repository, run.id) for run in stored_runs(repository) if _open_questions(run)]
+    return [(run, questions) for run in runs if (questions := _open_questions(run))]
+
+
+def _open_questions(run: RunDir) -> list[Question]:
     try:
         last = last_event(run.journal)
-        if isinstance(last, Ended) and last.state not in ("waiting", "interrupted", "error"):
-            return False
-        return waits_for_a_person(read_state(run.journal))
+        if isinstance(last, Ended) and last.state in ("success", "improved", "no_op"):
+            return []
+        return current.open_questions(read_state(run.journal))
     except LoopError:
-        return False
+        return []
 
 
 def _refusal(repository: Repository, remote_name: str | None, cause: str, fix: str) -> UsageError:

@@ -1,4 +1,4 @@
-"""Put a level 5 question to the person at the terminal, if there is one."""
+"""Put a question to the person at the terminal, if there is one."""
 
 import os
 import select
@@ -14,24 +14,39 @@ from loopctl.views.progress import Progress
 from loopctl.views.safety import inert
 
 _PATIENCE_SECONDS = 600
-_QUESTION = "Approve? [y]es, [n]o, or Enter to decide later: "
+_YES_OR_NO = "Approve? [y]es, [n]o, or Enter to decide later: "
 
 
 def terminal_question(progress: Progress) -> Callable[[Check, State], Decision | None]:
     def ask(check: Check, state: State) -> Decision | None:
-        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()) or os.environ.get("CI"):
+        if not is_person_here():
             return None
         with progress.paused():
             print(inert(f"\n{check.question}\nSee the change with `loopctl diff {state.run}`."), file=sys.stderr)
-            while (answer := _read_line(_QUESTION).lower()) not in ("y", "yes", "n", "no", ""):
-                print("That is not one of the answers.", file=sys.stderr)
-            if answer in ("y", "yes"):
-                return Decision(state.head.tree, approved=True)
-            if answer in ("n", "no") and (reason := _read_line("What is wrong? The agent will read this: ")):
-                return Decision(state.head.tree, approved=False, reason=reason)
-        return None
+            answer = ask_yes_or_no()
+        return Decision(state.head.tree, *answer) if answer else None
 
     return ask
+
+
+def is_person_here() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()) and not os.environ.get("CI")
+
+
+def ask_yes_or_no() -> tuple[bool, str] | None:
+    """Whether it is approved, and if not, why. None puts it off."""
+    while (answer := _read_line(_YES_OR_NO).lower()) not in ("y", "yes", "n", "no", ""):
+        print("That is not one of the answers.", file=sys.stderr)
+    if answer in ("y", "yes"):
+        return True, ""
+    if answer in ("n", "no") and (reason := _read_line("What is wrong? The agent will read this: ")):
+        return False, reason
+    return None
+
+
+def ask_for_words() -> tuple[bool, str] | None:
+    words = _read_line("Your answer, which the agent will read, or Enter to answer later: ")
+    return (True, words) if words else None
 
 
 def _read_line(prompt: str) -> str:

@@ -139,9 +139,19 @@ def questions(state: State) -> list[Question]:
     return found
 
 
+def open_questions(state: State) -> list[Question]:
+    return [question for question in questions(state) if question.status == "open"]
+
+
 def has_open_changes(state: State) -> bool:
     """Whether the branch has a change that a person is yet to approve, so that it may go no further."""
     return bool(state.questions.open("amendment", "flag"))
+
+
+def is_held_back(state: State) -> bool:
+    """Also where a person has rejected such a change, and the head still has it."""
+    rejected = (it for it in state.questions.by_id.values() if it.status == "rejected" and it.kind != "task")
+    return has_open_changes(state) or (state.head.is_refused and any(rejected))
 
 
 def maker(state: State, slot: int = 1) -> AgentSpec:

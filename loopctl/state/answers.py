@@ -15,6 +15,7 @@ def take_answer(state: "State", event: QuestionAnswered) -> None:
     question, standing, head = state.questions.by_id[event.question], state.standing, state.head
     question.status, question.answer = "approved" if event.approved else "rejected", event.note
     head.delivered_at = None  # the pull request must be told, and the work may now go further
+    state.conclusion = None  # it was reached without this answer
     if question.kind == "task":
         state.task_states[question.subject] = "pending"
     elif event.approved:

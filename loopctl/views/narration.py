@@ -43,6 +43,16 @@ def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Li
             for attempt in reversed(list(latest)):
                 yield from attempt_lines(attempt)
                 yield from _failures(attempt.readings.values() if verbose else ())
+                yield from _amendments(attempt, state)
+        case events.Staged():
+            yield Line("goal tests", f"{listed(list(event.cases) or list(state.standing.goal_files))} must pass")
+        case events.QuestionAnswered():
+            subject = state.questions.by_id[event.question].subject
+            words = f"{event.question}, {subject}" + (f": {clip(event.note, 300)}" if event.note else "")
+            yield Line("approved", words, "good") if event.approved else Line("rejected", words, "bad")
+        case events.TaskEnded() if event.state == "blocked":
+            asked = state.questions.open("task")[-1]
+            yield Line("task blocked", f"{event.task}, question {asked.id}: {clip(asked.reason, 300)}", "warning")
         case events.Confirmed() if event.ok:
             rounds = f", {event.rounds} times in a row" if event.rounds > 1 else ""
             yield Line("confirmed", f"{event.commit[:8]} in a fresh checkout{rounds}", "good")
@@ -103,7 +113,7 @@ def header(state: State) -> Iterator[Line]:
     yield Line("goal", safe(spec.goal, 200))
     yield Line("agent", "; ".join(roles))
     claim = "; success also needs the agent's claim" if spec.stop.until == "done" else ""
-    yield Line("level", wording.level_of(spec.level).removeprefix("level ") + claim)
+    yield Line("level", wording.level_of(state.level).removeprefix("level ") + claim)
     yield Line("limits", _limits(state))
     yield Line("frozen", "; ".join(state.started.frozen) or "nothing")
     if hidden := [check.name for check in spec.all_checks if check.hidden]:
@@ -139,6 +149,14 @@ def attempt_lines(attempt: Attempt) -> Iterator[Line]:
         yield Line("", clip(attempt.reason, 600), "aside")
     if attempt.status == "error" and attempt.changed_anything:
         yield Line("", f"the agent's call failed: {clip(attempt.detail, 300)}", "aside")
+
+
+def _amendments(attempt: Attempt, state: State) -> Iterator[Line]:
+    asked = {question.subject: question.id for question in state.questions.open("amendment")}
+    for change in attempt.test_changes if attempt.outcome == "kept" else ():
+        if change.kind == "amendment":
+            question = f", question {asked[change.path]}" if change.path in asked else ""
+            yield Line("amended", f"{change.path}{question}: {clip(change.reason, 300)}", "warning")
 
 
 def destination(delivery: Delivered) -> str:

@@ -27,10 +27,15 @@ def print_patch(patch: bytes) -> None:
             sys.stdout.buffer.write(patch)
             return
         print("Parts of this patch were made harmless. Redirect it to a file for the exact bytes.", file=sys.stderr)
-    text = inert(text)
-    if takes_colour(sys.stdout):
-        text = "".join(f"\x1b[{_COLOURS.get(kind, '0')}m{line}\x1b[0m\n" for kind, line in classified(text))
-    sys.stdout.write(text)
+    sys.stdout.write(readable(text))
+
+
+def readable(patch: str) -> str:
+    """Harmless, and in colour if stdout takes it."""
+    text = inert(patch)
+    if not takes_colour(sys.stdout):
+        return text
+    return "".join(f"\x1b[{_COLOURS.get(kind, '0')}m{line}\x1b[0m\n" for kind, line in classified(text))
 
 
 def _is_a_file() -> bool:

@@ -12,6 +12,7 @@ from loopctl.state.evidence import describe, lower_is_better, score
 from loopctl.state.fold import State
 from loopctl.state.reading import Reading
 from loopctl.state.records import Ending
+from loopctl.views.review import ordered_changes, shown_cases
 
 EXIT_CODES = {
     "success": 0,
@@ -40,6 +41,13 @@ def result_of(state: State, *, is_active: bool = False) -> dict[str, Any]:
     figures = structs.asdict(totals(state, ending))
     texts = {
         "reason": ending.reason,
+        "questions": [
+            {"id": it.id, "kind": it.kind, "text": it.text, "status": it.status} for it in current.questions(state)
+        ],
+        "test_changes": [
+            {"path": it.path, "kind": it.kind, "cases": list(shown_cases(state, it.cases)), "reason": it.reason}
+            for it in ordered_changes(state)
+        ],
         "checks": [_check(state, check) for check in current.all_checks(state)],
         "sealed": [_sealed(state, check) for check in current.sealed_checks(state) if check.name in state.baseline],
         "tasks": [{"name": name, "state": task_state} for name, task_state in state.task_states.items()],
@@ -53,7 +61,7 @@ def result_of(state: State, *, is_active: bool = False) -> dict[str, Any]:
         "state": ending.state,
         "reason": "",
         "level": figures.pop("level"),
-        "rung": LEVELS[state.spec.level],
+        "rung": LEVELS[state.level],
         "completion": figures.pop("completion"),
         "confirmed": state.head.confirmed and not state.head.is_refused,
         "branch": state.branch if state.commits else None,

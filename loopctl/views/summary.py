@@ -16,11 +16,14 @@ from loopctl.views import wording
 from loopctl.views.lines import Line
 from loopctl.views.narration import attempt_lines, destination, header
 from loopctl.views.result import result_of
+from loopctl.views.review import review_of
+from loopctl.views.review_text import answer_commands, review_lines
 from loopctl.views.status import position
 from loopctl.views.wording import Result
 
 _MOST_CHECKS = 12
 _MOST_ATTEMPTS = 30
+_MOST_CHANGES = 8
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,15 @@ class BranchStatus:
 def last_screen(
     state: State, notes: Sequence[str], since: BranchStatus | None, *, quiet: bool = False
 ) -> Iterator[Line]:
-    result = result_of(state)
+    result, review = result_of(state), review_of(state, _MOST_CHANGES)
     if quiet:
         yield from _verdict(result)
+        yield from review_lines(review)
         yield from next_commands(state, result, since)
         return
     yield Line()
+    if review:
+        yield from (*review_lines(review), Line())
     yield from _verdict(result)
     yield from _figures(state, result)
     yield from (Line("note", text, "warning") for text in notes)
@@ -112,6 +118,12 @@ def next_commands(state: State, result: Result, since: BranchStatus | None) -> I
     commands: list[tuple[str, str]] = []
     if now == "running":
         commands += [("watch it", f"loopctl show {run} --follow"), ("stop it", f"loopctl stop {run}")]
+    asked = current.open_questions(state)
+    is_only_a_check = all(question.kind == "human" for question in asked)
+    if not is_only_a_check:
+        commands.append(("questions", f"loopctl review {run}"))
+    elif state.standing.changes:
+        commands.append(("test changes", f"loopctl review {run}"))
     if state.commits:
         commands.append(("review it", f"loopctl diff {run}"))
     if state.reverted and now != "running":
@@ -119,14 +131,16 @@ def next_commands(state: State, result: Result, since: BranchStatus | None) -> I
     if state.commits and not state.started.in_place and now not in ("running", "waiting"):
         if since.is_merged or since.is_branch_gone:
             yield Line("branch", f"{state.branch} is {'merged' if since.is_merged else 'not in this clone'}")
-        else:
+        elif not current.is_held_back(state):
             label = "merge it" if result["completion"] else "keep so far"
             commands.append((label, f"git merge {shlex.quote(state.branch)}"))
+    if not is_only_a_check and now != "running":
+        commands += answer_commands(run, asked)
     if now == "waiting" and result["due"]:
         left = result["due"] - time.time()
         commands.append((f"in {duration(left)}" if left > 0 else "it is due", f"loopctl resume {run}"))
-    elif now == "waiting":
-        commands += [("approve it", f"loopctl approve {run}"), ("or not", f'loopctl reject {run} --reason "..."')]
+    elif now == "waiting" and asked:
+        commands += answer_commands(run, asked) if is_only_a_check else []
     elif _can_go_on(state, result):
         commands += [("give a hint", f'loopctl steer {run} "..."')] if now == "stalled" else []
         budget = state.ending.budget if state.ending else None

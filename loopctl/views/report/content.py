@@ -18,6 +18,7 @@ from loopctl.views.narration import header
 from loopctl.views.report.grid import Grid, grid_of
 from loopctl.views.report.plot import Plot, plots_of
 from loopctl.views.result import result_of
+from loopctl.views.review import Review
 from loopctl.views.summary import BranchStatus, next_commands
 from loopctl.views.wording import Result
 
@@ -42,6 +43,7 @@ class Entry:
 class Report:
     state: State
     result: Result
+    review: Review
     setting: Sequence[Line]
     commands: Sequence[Line]
     plots: Sequence[Plot]
@@ -51,7 +53,9 @@ class Report:
     unlisted: int  # attempts
 
 
-def build_report(folder: RunDir, state: State, diff_of: DiffOf, since: BranchStatus, *, is_active: bool) -> Report:
+def build_report(
+    folder: RunDir, state: State, review: Review, diff_of: DiffOf, since: BranchStatus, *, is_active: bool
+) -> Report:
     result = result_of(state, is_active=is_active)
     attempts = sorted([*state.attempts, *state.in_hand], key=attrgetter("iteration", "slot", "repair"))
     entries = _entries(folder, _chosen(attempts, _MOST_LISTED), diff_of)
@@ -60,6 +64,7 @@ def build_report(folder: RunDir, state: State, diff_of: DiffOf, since: BranchSta
     return Report(
         state,
         result,
+        review,
         [line for line in header(state) if line.label not in ("loop", "goal")],
         [line for line in next_commands(state, result, since) if not line.text.startswith("loopctl report")],
         plots_of(state),

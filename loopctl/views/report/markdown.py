@@ -10,6 +10,7 @@ from loopctl.views.narration import destination
 from loopctl.views.report.content import Entry, Report
 from loopctl.views.report.grid import Grid
 from loopctl.views.report.plot import Plot
+from loopctl.views.review_markdown import review_blocks
 from loopctl.views.safety import inert
 
 MARKS = {"pass": "✓", "fail": "✗", "broken": "!", "skip": "s", "absent": "-", "unread": "·"}
@@ -33,6 +34,8 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"# {_code(result['name'])}: {result['state']}" + (
         f" ({wording.standing(result)})" if result["completion"] else ""
     )
+    if report.review:
+        yield from (*review_blocks(report.review, "##", state.run), "## The run")
     facts = [
         ("reason", _code(result["reason"], 1000)),
         ("evidence", wording.evidence(result)),
