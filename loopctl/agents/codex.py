@@ -1,6 +1,9 @@
 """The Codex CLI, through `codex exec`."""
 
 import re
+import shutil
+import sys
+import tempfile
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -10,18 +13,25 @@ from loopctl.agents.events import AgentEvent, CallFailure, Events, Spending, ref
 from loopctl.agents.headless import HeadlessAgent, settings_folder
 from loopctl.agents.prices import Usage, price, why_unpriced
 from loopctl.agents.session_file import SessionFile
+from loopctl.errors import LoopError
 from loopctl.process.shell import Shell
 from loopctl.spec.model import AgentSpec
+from loopctl.text import one_line
 
 _TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
 _HTTP_STATUS = re.compile(r"\bstatus:? (\d{3})\b")
 _HTTP_STATUS_OF = {
     "quota exceeded": 402,
-    "hit your usage limit": 429,
+    "out of credits": 402,
+    "spend cap": 402,
+    "credit limit": 402,
+    "hit your usage limit": 429,  # before the next, since it may advise that too
+    "upgrade to plus": 402,
     "rate limit": 429,
     "sign in again": 401,
     "missing environment variable": 401,
 }
+_NO_SANDBOX = {"danger-full-access", "--yolo", "--dangerously-bypass-approvals-and-sandbox"}
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
 
 
@@ -92,6 +102,24 @@ def _can_confine_itself(shell: Shell) -> bool:
     return not shell.wrapper or shell.run(nested, timeout_seconds=30).ok
 
 
+def require_codex_sandbox(shell: Shell) -> None:
+    """Without user namespaces each of its commands and edits fails, and yet the call is paid for and exits 0."""
+    if sys.platform != "linux":
+        return
+    has_bwrap = shutil.which("bwrap", path=shell.env.get("PATH"))
+    bwrap = ["bwrap", "--unshare-user", "--unshare-net", "--ro-bind", "/", "/"]
+    if shell.run([*(bwrap if has_bwrap else ["unshare", "-Urn"]), "true"], timeout_seconds=30).ok:
+        return
+    with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:  # it may have another way, so it has the last word
+        trial = Shell(Path(folder), shell.env).run(["codex", "sandbox", "--", "true"], timeout_seconds=60)
+    if not trial.ok and (said := re.search(r"bwrap: .*", trial.output)):
+        raise LoopError(
+            f"codex cannot start its sandbox here, so it could change nothing: {one_line(said[0])}",
+            "Allow user namespaces (on Ubuntu: `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`), "
+            "or, in a container, give the agent `args: [--sandbox, danger-full-access]`.",
+        )
+
+
 class Codex(HeadlessAgent):
     events = CodexEvents
     permission_flags = (
@@ -102,6 +130,11 @@ class Codex(HeadlessAgent):
         "--yolo",
         "--dangerously-bypass-approvals-and-sandbox",
     )
+
+    def require_ready(self, shell: Shell) -> None:
+        super().require_ready(shell)
+        if not _NO_SANDBOX & {word.rpartition("=")[2] for word in self.spec.args}:
+            require_codex_sandbox(shell.with_env(self.spec.env))
 
     def command_line(self, call: Call) -> list[str]:
         line = ["codex", "exec", "--json", "--skip-git-repo-check", "-c", 'approval_policy="never"']

@@ -20,7 +20,10 @@ from loopctl.text import one_line, plural
 AgentEvent = dict[str, Any]
 
 _SUBJECT_KEYS = ("command", "file_path", "filePath", "pattern", "path", "dir_path", "description")
-_NO_CREDIT = re.compile(r"insufficient_quota|billing_error|credit balance is too low", re.IGNORECASE)
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|billing_error|credit balance is too low|out of credits|spend cap|credit limit", re.IGNORECASE
+)
+_BUSY = re.compile(r"at capacity|capacity is unavailable|high demand|overloaded", re.IGNORECASE)
 _WAIT = re.compile(r"(?:again|retry|reset) (?:in|after) ((?:[\d.]+ ?[a-z]+,? ?)+)", re.IGNORECASE)
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms])", re.IGNORECASE)
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -40,7 +43,7 @@ def refusal(http_status: Any, message: str, *, body: str = "", retry_after: Any 
         return CallFailure(f"the account has no credit or quota left: {detail}", "blocked")
     if http_status in (401, 403):
         return CallFailure(f"the login failed; sign in again or set a valid API key: {detail}", "blocked")
-    if http_status in (429, 529):
+    if http_status in (429, 529) or _BUSY.search(message):
         return CallFailure(detail, "rate_limited", _seconds(retry_after) or _wait_named_in(message))
     return CallFailure(detail)
 

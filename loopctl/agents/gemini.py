@@ -1,6 +1,7 @@
 """The Gemini CLI, headless."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from loopctl.agents.base import Call
@@ -106,6 +107,12 @@ class Gemini(HeadlessAgent):
         if not self.sets_its_own(call.role, *_APPROVAL_FLAGS):
             line += ["--approval-mode", "auto_edit" if is_maker else "default"]
         return line + self.own_arguments(call.role)
+
+    def variables(self, call: Call) -> Mapping[str, str]:
+        """On a sign of GitHub Actions it strips its shell's environment, and its test runs differ from the checks."""
+        env = call.shell.env
+        signs = {"GITHUB_SHA": bool(env.get("GITHUB_SHA")), "SURFACE": env.get("SURFACE") == "Github"}
+        return {name: "" for name, is_there in signs.items() if is_there}
 
     def escaped(self, prompt: str) -> str:
         """It takes each @word for a file to paste in, and respaces the text around it."""

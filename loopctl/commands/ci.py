@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -19,12 +20,14 @@ from loopctl.redaction import redact
 from loopctl.spec.agent_table import AGENT_NAMES
 from loopctl.spec.build import build_spec
 from loopctl.spec.overrides import with_overrides
-from loopctl.text import listed, printable
+from loopctl.text import listed, one_line, printable
 from loopctl.triggers.workflows import github, gitlab, manifest, source
 from loopctl.triggers.workflows.document import as_yaml
+from loopctl.triggers.workflows.hand_edits import with_hand_edits
 from loopctl.triggers.workflows.jobs import Loop, Options, agents_of, jobs_for, secret_of
 from loopctl.views.safety import inert
 from loopctl.workspace.address import GitHost
+from loopctl.workspace.remote import Remote
 from loopctl.workspace.repository import Repository
 
 _MARK = "# Written by `loopctl ci"
@@ -36,7 +39,7 @@ def write_workflow(
 ) -> None:
     writer = github if service == "github" else gitlab
     path = Path(output) if output else _default_path(repository, writer.FOLDER, references)
-    old = path.read_text(encoding="utf-8", errors="replace") if output != "-" and path.is_file() else None
+    old = path.read_text(encoding="utf-8-sig", errors="replace") if output != "-" and path.is_file() else None
     recorded = _recorded(old or "")
     options = _effective_options(given, recorded, repository)
     loops = [_loop(repository, reference, options) for reference in references]
@@ -45,7 +48,7 @@ def write_workflow(
         loops = [_loop(repository, reference, options) for reference in references]
     _require_plain(options, loops)
     jobs = jobs_for(loops, options)
-    text = _header(service, options) + as_yaml(writer.workflow(jobs, options))
+    text = _text(service, options, writer.workflow(jobs, options), path, old or "")
     packages = sorted({package for job in jobs for package in job.packages})
     agents = repository.root / writer.AGENTS / "package.json"
     pins = manifest.with_packages(agents, packages)
@@ -71,12 +74,29 @@ def write_workflow(
             _say(f"warning: {warning}")
     inside = path.resolve().is_relative_to(repository.root) and output != "-"
     shown = str(path.resolve().relative_to(repository.root)) if inside else f"{writer.FOLDER}/FILE.yml"
-    for step in (*writer.to_do(jobs, options, shown), *_warnings(loops, options)):
+    for step in (
+        *writer.to_do(jobs, options, shown),
+        *_warnings(loops, options),
+        *_limits(repository, service, options),
+    ):
         _say(f"- {step}")
     if packages and not agents.with_name("package-lock.json").exists():
         unlisted = packages if output == "-" and pins else []
         lock = ["npm install --package-lock-only --prefix", writer.AGENTS, *unlisted]
         _say(f"- Lock the agent's packages: {' '.join(lock)}")
+
+
+def _text(service: GitHost, options: Options, workflow: dict[str, Any], path: Path, old: str) -> str:
+    header = _header(service, options)
+    if service != "github" or not old.startswith(_MARK):
+        return header + as_yaml(workflow)
+    try:
+        text = header + as_yaml(with_hand_edits(workflow, old))
+        is_current = _recorded(old) == options and yaml.safe_load(old) == yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        cause = f"{path} is not valid YAML, so your own steps in it cannot be kept: {one_line(str(error), 300)}"
+        raise UsageError(cause, "Correct it, or delete it.") from error
+    return old if is_current else text
 
 
 def _write(path: Path, text: str) -> None:
@@ -97,7 +117,8 @@ def _default_path(repository: Repository, folder: str, references: Sequence[str]
 
 def _header(service: GitHost, options: Options) -> str:
     chosen = {name: value for name, value in asdict(options).items() if value != getattr(Options(), name)}
-    warning = f"{_MARK} {service}`. Change the spec and run that again; edits here are lost."
+    edits = "steps, services and permissions you add are kept" if service == "github" else "edits here are lost"
+    warning = f"{_MARK} {service}`. Change the spec and run that again; {edits}."
     return f"{warning}\n{_RECORD}{json.dumps(chosen)}\n\n"
 
 
@@ -212,3 +233,17 @@ def _warnings(loops: Sequence[Loop], options: Options) -> list[str]:
         if not options.secrets and any(it.use != "command" and not secret_of(it) for it in agents_of(spec)):
             found.append(f"Name the key of {spec.name}'s model with --secret NAME: its provider is not known.")
     return found
+
+
+def _limits(repository: Repository, service: GitHost, options: Options) -> Iterator[str]:
+    if options.install and "://" in options.install:
+        yield (
+            f"Check that {options.install} can be fetched with no credentials and no ssh key, as the job does. "
+            "If it is private, commit a wheel of loopctl and name its path with --install."
+        )
+    address = Remote(repository, "origin").address
+    if service == "github" and address and not re.search(r"(^|\.)github\.com(-|$)|\.ghe\.com$", address.host):
+        yield (
+            f"If {address.host} is GitHub Enterprise Server, name a --runner. The journal is not kept there, since "
+            "upload-artifact 4 and later do not run: add a step that uploads ${{ runner.temp }}/journal with v3."
+        )

@@ -8,6 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Literal
 
+from loopctl.agents.codex import require_codex_sandbox
 from loopctl.agents.endings import how_it_exited, timed_out
 from loopctl.agents.registry import first_installed
 from loopctl.errors import LoopError
@@ -37,6 +38,7 @@ def examine(folder: Path) -> list[HealthLine]:
     with ThreadPoolExecutor() as pool:
         git, *agents = pool.map(_program, ("git", *AGENT_CLIS))
     git = _judged_as_git(git)
+    agents = [_judged_as_codex(it) if (it.name, it.status) == ("codex", "ok") else it for it in agents]
     repository = [] if git.status == "error" else [_repository(folder)]
     return [git, *repository, *agents, _builtin(), _default_agent(), _sandbox()]
 
@@ -66,6 +68,14 @@ def _judged_as_git(git: HealthLine) -> HealthLine:
     if git.status == "ok" and _numbers(git.version or OLDEST_GIT) >= _numbers(OLDEST_GIT):
         return git
     return HealthLine("git", "error", git.detail, f"Install git {OLDEST_GIT} or later.", git.version)
+
+
+def _judged_as_codex(codex: HealthLine) -> HealthLine:
+    try:
+        require_codex_sandbox(Shell(Path("/")))
+    except LoopError as error:
+        return HealthLine("codex", "warning", error.cause, error.fix, codex.version)
+    return codex
 
 
 def _numbers(dotted: str) -> list[int]:

@@ -19,6 +19,7 @@ from loopctl.lifecycle.ports import open_ports
 from loopctl.lifecycle.preflight import obstacle, require_work_item, require_workspace
 from loopctl.lifecycle.session import new_session
 from loopctl.lifecycle.start_gate import StartGate
+from loopctl.lifecycle.undeliverable import with_undeliverable_frozen
 from loopctl.spec.model import Spec
 from loopctl.state.fold import State
 from loopctl.state.records import Ending
@@ -86,7 +87,7 @@ def start(
 
 
 def _open(repository: Repository, request: RunRequest) -> RunInputs:
-    loaded = overridden(_load(repository, request), request.overrides)
+    loaded = with_undeliverable_frozen(overridden(_load(repository, request), request.overrides))
     inputs = inputs_for(repository, loaded, in_place=request.in_place, include_uncommitted=request.include_uncommitted)
     require_workspace(repository, loaded.spec, inputs.started.base)
     work_item = request.event_item or read_input(request.work_item or "")

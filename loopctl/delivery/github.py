@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from loopctl.delivery.forge import Api, Comment, NotFound, Proposal, PullRequest
 from loopctl.errors import LoopError
+from loopctl.memory.ledger import warn
 from loopctl.workspace.address import Address
 
 _FIX = (
@@ -74,7 +75,11 @@ class GitHub:
 
     def _labelled(self, pull: PullRequest, proposal: Proposal) -> PullRequest:
         if proposal.labels:
-            self._api(f"{self._repo}/issues/{pull.number}/labels", "POST", {"labels": proposal.labels})
+            try:
+                self._api(f"{self._repo}/issues/{pull.number}/labels", "POST", {"labels": proposal.labels})
+            except LoopError as error:  # the work is delivered all the same
+                fix = "Make them with `gh label create`: a token needs `issues: write` for a new label."
+                warn(f"{pull.url} did not get its labels. {fix} {error.cause}")
         return pull
 
     def _read(self, pull: Any) -> PullRequest:

@@ -8,7 +8,10 @@ from loopctl.delivery.forge import Api, Comment, NotFound, Proposal, PullRequest
 from loopctl.errors import LoopError
 from loopctl.workspace.address import Address
 
-_FIX = "Run `glab auth login`, or set GITLAB_TOKEN to a token with the api scope. A job token is not enough."
+_FIX = (
+    "Run `glab auth login`, or set GITLAB_TOKEN to a token with the api scope. A job token is not enough. "
+    "For an instance under a sub-path, set GITLAB_HOST to its whole URL."
+)
 _DEVELOPER = 30
 _QUICK_ACTION = re.compile(r"^(?=/)", re.MULTILINE)
 
@@ -16,8 +19,12 @@ _QUICK_ACTION = re.compile(r"^(?=/)", re.MULTILINE)
 class GitLab:
     def __init__(self, address: Address) -> None:
         host = f"http://{address.host}" if address.scheme == "http" else address.host
-        self._api = Api("glab", {"GITLAB_HOST": host, "GLAB_CHECK_UPDATE": "false", "GLAB_NO_PROMPT": "1"}, _FIX)
-        self._project = f"projects/{quote(address.project, safe='')}"
+        env = {"GITLAB_HOST": host, "GLAB_CHECK_UPDATE": "false", "GLAB_NO_PROMPT": "1"}
+        folder, project = address.gitlab_folder, address.project
+        if folder and address.scheme != "ssh":  # an ssh URL names the project alone
+            project = project.removeprefix(f"{folder}/")
+        self._api = Api("glab", env | ({"GITLAB_HOST": f"{host}/{folder}"} if folder else {}), _FIX)
+        self._project = f"projects/{quote(project, safe='')}"
 
     def require_ready(self) -> None:
         self._api("user")  # a public project answers without any token

@@ -9,7 +9,7 @@ from loopctl.delivery.route import Route
 from loopctl.errors import LoopError
 from loopctl.memory.brakes import FRUITLESS_RUNS, is_fruitless
 from loopctl.memory.ledger import Ledger, warn
-from loopctl.memory.lessons import is_worth_remembering, remember
+from loopctl.memory.lessons import is_undelivered, is_worth_remembering, remember
 from loopctl.memory.records import Pause
 from loopctl.process.interrupts import Interrupted, interrupts_deferred
 from loopctl.state.fold import State
@@ -53,9 +53,11 @@ def _remember(ledger: Ledger, state: State) -> None:
 
 def _brake(ledger: Ledger, state: State) -> None:
     spec = state.spec
-    if state.kept or not state.spend.calls or not (state.started.triggered or spec.trigger.is_unattended):
+    has_result = state.kept and not is_undelivered(state)
+    if has_result or not state.spend.calls or not (state.started.triggered or spec.trigger.is_unattended):
         return
     with ledger.pauses.editing() as memory:
         if is_fruitless(ledger.store.read(), memory.pauses, spec.name):
-            memory.pauses[spec.name] = Pause(reason=f"it spent and kept nothing in {FRUITLESS_RUNS} runs in a row")
+            lack = "delivered" if state.kept else "kept"
+            memory.pauses[spec.name] = Pause(reason=f"it spent and {lack} nothing in {FRUITLESS_RUNS} runs in a row")
             warn(f"{spec.name} has paused itself: {memory.pauses[spec.name].reason}. See `loopctl unpause`.")

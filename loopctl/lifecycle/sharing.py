@@ -10,7 +10,7 @@ from loopctl.memory.lessons import is_undelivered
 from loopctl.memory.parked_runs import PARKED_REFS, SharedRun, why_not_shared
 from loopctl.memory.records import DAY_SECONDS
 from loopctl.state.fold import State
-from loopctl.triggers.events import is_on_a_fork
+from loopctl.triggers.events import in_ci, is_on_a_fork
 from loopctl.workspace.remote import Remote
 
 _FINISHED_RUN_SECONDS = 30 * DAY_SECONDS
@@ -27,10 +27,19 @@ def share_run(ledger: Ledger, remote: Remote, state: State) -> None:
     try:
         shared.publish(state.head.commit)
     except LoopError as error:
-        raise LoopError(f"Only this clone knows how run {state.run} stands. {error.cause}") from error
+        raise LoopError(f"Only this clone knows how run {state.run} stands. {error.cause}", _rescue(state)) from error
     with ledger.store.editing() as memory:
         if entry := memory.runs.get(state.run):
             memory.runs[state.run] = replace(entry, shared=True)
+
+
+def _rescue(state: State) -> str:
+    if not (in_ci() and state.commits):
+        return ""
+    return (
+        "`loopctl resume` will not find it once this runner is gone. Its commits are in the artifact of `ci run`: "
+        f"git fetch {state.run}/kept.bundle {state.branch}:{state.branch}"
+    )
 
 
 def share_memory(ledger: Ledger, remote: Remote) -> None:

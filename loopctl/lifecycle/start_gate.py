@@ -158,4 +158,4 @@ class StartGate:
         if most := self._spec.memory.lessons:
             memory = self.ledger.store.read()
             self._started.lessons = lessons_for_prompt(memory, most)
-            self._started.dead_ends = dead_ends_for_prompt(memory, self._started.item)
+            self._started.dead_ends = dead_ends_for_prompt(memory, self._started.item, self._spec.verification.rules)

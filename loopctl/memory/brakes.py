@@ -17,15 +17,16 @@ def pause_of(pauses: Mapping[str, Pause], loop: str) -> str | None:
 
 
 def is_fruitless(memory: LoopMemory, pauses: Mapping[str, Pause], loop: str) -> bool:
-    """Whether the last three runs that called an agent all kept nothing. An unpause starts the count again."""
+    """Whether the last three runs that spent all delivered nothing. An unpause starts the count again."""
     since = pauses[loop].at if loop in pauses else 0
     spenders = {
         run: entry
         for run, entry in memory.runs.items()
-        if entry.at > since and entry.agent_calls and (entry.kept or entry.state not in ("running", "interrupted"))
+        if entry.at > since and entry.agent_calls and (entry.kept or not entry.spent_nothing)
+        if entry.kept or entry.state not in ("running", "interrupted")
     }
     last = best(spenders, FRUITLESS_RUNS).values()
-    return len(last) == FRUITLESS_RUNS and not any(entry.kept for entry in last)
+    return len(last) == FRUITLESS_RUNS and not any(entry.bore_fruit for entry in last)
 
 
 def spent_in_a_day(runs: Mapping[str, LedgerEntry], now: float, allowance_usd: float) -> float:

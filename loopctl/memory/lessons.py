@@ -4,11 +4,13 @@ import time
 from dataclasses import replace
 
 from loopctl.memory.records import DeadEnd, LedgerEntry, LoopMemory, Source, best, fingerprint
+from loopctl.spec.model import Rules
 from loopctl.state.fold import State
 from loopctl.text import one_line
 
 _DEAD_ENDS_TOLD = 10
 _NEW_FROM_ONE_RUN = 20  # so that one talkative agent cannot push out all that is older
+_CAUSED_BY_RULES = {"rule", "secret", "skipped", "gone"}  # the last two by `keep_cases`
 _SOURCES = {
     "person": "from a maintainer",
     "rejection": "a person rejected earlier work for this",
@@ -24,9 +26,10 @@ def lessons_for_prompt(memory: LoopMemory, most: int) -> list[str]:
     ]
 
 
-def dead_ends_for_prompt(memory: LoopMemory, item: str) -> list[str]:
-    """An idea that failed for one work item may be right for another."""
-    fitting = {key: end for key, end in memory.trimmed().dead_ends.items() if end.item == item}
+def dead_ends_for_prompt(memory: LoopMemory, item: str, rules: Rules) -> list[str]:
+    """An idea that failed for one work item, or broke one set of rules, may be right for another."""
+    ends, mark = memory.trimmed().dead_ends, _rules_mark(rules)
+    fitting = {key: end for key, end in ends.items() if end.item == item and end.rules in ("", mark)}
     return [one_line(f"{end.idea}: {end.why}", 420) for end in best(fitting, _DEAD_ENDS_TOLD).values()]
 
 
@@ -62,6 +65,7 @@ def remember(memory: LoopMemory, state: State) -> None:
         target=state.started.target,
         undelivered=is_undelivered(state),
         agent_calls=state.spend.calls,
+        spent_nothing=not _may_have_spent(state),
         kept=state.kept,
         cost_usd=round(state.spend.known_usd, 6),
         unpriced=state.spend.usd is None,
@@ -71,6 +75,17 @@ def remember(memory: LoopMemory, state: State) -> None:
         due=(ending and ending.due) or 0.0,
         taught=(*entry.taught, *taught),
     )
+
+
+def _may_have_spent(state: State) -> bool:
+    """A call of unknown cost may have, unless it was turned away before it did anything."""
+    spend = state.spend
+    worked = any(attempt.status != "blocked" or attempt.changed_anything for attempt in state.attempts)
+    return bool(spend.known_usd or spend.tokens or (spend.usd is None and worked))
+
+
+def _rules_mark(rules: Rules) -> str:
+    return fingerprint(repr(rules))
 
 
 def _teach(memory: LoopMemory, state: State, item: str, before: set[str]) -> list[str]:
@@ -93,7 +108,9 @@ def _teach(memory: LoopMemory, state: State, item: str, before: set[str]) -> lis
     failed = [it for it in state.attempts if it.outcome == "reverted" and it.verdict and not it.verdict.keep]
     for attempt in [it for it in failed if it.status != "error"][-_NEW_FROM_ONE_RUN:]:
         if is_new("dead end", attempt.summary):
-            end = DeadEnd(one_line(attempt.summary), one_line(attempt.reason_for_agent), state.run, item)
+            kinds = {finding.kind for finding in attempt.verdict.regressions} if attempt.verdict else set()
+            rules = _rules_mark(state.spec.verification.rules) if kinds & _CAUSED_BY_RULES else ""
+            end = DeadEnd(one_line(attempt.summary), one_line(attempt.reason_for_agent), state.run, item, rules)
             memory.dead_ends[_idea(attempt.summary, item)] = end
     kept = [attempt.summary for attempt in state.attempts if attempt.outcome == "kept"]
     for summary in kept:

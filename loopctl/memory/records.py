@@ -63,6 +63,7 @@ class DeadEnd(Record):
     why: Prose[str] = ""
     run: str = ""
     item: str = ""
+    rules: str = ""  # their fingerprint, where one of them caused it
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class LedgerEntry(Record):
     item: str = ""
     target: str = ""
     agent_calls: int = 0
+    spent_nothing: bool = False  # though it made calls, as when the login fails
     kept: int = 0
     cost_usd: Amount = 0.0
     unpriced: bool = False  # a call's cost is unknown, so `cost_usd` is only a part
@@ -85,6 +87,11 @@ class LedgerEntry(Record):
     @property
     def is_parked(self) -> bool:
         return self.undelivered or self.due > 0
+
+    @property
+    def bore_fruit(self) -> bool:
+        """It kept something, and did not fail to deliver that."""
+        return bool(self.kept) and not (self.undelivered and self.state == "error")
 
 
 @dataclass(frozen=True)

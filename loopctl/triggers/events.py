@@ -13,6 +13,9 @@ from loopctl.triggers.changes import is_a_loops_commit
 
 ACTIONS = ("run", "resume", "approve", "reject")
 EVERY_LOOP_CHOICE = "(all)"
+DEPENDABOT = "dependabot[bot]"
+# A GitLab schedule's description starts with one of these. New projects there allow it no variables.
+SCHEDULE_PREFIXES = {"run": "loop:", "resume": "loop-resume:"}
 # GitHub obeys what is written to these files, so no agent or check may learn where they are.
 RUNNER_FILES = ("GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
 
@@ -29,6 +32,7 @@ class CiEvent:
     sender: str = ""
     from_fork: bool = False
     from_loop: bool = False
+    from_dependabot: bool = False
 
 
 def in_ci() -> bool:
@@ -48,7 +52,9 @@ def current_event() -> CiEvent | None:
     else:
         return None
     if os.environ.get("LOOPCTL_EVENT") == "ci_failed":
-        return CiEvent("ci_failed", from_fork=event.from_fork, from_loop=event.from_loop)
+        return CiEvent(
+            "ci_failed", from_fork=event.from_fork, from_loop=event.from_loop, from_dependabot=event.from_dependabot
+        )
     return event
 
 
@@ -62,6 +68,8 @@ def why_ignored(event: CiEvent, spec: Spec) -> str | None:
     events = {"push" if name == "files_changed" else name for name in spec.trigger.events}
     if event.from_fork:
         return "The code is a fork's, and this job has secrets."
+    if event.from_dependabot:
+        return "Dependabot started this job, so it has no secrets and cannot push."
     if event.loop not in ("", EVERY_LOOP_CHOICE, spec.name):
         return "The job was started for another loop."
     if event.kind in ("manual", "schedule"):
@@ -113,8 +121,10 @@ def _github_event(payload: _Payload) -> CiEvent:
     source = pull["head"]["repo"] if pull else upstream["head_repository"]
     branch = pull["head"]["ref"].text or payload["ref"].text.removeprefix("refs/heads/")
     messages = [commit["message"].text for commit in payload["commits"].items]
+    actor = os.environ.get("GITHUB_ACTOR") or payload["sender"]["login"].text
     event = CiEvent(
         {"issues": "issue", "workflow_dispatch": "manual"}.get(name, name),
+        from_dependabot=actor == DEPENDABOT and name != "schedule",
         cron=payload["schedule"].text,
         sender=payload["sender"]["login"].text,
         from_fork=bool(pull or upstream) and (not source or source["full_name"].text != home),
@@ -137,10 +147,17 @@ def _gitlab_event() -> CiEvent:
         text = _work_item(url, env["CI_MERGE_REQUEST_TITLE"], env["CI_MERGE_REQUEST_DESCRIPTION"])
         from_fork = env["CI_MERGE_REQUEST_SOURCE_PROJECT_ID"] != env["CI_MERGE_REQUEST_PROJECT_ID"]
         return CiEvent("pull_request", text, from_fork=from_fork, from_loop=from_loop)
+    if source == "push" and env["LOOPCTL_EVENT"] == "pull_request":  # a branch pipeline with an open merge request
+        project, _, number = env["CI_OPEN_MERGE_REQUESTS"].partition(",")[0].partition("!")
+        url = f"{env['CI_SERVER_URL']}/{project}/-/merge_requests/{number}"
+        return CiEvent("pull_request", url, from_loop=from_loop)
     if source == "trigger":
         return _gitlab_issue(_Payload.from_file("TRIGGER_PAYLOAD"))
     if source in ("schedule", "web", "api"):
         action, run, loop, text = (env[f"LOOPCTL_{name}"] for name in ("ACTION", "RUN", "LOOP", "TEXT"))
+        for named_action, prefix in SCHEDULE_PREFIXES.items():
+            if (description := env["CI_PIPELINE_SCHEDULE_DESCRIPTION"]).startswith(prefix):
+                action, loop = action or named_action, loop or description.removeprefix(prefix)
         kind = "schedule" if source == "schedule" else "manual"
         return CiEvent(kind, text, action or "run", run.strip(), loop, sender=env["GITLAB_USER_ID"])
     return CiEvent(source, from_loop=from_loop)

@@ -54,6 +54,15 @@ class Address:
         return None
 
     @property
+    def gitlab_folder(self) -> str:
+        """The sub-path that the instance is served under, where the environment names one."""
+        for name in _HOST_VARIABLES["gitlab"]:
+            host, _, folder = os.environ.get(name, "").rpartition("://")[2].partition("/")
+            if host.lower() == self.host and folder.strip("/"):
+                return folder.strip("/")
+        return ""
+
+    @property
     def token_variable(self) -> str | None:
         """The variable with this host's token. A host that merely sounds like the service gets none."""
         names: tuple[str, ...] = ()

@@ -26,6 +26,7 @@ from loopctl.workspace.files import (
 from loopctl.workspace.git import Git, GitError, nul_separated
 from loopctl.workspace.listing import limited_to, paths_and_warnings
 from loopctl.workspace.pruning import despite_gc
+from loopctl.workspace.remote import download_credentials
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.scan import Scan, Scanner
 
@@ -48,7 +49,7 @@ class Checkout:
         self.repository, self.root, self.git_dir, self.index = repository, root, git_dir, index
         place = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root), "GIT_INDEX_FILE": str(index)}
         settings = ("core.sparseCheckout=false", "core.untrackedCache=false")
-        self.git = Git(root, {**place, "GIT_OPTIONAL_LOCKS": "0"}, settings)
+        self.git = Git(root, {**place, "GIT_OPTIONAL_LOCKS": "0", **download_credentials(repository)}, settings)
         self.tree = ""
         self.needs_sweep = False
         self._provided: dict[str, Signature] = {}  # by setup, copy and link, or the user's own; never touched

@@ -10,7 +10,7 @@ from loopctl.errors import LoopError
 from loopctl.process.shell import Shell
 from loopctl.text import duration, tail
 from loopctl.workspace.address import Address, without_credentials
-from loopctl.workspace.credentials import Setting, lifted_settings
+from loopctl.workspace.credentials import Setting, lifted_settings, token_variables
 from loopctl.workspace.git import PINNED_ARGUMENTS, PINNED_VARIABLES
 from loopctl.workspace.repository import Repository
 
@@ -93,7 +93,7 @@ class Remote:
     def _git(self, verb: str, *arguments: str, limit: float = TRANSFER_SECONDS) -> list[str]:
         self.require_known()
         limit = ASK_SECONDS if verb == "ls-remote" or "--dry-run" in arguments else limit
-        shell = Shell(self.repository.root).with_env({**PINNED_VARIABLES, **_NO_PROMPTS, **self._credentials()})
+        shell = Shell(self.repository.root).with_env({**PINNED_VARIABLES, **_NO_PROMPTS, **self.credentials()})
         lines: list[str] = []
         command = ["git", *PINNED_ARGUMENTS, verb, *arguments]
         outcome = shell.run(command, timeout_seconds=limit, on_stdout=lines.append)
@@ -107,11 +107,13 @@ class Remote:
             raise RemoteMoved(cause)
         raise RemoteError(cause, f"Check that `git {verb} {self.name}` works here without asking for anything.")
 
-    def _credentials(self) -> dict[str, str]:
+    def credentials(self) -> dict[str, str]:
         """Settings as variables, which are in no file and on no command line."""
         first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         settings = [*self._token_settings(), *lifted_settings()]
         variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+        if name := self.address and self.address.token_variable:  # a run's own shells are kept from it
+            variables[name] = os.environ[name]
         for number, (key, value) in enumerate(settings, first):
             variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return variables
@@ -125,4 +127,12 @@ class Remote:
         # The first of the longest rewrites wins, so these displace GitLab's job token, which may not push.
         bare = without_credentials(self.url)  # as it stands while credentials are lifted
         rewrite, key = f"url.{bare.replace('://', f'://{user}@', 1)}.insteadOf", f"credential.{site}.helper"
-        return [(rewrite, self.url), (rewrite, bare), (key, ""), (key, helper)]
+        # A runner has no ssh key for a submodule on the same host.
+        over_ssh = (f"git@{address.host}:", f"ssh://git@{address.host}/") if os.environ.get("CI") else ()
+        over_web = [(f"url.{site}/.insteadOf", prefix) for prefix in over_ssh]
+        return [(rewrite, self.url), (rewrite, bare), *over_web, (key, ""), (key, helper)]
+
+
+def download_credentials(repository: Repository) -> dict[str, str]:
+    """For the git commands that fetch as they check out: LFS files and submodules."""
+    return Remote(repository, "origin").credentials() if token_variables() or lifted_settings() else {}

@@ -10,6 +10,8 @@ from loopctl.text import one_line
 from loopctl.workspace.change import SUBMODULE_MODE
 from loopctl.workspace.dependencies import own_git_dir
 from loopctl.workspace.git import PINNED_ARGUMENTS, PINNED_VARIABLES, Git
+from loopctl.workspace.remote import download_credentials
+from loopctl.workspace.repository import Repository
 
 _FETCH_SECONDS = 1800
 
@@ -72,7 +74,7 @@ def _share_objects(store: Path, commit: str, place: Path, git_dir: Path) -> None
 def _fetch(name: str, path: str, checkout: Path, shell: Shell) -> None:
     # Without --init, which would write to the config that all worktrees share.
     update = ["-c", f"submodule.{name}.active=true", "submodule", "update", "--force", "--", path]
-    fetched = shell.with_env(PINNED_VARIABLES).run(
+    fetched = shell.with_env(PINNED_VARIABLES | download_credentials(Repository.around(checkout))).run(
         ["git", "-C", str(checkout), *PINNED_ARGUMENTS, *update], timeout_seconds=_FETCH_SECONDS
     )
     if not fetched.ok:

@@ -9,6 +9,7 @@ from tests.support.lamps import events
 from tests.support.mock_model import PROMPT, URL, WRITTEN
 from tests.support.project import LOOPCTL
 
+ON_GITHUB = {"GITHUB_SHA": "0123abc"}  # with which gemini would strip its shell's environment
 FIXED = "test -e fixed"
 JUDGE = {"judge": ["The file is there."], "role": "final"}
 PASSES = {"say": reporting(verdicts=[{"criterion": 1, "pass": True, "evidence": "I saw it."}])}
@@ -28,12 +29,12 @@ def test_it_makes_a_change_and_as_a_judge_it_cannot_write(name, project, real_ag
     project.commit({"opencode.json": "{}\n", ".opencode/notes.md": "Hello.\n"})
     witness = project.tmp / "the-judge-wrote"
     script = [
-        {"run": "echo yes > fixed"},
+        {"run": 'test -n "$LOOP_RUN" && echo yes > fixed'},
         {"say": reporting(status="ok", summary="Add the file")},
         {"run": f"touch by-the-judge {witness}"},
         PASSES,
     ]
-    ran = agent.run(script, FIXED, JUDGE, stop={"max_cost": 1, "max_iterations": 1})
+    ran = agent.run(script, FIXED, JUDGE, stop={"max_cost": 1, "max_iterations": 1}, env=ON_GITHUB)
     result = ran.json
     assert (result["state"], result["agent_calls"], len(agent.requests)) == ("success", 2, 4), ran
     assert project.git("log", "-1", "--format=%s", result["branch"]) == "Add the file"
@@ -80,6 +81,45 @@ def test_builtin_edits_up_to_its_turn_limit_and_a_model_without_tools_judges(pro
     assert "note.txt:1" not in json.dumps(requests[4])
     assert [tool["function"]["name"] for tool in requests[5]["tools"]] == ["read", "search", "list_files"]
     assert "tools" not in requests[6]
+
+
+def test_codex_without_user_namespaces_is_refused_before_any_call(project, real_agent):
+    agent = real_agent("codex")
+    project.commit()
+    no_namespaces = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns"]
+    command = [*no_namespaces, LOOPCTL, "run", project.spec(FIXED, agent=agent.spec), "--json"]
+    ran = project.finish(agent.start([{"say": "Done."}], *command))
+    assert (ran.code, ran.json["agent_calls"], agent.requests) == (1, 0, []), ran
+    assert "Allow user namespaces" in ran.json["reason"]
+
+
+def test_builtin_sends_back_only_standard_fields_and_reads_the_stop_reason(project, real_agent):
+    agent = real_agent("builtin")
+    project.commit()
+    script = [
+        {"run": "true", "message": {"reasoning_content": "Hm.", "vendor_field": 1}},
+        {"run": "touch fixed", "choice": {"finish_reason": "length"}},
+        {"say": None, "message": {"refusal": "I will not."}},
+    ]
+    ran = agent.run(script, FIXED, stop={"max_iterations": 2})
+    sent = agent.requests[1]["messages"][2]
+    assert set(sent) - {"content"} == {"role", "tool_calls"} and set(sent["tool_calls"][0]) == {
+        "id",
+        "type",
+        "function",
+    }
+    assert (ran.json["kept"], ran.json["cost_usd"]) == (0, pytest.approx(3 * COST["builtin"])), ran
+    assert "cut off" in ran.stderr and "refused: I will not." in ran.stderr
+
+
+def test_builtin_asks_for_caching_in_the_providers_own_form(project, real_agent):
+    agent = real_agent("builtin")
+    project.commit()
+    claude = {"use": "builtin", "model": "anthropic/claude-sonnet-4-5", "api_base": URL}
+    ran = agent.run([{"call": "bash", "with": {"command": "touch fixed"}}, {"say": "Done."}], FIXED, agent=claude)
+    assert ran.json["state"] == "success" and ran.json["cost_usd"] > 0, ran
+    for request in agent.requests:
+        assert "cache_control_injection_points" not in request and "cache_control" in json.dumps(request["messages"])
 
 
 def test_the_demo_takes_a_real_agent(project, real_agent):

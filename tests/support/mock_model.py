@@ -10,6 +10,7 @@ with the next step of the JSON list in the file SCRIPT. The last step answers al
     {"say": "Done."}                        the final message
     {"refuse": 429, "code": "...", "error": {"message": "..."}, "headers": {...}}
 
+In a chat completion, "message" and "choice" add fields to those parts.
 A step with "wait" is answered that many seconds late. Used as a proxy, the server notes the host and refuses.
 """
 
@@ -106,6 +107,8 @@ class Chat(Dialect):
         usage = {"prompt_tokens": PROMPT, "completion_tokens": WRITTEN, "total_tokens": PROMPT + WRITTEN}
         usage["prompt_tokens_details"] = {"cached_tokens": CACHED}
         choice = {"index": 0, part: said, "finish_reason": "tool_calls" if self.tool else "stop"}
+        said |= self.step.get("message", {})
+        choice |= self.step.get("choice", {})
         return {"object": kind, "id": self.id, "created": 1, "model": self.model, "choices": [choice], "usage": usage}
 
     def events(self):

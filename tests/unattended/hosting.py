@@ -42,6 +42,7 @@ class Hosting(ThreadingHTTPServer):
         self.host = f"127.0.0.1:{self.server_port}"
         self.url = f"https://{self.host}/{PROJECT}.git"
         self.pulls, self.refuses_api, self.refuses_pulls = [], False, False
+        self.refuses_labels, self.folder, self.large_files = False, "", {}
         self.env = {
             "GH_HOST" if service == "github" else "GITLAB_HOST": self.host,
             "GH_TOKEN" if service == "github" else "GITLAB_TOKEN": TOKEN,
@@ -98,6 +99,8 @@ class Hosting(ThreadingHTTPServer):
             case "GET" | "PATCH", "pulls", number:
                 self.pulls[int(number) - 1] |= body
                 return 200, shown(self.pulls[int(number) - 1])
+            case "POST", "issues", _, "labels" if self.refuses_labels:
+                return 403, {"message": "You do not have permission to create labels on this repository."}
             case "POST", "issues", number, "labels":
                 self.pulls[int(number) - 1]["labels"] = body["labels"]
                 return 200, []
@@ -156,7 +159,9 @@ class Hosting(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def answer(self):
-        url = urlsplit(self.path)
+        if not self.path.startswith(f"{self.server.folder}/"):
+            return self.send(404, {}, b"{}")
+        url = urlsplit(self.path.removeprefix(self.server.folder))
         body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
         scheme, _, secret = self.headers.get("Authorization", "").partition(" ")
         secret = base64.b64decode(secret).decode().partition(":")[2] if scheme.lower() == "basic" else secret
@@ -168,10 +173,21 @@ class Handler(BaseHTTPRequestHandler):
             api = getattr(self.server, self.server.service)
             status, answer = api(self.command, url.path, dict(parse_qsl(url.query)), json.loads(body or "{}"))
             self.send(status, {}, json.dumps(answer).encode())
+        elif "/info/lfs/" in url.path:
+            self.serve_large_files(url, body)
         else:
             self.serve_git(url, body)
 
     do_GET = do_POST = do_PUT = do_PATCH = answer
+
+    def serve_large_files(self, url, body):
+        if not url.path.endswith("/batch"):
+            return self.send(200, {}, self.server.large_files[url.path.rpartition("/")[2]])
+        link = f"{self.server.url}/info/lfs/objects"
+        objects = [
+            it | {"actions": {"download": {"href": f"{link}/{it['oid']}"}}} for it in json.loads(body)["objects"]
+        ]
+        self.send(200, {}, json.dumps({"objects": objects}).encode())
 
     def serve_git(self, url, body):
         env = {

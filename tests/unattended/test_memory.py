@@ -7,6 +7,7 @@ from loopctl.memory.lessons import dead_ends_for_prompt, lessons_for_prompt
 from loopctl.memory.parked_runs import Claimed, SharedRun
 from loopctl.memory.records import DEAD_END_SECONDS, MAX_LESSONS, DeadEnd, LoopMemory
 from loopctl.memory.store import MemoryStore, fetch_memory
+from loopctl.spec.model import Rules
 from loopctl.workspace.remote import Remote
 from loopctl.workspace.repository import Repository
 from tests.unattended.clones import SPEC
@@ -82,7 +83,7 @@ def test_a_dead_end_is_told_for_its_own_work_item_until_it_is_old():
         "b": DeadEnd("Inline it", "slower", item="another"),
         "c": DeadEnd("Unroll it", "slower", item="mine", at=time.time() - DEAD_END_SECONDS - 1),
     }
-    assert dead_ends_for_prompt(LoopMemory(dead_ends=ends), "mine") == ["Cache it: slower"]
+    assert dead_ends_for_prompt(LoopMemory(dead_ends=ends), "mine", Rules()) == ["Cache it: slower"]
 
 
 def test_a_record_of_the_wrong_shape_is_left_out():

@@ -68,6 +68,8 @@ def test_github_workflows_hold_what_the_specs_need_and_pass_the_real_linters(pro
         assert not any("${{" in step.get("run", "") for step in job["steps"])
         assert job["steps"][0]["with"]["persist-credentials"] is False
         assert job["steps"][-1]["uses"].startswith("actions/upload-artifact@")
+    assert "github.actor != 'dependabot[bot]'" in everything["if"]
+    assert ["unprivileged_userns=0" in str(job) for job in (everything, nightly)] == [True, False]
     assert SOURCE in text and "gh secret set CODEX_API_KEY" in said
     assert len(json.loads((project.root / ".github/loopctl/package.json").read_text())["dependencies"]) == 3
     assert yaml.safe_load((folder / "loop-nightly.yml").read_text())["jobs"]["loop"]["strategy"]["matrix"]["slot"]
@@ -99,7 +101,17 @@ def test_gitlab_jobs_are_valid_against_its_schema(project):
         assert "SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID" in rule["if"]
     assert len(many["loop-nightly-and-others"]["parallel"]["matrix"]) == 2
     assert one["loop-nightly"]["parallel"]["matrix"][0]["LOOPCTL_SLOT"] == ["1", "2", "3"]
-    assert "`30 2 * * MON-FRI` in Europe/Berlin" in said
+    assert "`30 2 * * MON-FRI` in Europe/Berlin, with the description `loop:everything`" in said
+
+    # GitLab makes no pipeline of .post jobs alone.
+    assert {job["stage"] for job in many.values() if "MERGE_REQUEST" in str(job["rules"])} == {".post"}
+    assert '$CI_PIPELINE_SCHEDULE_DESCRIPTION == "loop:everything"' in many["loop-everything"]["rules"][0]["if"]
+    root = yaml.safe_load(said[said.index("  include:") :].partition("\n- ")[0])
+    jsonschema.Draft7Validator(schema).validate(root)
+    ours, theirs = root["include"]
+    assert ours == {"local": ".gitlab/loops.yml"} and theirs["rules"][0]["when"] == "never"
+    assert all(cause in theirs["rules"][0]["if"] for cause in ("/^(loop:|loop-resume:)/", '== "trigger"'))
+    assert all(words in said for words in ("personal access token", "after 3 hours", "allow pipeline variables"))
 
 
 def test_check_fails_once_the_spec_has_moved_on(project):
@@ -113,6 +125,33 @@ def test_check_fails_once_the_spec_has_moved_on(project):
     assert stale.code == 1 and "is stale" in stale.stderr and "+    - cron: 0 4 * * *" in stale.stderr
     assert (project.root / ".github/workflows/loop-nightly.yml").read_text() == before
     assert "no longer has --agent codex" in project.loopctl("ci", "github", SPEC, "--setup", "make").stderr
+
+
+def test_own_steps_services_and_permissions_survive_and_limits_are_told(project):
+    project.commit({SPEC: spec_text("make test", trigger=NIGHTLY, deliver=PULL_REQUEST)})
+    project.git("remote", "add", "origin", "git@git.example.com:acme/widgets.git")
+    said = project.loopctl("ci", "github", SPEC, "--install", SOURCE, "--agent", "codex").stderr
+    assert "Enterprise Server" in said and "no credentials and no ssh key" in said
+    path = project.root / ".github/workflows/loop-nightly.yml"
+    step = "      - uses: actions/setup-python@0123abc # v6\n        with:\n          python-version: 3.10\n"
+    services = "    services:\n      db:\n        image: postgres\n"
+    scope = "      id-token: write # for the cloud\n"
+    edited = path.read_text()
+    assert "unprivileged_userns=0" in edited and "always() && (github.server_url ==" in edited
+    for addition, before in ((step, "      - name: Install loopctl"), (services, "    strategy:")):
+        edited = edited.replace(before, addition + before)
+    path.write_text(edited.replace("      contents:", f"{scope}      contents:"))
+    assert project.loopctl("ci", "github", SPEC, "--check").code == 0
+
+    project.write({SPEC: spec_text("make test", trigger=NIGHTLY)})
+    assert project.loopctl("ci", "github", SPEC, "--check").code == 1
+    assert project.loopctl("ci", "github", SPEC).code == 0
+    text = path.read_text()
+    assert f"{step}      - name: Install loopctl" in text and services in text and scope in text
+    assert yaml.safe_load(text)["jobs"]["loop"]["permissions"] == {"contents": "read", "id-token": "write"}
+
+    path.write_text(text + "  : [")
+    assert project.loopctl("ci", "github", SPEC).code == 2 and path.read_text() == text + "  : ["
 
 
 def test_the_install_source_is_the_one_that_pip_recorded_without_its_password(project):

@@ -60,6 +60,8 @@ class Conversation:
             if answer.usage:
                 self._spending.add(answer.usage, answer.cost_usd)
                 emit("spent", usage=asdict(answer.usage), cost_usd=answer.cost_usd)
+            if answer.failure:
+                raise Refused(answer.failure)
             if not answer.message.get("tool_calls"):
                 return str(answer.message.get("content") or "")
             for asked in answer.message["tool_calls"]:

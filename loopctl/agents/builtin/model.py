@@ -10,6 +10,8 @@ from loopctl.agents.builtin.settings import CallSettings
 from loopctl.agents.events import CallFailure, refusal
 from loopctl.agents.prices import Usage, price
 from loopctl.agents.report import amount
+from loopctl.redaction import redact
+from loopctl.text import one_line
 
 Message = dict[str, Any]
 
@@ -24,6 +26,13 @@ _TOO_LONG = re.compile(
     r"context[_ ](length|size|window)|(prompt|input|request)[_ ](is )?too[_ ](long|large)|too many (input )?tokens",
     re.IGNORECASE,
 )
+# What a provider needs back of its own replies. Others refuse a field that they do not know.
+_SIGNED_THOUGHTS = ("thinking_blocks", "provider_specific_fields")  # litellm rewrites these in the provider's form
+_SENT_BACK = {
+    **dict.fromkeys(("anthropic", "bedrock", "gemini", "vertex_ai", "vertex_ai_beta"), _SIGNED_THOUGHTS),
+    **dict.fromkeys(("deepseek", "moonshot"), ("reasoning_content",)),
+}
+_UNFINISHED = {"length": "the model's reply was cut off at its token limit", "content_filter": "the model refused"}
 _RETRY_WAITS = (1.0, 3.0, 8.0)
 _LONGEST_WAIT = 60  # a longer one is the runner's to sit out
 
@@ -39,6 +48,7 @@ class Answer:
     message: Message
     usage: Usage | None  # None: the server gave no counts
     cost_usd: float | None
+    failure: CallFailure | None  # where the reply, though paid for, is not to be acted on
 
 
 class Model:
@@ -73,7 +83,10 @@ class Model:
                 time.sleep(failure.retry_after_seconds or wait)
 
     def _answer(self, response: Any) -> Answer:
-        message = response.choices[0].message.model_dump(exclude_none=True)
+        choice, hidden = response.choices[0], getattr(response, "_hidden_params", {})
+        whole = choice.message.model_dump(exclude_none=True)
+        message = _to_send_back(whole, _SENT_BACK.get(hidden.get("custom_llm_provider", ""), ()))
+        failure = _unfinished(whole, choice.finish_reason)
         counts = response.model_dump().get("usage") or {}
         cache = counts.get("prompt_tokens_details") or {}
         usage = Usage.cache_within(
@@ -83,9 +96,9 @@ class Model:
             counts.get("completion_tokens"),
         )
         if not usage.total:
-            return Answer(message, None, None)
-        billed = amount(getattr(response, "_hidden_params", {}).get("response_cost"))  # it knows price tiers
-        return Answer(message, usage, billed or price(self._name, usage))
+            return Answer(message, None, None, failure)
+        billed = amount(hidden.get("response_cost"))  # it knows price tiers
+        return Answer(message, usage, billed or price(self._name, usage), failure)
 
     def _failure(self, error: Exception) -> CallFailure:
         words = str(error).partition("Traceback (most recent call last)")[0] or repr(error)
@@ -103,6 +116,23 @@ class Model:
 
     def _missing_keys(self) -> list[str]:
         return [name for name in self._litellm.validate_environment(self._name)["missing_keys"] if "KEY" in name]
+
+
+def _to_send_back(message: Message, extra: tuple[str, ...]) -> Message:
+    def only(fields: Message, *names: str) -> Message:
+        return {name: fields[name] for name in (*names, *extra) if name in fields}
+
+    calls = [
+        only(call, "id", "type", "extra_content") | {"function": only(call["function"], "name", "arguments")}
+        for call in message.get("tool_calls") or ()
+    ]
+    return only(message, "role", "content") | ({"tool_calls": calls} if calls else {})
+
+
+def _unfinished(message: Message, stop_reason: str) -> CallFailure | None:
+    if words := message.get("refusal") or message.get("provider_specific_fields", {}).get("refusal"):
+        return CallFailure(f"the model refused: {one_line(redact(str(words)), 600)}")
+    return CallFailure(_UNFINISHED[stop_reason]) if stop_reason in _UNFINISHED else None
 
 
 def _body(error: Exception) -> str:

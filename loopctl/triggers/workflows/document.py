@@ -22,11 +22,16 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_multi_representer(yaml.Node, lambda _, node: node)
 
 
 def with_remark(value: str, remark: str) -> str:
     """A plain value that gets a comment at the end of its line."""
     return f"{value}{_REMARK}{remark}"
+
+
+def without_remark(value: str) -> str:
+    return value.partition(_REMARK)[0]
 
 
 def as_yaml(document: Mapping[str, Any]) -> str:

@@ -22,8 +22,24 @@ echo "$RUNNER_TEMP/agents/node_modules/.bin" >> "$GITHUB_PATH"
 """
 _SANDBOX = """sudo apt-get update
 sudo apt-get install --yes bubblewrap
-sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
 """
+_USER_NAMESPACES = "sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0"
+_HAS_ARTIFACTS = "(github.server_url == 'https://github.com' || endsWith(github.server_url, '.ghe.com'))"
+PERMISSION_REASONS = {
+    "contents": "for the loop's branch and its memory",
+    "pull-requests": "to open one and read its review",
+}
+# A step of any other name is the user's.
+STEP_NAMES = (
+    "Check out",
+    "Install loopctl",
+    "Install the agent",
+    "Install the sandbox",
+    "Allow user namespaces",
+    "Set up the project",
+    "Run the loop",
+    "Keep the journal",
+)
 
 
 def workflow(jobs: Sequence[Job], options: Options) -> dict[str, Any]:
@@ -51,8 +67,10 @@ def to_do(jobs: Sequence[Job], options: Options, path: str) -> list[str]:
     if any(job.opens_pull_requests for job in jobs):
         steps.append(
             f"Let Actions create pull requests (Settings > Actions > General), or add a token as {TOKEN_SECRET}. "
-            "With such a token the pull requests also start your other workflows."
+            "Without such a token, your other workflows wait for an approval on the loop's pull requests."
         )
+    labels = {label for job in jobs for loop in job.loops for label in loop.spec.deliver.labels}
+    steps += [f"Make the label: gh label create {shlex.quote(label)}" for label in sorted(labels)]
     for job in jobs:
         if "issue" in job.events:
             steps += [f"Make the label: gh label create {shlex.quote(issue_label(loop.spec))}" for loop in job.loops]
@@ -76,7 +94,6 @@ def _scopes(job: Job) -> list[tuple[str, str]]:
 
 
 def _job(job: Job, options: Options, can_be_called: bool) -> dict[str, Any]:
-    reasons = {"contents": "for the loop's branch and its memory", "pull-requests": "to open one and read its review"}
     slot = "-${{ matrix.slot }}" if options.items else ""
     matrix = {
         "loop": [{"name": loop.spec.name, "spec": loop.reference} for loop in job.loops],
@@ -90,7 +107,8 @@ def _job(job: Job, options: Options, can_be_called: bool) -> dict[str, Any]:
         "runs-on": options.runner or "ubuntu-latest",
         "timeout-minutes": job.minutes,
         "permissions": {
-            scope: with_remark(level, reasons[scope]) if level == "write" else level for scope, level in _scopes(job)
+            scope: with_remark(level, PERMISSION_REASONS[scope]) if level == "write" else level
+            for scope, level in _scopes(job)
         },
         "strategy": {"fail-fast": False, "matrix": without_empty(matrix)},
         "concurrency": {
@@ -120,6 +138,7 @@ def _installs(job: Job, options: Options) -> list[dict[str, Any]]:
     scripts = {
         "Install the agent": _AGENTS if job.packages else None,
         "Install the sandbox": _SANDBOX if job.sandboxed else None,
+        "Allow user namespaces": _USER_NAMESPACES if job.needs_user_namespaces else None,
         "Set up the project": options.setup,
     }
     return [install, *({"name": name, "run": script} for name, script in scripts.items() if script)]
@@ -144,4 +163,4 @@ def _run(job: Job, options: Options) -> dict[str, Any]:
 def _keep_journal() -> dict[str, Any]:
     name = "journal-${{ github.job }}-${{ strategy.job-index }}-${{ github.run_attempt }}"
     settings = {"name": name, "path": "${{ runner.temp }}/journal", "if-no-files-found": "ignore"}
-    return {"name": "Keep the journal", "if": "always()", "uses": _UPLOAD, "with": settings}
+    return {"name": "Keep the journal", "if": f"always() && {_HAS_ARTIFACTS}", "uses": _UPLOAD, "with": settings}

@@ -6,7 +6,7 @@ from typing import Any
 
 from loopctl.errors import UsageError
 from loopctl.spec.model import Trigger
-from loopctl.triggers.events import ACTIONS, EVERY_LOOP_CHOICE, issue_label
+from loopctl.triggers.events import ACTIONS, DEPENDABOT, EVERY_LOOP_CHOICE, issue_label
 from loopctl.triggers.schedule import next_firing
 from loopctl.triggers.workflows.document import without_empty
 from loopctl.triggers.workflows.globs import as_globs
@@ -16,6 +16,8 @@ TOKEN_SECRET = "LOOPCTL_TOKEN"
 FIELD_CRON = "37 * * * *"  # off the hour, when GitHub is busiest
 _POSIX_FIELD = re.compile(r"(?:(?:\*|(?:\d+|[A-Z]{3})(?:-(?:\d+|[A-Z]{3}))?)(?:/\d+)?(?:,|$))+", re.IGNORECASE)
 _SHORTEST_GAP_SECONDS = 300
+# Its jobs get no secrets. A schedule's actor is only whoever last edited the workflow.
+_NOT_DEPENDABOT = f"(github.actor != '{DEPENDABOT}' || github.event_name == 'schedule')"
 _NOT_A_FORK = "(!github.event.pull_request || github.event.pull_request.head.repo.full_name == github.repository)"
 
 
@@ -54,7 +56,7 @@ def condition(job: Job, can_be_called: bool) -> str:
     cause = "(" + "\n  || ".join(causes) + ")"
     if can_be_called:  # then github.event is the caller's
         cause = f"(inputs.ci_failed || {cause})" if "ci_failed" in job.events else f"!inputs.ci_failed && {cause}"
-    guards = []
+    guards = [_NOT_DEPENDABOT] if job.events & {"push", "pull_request", "ci_failed"} else []
     if job.events & {"pull_request", "ci_failed"}:
         guards += [_NOT_A_FORK, "!startsWith(github.head_ref || github.ref_name, 'loop/')"]
         if job.own_branch and job.own_branch != job.base and job.opens_pull_requests:

@@ -49,6 +49,7 @@ class Job:
     pushes: bool
     opens_pull_requests: bool
     sandboxed: bool
+    needs_user_namespaces: bool
     parks: bool
     has_field_check: bool
     minutes: int = field(compare=False)
@@ -116,6 +117,7 @@ def _job(loop: Loop, options: Options) -> Job:
         pushes=has_remote,
         opens_pull_requests=spec.deliver.to == "pull_request",
         sandboxed=spec.workspace.sandbox is not None,
+        needs_user_namespaces=bool(spec.workspace.sandbox) or any(agent.use == "codex" for agent in agents),
         parks=parks,
         has_field_check=any(check.kind == "field" for check in spec.all_checks),
         # A job may go on with a parked run before it starts a new one.
