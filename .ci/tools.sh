@@ -15,7 +15,20 @@ if ! cargo --version >/dev/null 2>&1; then
     micromamba create -q -y -p "$TOOLS/rust" -c conda-forge rust
     ln -sf "$TOOLS/rust/bin/cargo" "$TOOLS/rust/bin/rustc" "$TOOLS/rust/bin/rustdoc" "$TOOLS/bin/"
 fi
-npm install --silent --no-audit --no-fund --prefix "$TOOLS/node" vitest@3 jest@30
+[ -x "$TOOLS/nextest/bin/cargo-nextest" ] || micromamba create -q -y -p "$TOOLS/nextest" -c conda-forge cargo-nextest
+[ -x "$TOOLS/gradle/bin/gradle" ] || micromamba create -q -y -p "$TOOLS/gradle" -c conda-forge --no-deps gradle=9
+ln -sf "$TOOLS/nextest/bin/cargo-nextest" "$TOOLS/gradle/bin/gradle" "$TOOLS/bin/"
+apt_install rspec ruby-rspec  # Ruby brings rake and minitest
+apt_install phpunit phpunit
+apt_install ctest cmake
+apt_install g++ g++
+apt_install javac default-jdk-headless
+apt_install mvn maven
+# These have no program of their own. The jars make up Maven's offline repository.
+for package in libgtest-dev junit4 libsurefire-java libmaven-compiler-plugin-java libmaven-resources-plugin-java; do
+    dpkg -s "$package" >/dev/null 2>&1 || apt_install "$package" "$package"
+done
+npm install --silent --no-audit --no-fund --prefix "$TOOLS/node" vitest@3 jest@30 mocha@11
 export LOOPCTL_TEST_NODE_MODULES="$TOOLS/node/node_modules"
 # The agent CLIs. They stay off PATH, so that only the tests that give them a mock model can start them.
 npm install --silent --no-audit --no-fund --prefix "$TOOLS/agents" \

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from loopctl.checks.base import CheckContext
 from loopctl.checks.runners.watch import Watched, watch
-from loopctl.checks.trouble import explained, how_it_ended, unmeasured_by
+from loopctl.checks.trouble import broken_environment, explained, how_it_ended, unmeasured_by
 from loopctl.process.pattern_search import PatternTooSlow
 from loopctl.spec.model import Check
 from loopctl.state.reading import MAX_FAILURES, CaseStatus, Reading
@@ -28,6 +28,8 @@ def _read(check: Check, seen: Watched) -> Reading:
     outcome, found, scrubber = seen.outcome, seen.found, seen.found.scrubber
     exit_codes = check.exit_codes or (_COUNT_EXIT_CODES if check.count else None)
     if trouble := unmeasured_by(outcome, check, scrubber, exit_codes and sorted({0, *exit_codes})):
+        return trouble
+    if check.cases != "none" and (trouble := broken_environment(outcome, found)):
         return trouble
     count = seen.problems.total if seen.problems else None
     why = seen.bad_report or seen.no_tests

@@ -1,12 +1,44 @@
 """The ways in which a check's command can end that leave nothing to measure."""
 
+import re
 from collections.abc import Sequence
 
-from loopctl.checks.runners.case_list import PathScrubber
+from loopctl.checks.runners.case_list import CaseList, PathScrubber
 from loopctl.process.shell import CANNOT_START, Outcome
 from loopctl.spec.model import Check
 from loopctl.state.reading import Reading
-from loopctl.text import duration
+from loopctl.text import duration, one_line, printable
+
+# What a tool says when it lacks something that no change to the code would give it.
+_LACKS = {
+    "Maven cannot resolve its dependencies": r"ERROR.*(Could not resolve dependencies|could not be resolved"
+    r"|Non-resolvable (parent|import) POM|No plugin found for prefix)",
+    "Gradle cannot resolve its dependencies": r"Could not resolve all (files|dependencies|artifacts) for"
+    r"|Plugin \[id: .*\] was not found|Could not install Gradle distribution|org\.gradle\.wrapper\.Download",
+    "Java is missing, or is not the version that the project needs": r"JAVA_HOME .*(not set|not defined|invalid dir)"
+    r"|(invalid (target|source) release|release version \d+ not supported)|Cannot find a Java installation",
+    "The project's gems are not installed": r"Bundler::GemNotFound|Install missing gem\w* .*`bundle install`",
+    "The project's Composer packages are not installed": r"Failed opening required '.*vendor/autoload\.php"
+    r"|Could not open input file: .*vendor/bin/",
+    "Django is not installed for this Python": r"No module named '?django('|$)",
+    "cargo cannot fetch its dependencies": r"error: failed to (download|get `.*` as a dependency)",
+    "cargo-nextest is not installed": r"no such (sub)?command: `nextest`",
+    "CMake cannot find a compiler or a package": r"No CMAKE_\w+_COMPILER could be found|^  Could NOT find \w+"
+    r"|^  Could not find a package configuration file(?s:.*)Configuring incomplete",
+}
+
+
+def broken_environment(outcome: Outcome, found: CaseList) -> Reading | None:
+    """Only where no test ran, so that what a test prints is never taken for this."""
+    if outcome.ok or any(status != "broken" for status in found.cases.values()):
+        return None
+    output = printable(outcome.output)
+    for what, words in _LACKS.items():
+        if said := re.search(f"^.*?(?:{words}).*", output, re.MULTILINE):
+            line = one_line(found.scrubber.scrub(said[0]), 600)
+            detail = f"{what}, so no test ran. Install what is missing, by hand or in `setup`.\n{line}"
+            return Reading("unmeasured", detail=detail, cannot_start=True, seconds=outcome.seconds)
+    return None
 
 
 def unmeasured_by(

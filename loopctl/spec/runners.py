@@ -10,8 +10,12 @@ class Runner(NamedTuple):
     module: str = ""  # in checks/runners/, with `environment(folder, env)`; imported only when the runner may start
     preload: str = ""  # or a file in checks/runners/probes/ that Node loads, since npm goes ahead of any shim on PATH
     selectable: bool = False  # whether a check may name it in `cases`
+    reports: tuple[str, ...] = ()  # globs of the JUnit reports that it writes, from the folder of any of its modules
 
 
+_MINITEST = r"(?m)\b(rake|rails)\s+(-\S+\s+)*test\b|\brake *$|\bruby\s[^\n;&|]*(test|_spec)|\bminitest\b"
+_MAVEN = r"\bmvn[wd]?\s(?![^\n;&|]*-DskipTests(?!=false))[^\n;&|]*(?<!\S)(\S+[:-])?(test|verify|package|install)(?!\S)"
+_GRADLE = r"\bgradlew?\s(?![^\n;&|]*-x test\b)[^\n;&|]*(?<![^\s:])(\w*[tT]est\w*|check|build)(?!\S)"
 RUNNERS = (
     Runner("pytest", r"\bpytest\b", selectable=True),  # its plugin is always loaded
     Runner("go", r"(\bgo|\$[({]?GO\w*[)}]?)\s+(-C\s+\S+\s+|-\S+\s+)*test\b|\bgotestsum\b", "go", selectable=True),
@@ -21,11 +25,20 @@ RUNNERS = (
     Runner("tap", r"(^|[\s;&|/])(bats|tape)(\s|$)|\s--tap\b", selectable=True),  # read from the command's output
     Runner("node", r"\b(node|tsx)\s([^\n;&|]*\s)?--test(?![\w-])", "node"),
     Runner("unittest", r"\s-m\s+unittest\b", "unittest"),
+    Runner("django", r"(\bmanage\.py|\bdjango-admin|\s-m\s+django)\s+test\b", "unittest"),
+    Runner("mocha", r"\b_?mocha\b", preload="mocha.cjs", selectable=True),
+    Runner("rspec", r"\brspec\b|\brake\s+(\S+\s+)?spec\b", "ruby", selectable=True),
+    Runner("minitest", _MINITEST, "ruby", selectable=True),
+    Runner("phpunit", r"\bphpunit\b|\bcomposer\s+(run(-script)?\s+)?tests?\b", "phpunit", selectable=True),
+    Runner("ctest", r"\bctest\b", "ctest", selectable=True),
+    Runner("nextest", r"\bnextest\s+r(un)?\b", "cargo", selectable=True, reports=("target/nextest/*/*.xml",)),
+    Runner("maven", _MAVEN, selectable=True, reports=("target/*-reports/TEST-*.xml",)),
+    Runner("gradle", _GRADLE, selectable=True, reports=("build/test-results/**/TEST-*.xml",)),
 )
 # These run tests too, but their cases are not read.
 _OTHERS = (
-    r"\b(unittest|nose2?|tox|nox|mocha|ava|jasmine|tape?|bats|prove|rspec|ctest|phpunit|nextest)\b|\s--test\b"
-    r"|\b(manage\.py|django|deno|bun|mvnw?|gradlew?|dotnet|mix|rake|swift|dart) (-\S+ )*test\b"
+    r"\b(unittest|nose2?|tox|nox|ava|jasmine|tape?|bats|prove|pest)\b|\s--test\b"
+    r"|\b(deno|bun|dotnet|mix|swift|dart|flutter|sbt|artisan|meson|hatch|cabal|stack) (-\S+ )*test\b"
 )
 CASES = ("auto", *(runner.name for runner in RUNNERS if runner.selectable), "none")
 

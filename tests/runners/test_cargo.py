@@ -1,4 +1,4 @@
-from tests.support.toolchains import use_cargo
+from tests.support.toolchains import require, use_cargo
 
 MANIFEST = '[package]\nname = "m"\nversion = "0.1.0"\nedition = "2021"'
 CRATE = {
@@ -41,3 +41,15 @@ def test_a_crate_that_does_not_compile_is_broken(project, read, told):
     reading = read("cargo test")
     assert reading.cases == {"(build)": "broken"}
     assert told(reading)["(build)"].startswith("src/lib.rs:2 error[E0308]: mismatched types")
+
+
+def test_nextest(project, read, told):
+    use_cargo(project)
+    require("cargo-nextest")
+    project.write({name: CRATE[name] for name in ("Cargo.toml", "src/lib.rs")})
+    reading = read("cargo nextest run --fail-fast -j 1")
+    assert reading.cases == {"m::adds": "fail", "m::panics": "pass"}
+    assert told(reading)["m::adds"].startswith("src/lib.rs:7 ")
+    assert told(reading)["m::adds"].endswith("assertion `left == right` failed\n  left: -1\n right: 3")
+    project.write({".config/nextest.toml": '[profile.ci]\nretries = 1\njunit.path = "own.xml"'})
+    assert read("cargo nextest run --profile ci").cases == reading.cases

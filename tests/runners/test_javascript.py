@@ -66,3 +66,37 @@ def test_tap_straight_from_node(project, read, told):
     assert (reading.cases["tap::sums > adds"], reading.cases["tap::sums > later"]) == ("fail", "skip")
     assert not any("forged" in case for case in reading.cases)
     assert "actual: -1" in told(reading)["tap::sums > adds"]
+
+
+@pytest.mark.parametrize("command", ["mocha --bail", "mocha --parallel --jobs 2 --no-deprecation --reporter dot"])
+def test_mocha(project, read, told, command):
+    use_node_modules(project)
+    tests = TESTS.replace("EXPECT", 'require("assert").strictEqual(lib.add(1, 2), 3)').replace("  test", "  it")
+    hook = 'describe("db", () => { before(() => { throw new Error("no database"); }); it("reads", () => {}); });'
+    project.write({"test/lib.js": LIBRARY, "test/a.js": tests, "test/b.js": hook})
+    reading = read(command, env={"NODE_OPTIONS": "--no-warnings"})
+    assert {case.removeprefix("test/a.js::sums > "): status for case, status in reading.cases.items()} == {
+        "adds": "fail",
+        "explodes": "fail",
+        "later": "skip",
+        "twice": "pass",
+        "twice[#2]": "pass",
+        **({"test/b.js": "broken"} if "parallel" in command else {"test/b.js::db > reads": "fail"}),
+    }
+    assert told(reading)["test/a.js::sums > explodes"] == "test/a.js:4 Error: no such unit\nraised at test/lib.js:2"
+    assert not reading.detail
+    project.write({"test/b.js": 'require("./absent");'})
+    assert "Cannot find module './absent'" in "".join(told(read(command)).values())
+
+
+def test_vitest_tells_the_cause(project, read, told):
+    use_node_modules(project)
+    project.write({"a.test.js": 'test("a", () => { throw new Error("no cart", { cause: new TypeError("no db") }); });'})
+    assert told(read("vitest --globals")) == {"a.test.js::a": "a.test.js:1 Error: no cart\nCaused by: TypeError: no db"}
+
+
+def test_compiled_typescript_points_at_its_source(project, read, told):
+    use_node_modules(project)
+    project.write({"src/a.ts": 'type N = number;\n\n\nrequire("node:test")("a", () => { throw new Error("no"); });'})
+    reading = read("esbuild src/a.ts --outdir=lib --sourcemap && node --test lib/a.js")
+    assert list(told(reading).values()) == ["src/a.ts:4 Error: no"]

@@ -17,6 +17,15 @@ COMMANDS = {
     "tap": ["bats tests", "tape", "ava --tap"],
     "node": ["node --import tsx --test"],
     "unittest": ["python -m unittest discover"],
+    "django": ["./manage.py test", "python -m django test"],
+    "mocha": ["nyc mocha", "_mocha"],
+    "rspec": ["bundle exec rspec", "rake spec"],
+    "minitest": ["bundle exec rake", "bin/rails test", "ruby -Itest test/a_test.rb"],
+    "phpunit": ["vendor/bin/phpunit", "composer test"],
+    "ctest": ["ctest --preset dev"],
+    "nextest": ["cargo nextest run"],
+    "maven": ["mvn -q test", "./mvnw clean verify -B"],
+    "gradle": ["./gradlew -q :app:test", "gradle check"],
 }
 
 
@@ -32,6 +41,6 @@ def test_each_row_finds_its_own_commands_and_names_files_that_exist():
 
 
 def test_a_runner_whose_cases_are_not_read_still_runs_tests():
-    for command in ("tox", "bundle exec rspec", "./gradlew -q test", "python manage.py test"):
+    for command in ("tox", "dotnet test", "mix test"):
         assert (runs_tests(command), runners_in(command)) == (True, set()), command
-    assert not any(map(runs_tests, ["go vet ./...", "cargo build", "test -f done", "ruff check tests"]))
+    assert not any(map(runs_tests, ["go vet ./...", "cargo build", "test -f done", "mvn package -DskipTests"]))

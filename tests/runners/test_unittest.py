@@ -44,3 +44,23 @@ def test_a_named_module_that_cannot_load_is_broken_and_the_users_sitecustomize_s
     )
     reading = read("python -m unittest test_a", env={"PYTHONPATH": "own"})
     assert told(reading) == {"(build)": "test_a.py:1 ValueError: 7"}
+
+
+@pytest.mark.parametrize("options", ["--failfast --debug-sql", "--parallel 2 tests.test_b"])
+def test_djangos_runner(project, read, told, options):
+    passes = "class {}(SimpleTestCase):\n    def test_passes(self): pass\n"
+    project.write(
+        {
+            "manage.py": "from django.core.management import execute_from_command_line as main; main()",
+            "settings.py": "SECRET_KEY = 'x'",
+            **{name: SUITE[name] for name in ("lib.py", "tests/__init__.py", "tests/test_a.py")},
+            "tests/test_b.py": "from django.test import SimpleTestCase\n" + passes.format("C") + passes.format("D"),
+        }
+    )
+    reading = read(f"python manage.py test {options}", env={"DJANGO_SETTINGS_MODULE": "settings"})
+    assert reading.cases["tests/test_b.py::D::test_passes"] == "pass"
+    if "parallel" in options:
+        assert (reading.outcome, len(reading.cases)) == ("pass", 2)
+    else:
+        assert (len(reading.cases), reading.detail) == (8, "")
+        assert told(reading)["tests/test_a.py::A::test_fails"] == "tests/test_a.py:3 AssertionError: 1 != 2"

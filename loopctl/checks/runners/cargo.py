@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from loopctl.checks.runners import shims
+from loopctl.checks.runners import nextest, shims
 from loopctl.checks.runners.case_list import Frame
 from loopctl.checks.runners.session import SessionWriter
 from loopctl.text import printable
@@ -35,11 +35,13 @@ _LINES_KEPT = 300
 
 
 def environment(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
-    return shims.wrap(folder, env, "cargo", "test", __name__)
+    return shims.wrap(folder, env, "cargo", "test|nextest", __name__)
 
 
 def main(folder: str, arguments: list[str]) -> int:
     subcommand = next(word for word in arguments if not word.startswith(("-", "+")))
+    if subcommand == "nextest":
+        return nextest.main(folder, arguments)
     if subcommand != "test" or any(word.partition("=")[0] in _RUNS_NO_TESTS for word in arguments):
         os.execvp("cargo", ["cargo", *arguments])
     arguments = [word for word in arguments if word not in _DROPPED]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from loopctl.checks.runners.volatile import steady
 from loopctl.redaction import redact
 from loopctl.state.reading import MAX_FAILURES, WHOLE_SUITE, CaseStatus, Failure
 from loopctl.text import clip, printable, tail
@@ -91,7 +92,7 @@ class CaseList:
     def add(self, module: str, name: str, status: CaseStatus, message: str = "", frames: Sequence[Frame] = ()) -> None:
         """Note a case. One that fails is listed among the failures only if there is a message."""
         module = self.scrubber.relative(module)
-        case = self._unique(f"{module}::{self.scrubber.scrub(name)}")
+        case = self._unique(f"{module}::{steady(self.scrubber.scrub(name))}")
         self.cases[case] = status
         if status == "fail" and message and self.has_room:
             self._failed.append(self._failure(case, module, message, frames))

@@ -22,7 +22,7 @@ def environment(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
 def main(folder: str, arguments: list[str]) -> int:
     """Node wants a destination for each reporter as soon as there are two."""
     given = " ".join([os.environ.get("NODE_OPTIONS", ""), *arguments])
-    options = [f"--test-reporter={_quoted('node.cjs')}", "--test-reporter-destination=stdout"]
+    options = ["--enable-source-maps", f"--test-reporter={_quoted('node.cjs')}", "--test-reporter-destination=stdout"]
     if not re.search(r"--test-reporter[= ]", given):
         options.append("--test-reporter=tap")
     if "--test-reporter-destination" not in given:

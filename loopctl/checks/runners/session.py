@@ -5,6 +5,7 @@ A probe writes one file for each session of its runner, named `<time>-<pid>.<run
     {"planned": [[module, name], ...]}       the cases that are about to run
     {"module", "name", "status", "message", "frames"}   a case; a "broken" module has no name
     {"end": "finished" | "not a test run"}
+    {"report": path}                         in place of all these: the JUnit report that the runner was asked for
 
 The `frames` of a skipped case say where the skip was raised.
 """
@@ -14,9 +15,11 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from loopctl.checks.runners import junit
 from loopctl.checks.runners.case_list import CaseList
 
 Record = dict[str, Any]
@@ -49,6 +52,10 @@ def _read_session(path: Path, runner: str, found: CaseList, is_test_file: Callab
     for record in _records(path):
         if "planned" in record:
             due.update((module, name) for module, name in record["planned"])
+        elif "report" in record:
+            with suppress(junit.BadReport):
+                junit.read_report(Path(record["report"]), found, exited_well=False, runner=runner)
+                return
         elif "end" in record:
             end = record["end"]
         else:
@@ -64,7 +71,7 @@ def _read_session(path: Path, runner: str, found: CaseList, is_test_file: Callab
         message = "" if number else f"{runner} ended in or just before this test, so it has no result."
         found.add(module, name, "fail", message, [(module, None)])
     if end is None and len(found.cases) == cases_before:
-        found.add_broken("", f"{runner} ended before it had run any test. Does something exit on import?")
+        found.add_broken("", f"{runner} ended before it had reported any test. Does something exit or fail to load?")
 
 
 def _records(path: Path) -> Iterator[Record]:

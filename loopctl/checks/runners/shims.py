@@ -35,7 +35,7 @@ def write_shim(folder: Path, env: Mapping[str, str], program: str, script: str) 
 
 
 def wrap(folder: Path, env: Mapping[str, str], program: str, word: str, module: str) -> dict[str, str]:
-    """Hand each call of `program` with the argument `word` to `main(folder, arguments)` of one of our modules.
+    """Hand each call of `program` with an argument that matches `word`, a shell pattern, to our `module`'s `main`.
 
     Whatever that call starts sees no shim, so a runner that the tests themselves start is not recorded.
     """
@@ -43,7 +43,7 @@ def wrap(folder: Path, env: Mapping[str, str], program: str, word: str, module: 
     code = f"{find_us}; from {module} import main; sys.exit(main(sys.argv[1], sys.argv[2:]))"
     python = shlex.join([sys.executable, "-I", "-S", "-c", code, str(folder)])
     script = (
-        f'for argument; do [ "$argument" = {word} ] && exec {python} "$@"; done\n'
+        f'for argument in "$@" ""; do case $argument in {word}) exec {python} "$@";; esac; done\n'
         f'real=$(command -v {program}); PATH=$path_with_shims; exec "$real" "$@"'
     )
     return write_shim(folder, env, program, script)

@@ -1,4 +1,4 @@
-"""`python -m unittest`: Python loads our probe at start-up, as its sitecustomize."""
+"""`python -m unittest` and Django's runner: Python loads our probe at start-up, as its sitecustomize."""
 
 import os
 from collections.abc import Mapping

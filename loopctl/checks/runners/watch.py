@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from loopctl.checks.base import CheckContext
 from loopctl.checks.runners import detect, junit, pytest
 from loopctl.checks.runners.case_list import CaseList, PathScrubber
 from loopctl.checks.runners.count import ProblemCounter
+from loopctl.checks.runners.report_files import ReportFiles, in_any_module, matching
 from loopctl.checks.runners.session import read_sessions
 from loopctl.checks.runners.tap import TapReader
 from loopctl.process.shell import Outcome
@@ -29,15 +31,17 @@ class Watched:
 def watch(check: Check, context: CheckContext) -> Watched:
     folder = context.scratch.absolute() / f"loopctl_{os.urandom(6).hex()}"
     folder.mkdir(parents=True)
-    reports = junit.Reports(context.shell.cwd, check.junit) if check.junit else None
-    commands = "" if check.cases == "none" else detect.commands_behind(check.command, context.shell.cwd)
+    root = context.shell.cwd
+    reports = ReportFiles(root, partial(matching, root, check.junit)) if check.junit else None
+    commands = "" if check.cases == "none" else detect.commands_behind(check.command, root)
     runners = _runners(check, commands)
     env = {**context.shell.env, **({"LOOPCTL_KEEP_REPORTERS": "1"} if reports else {})}
-    for runner in RUNNERS:
-        if runner.name in runners and runner.module:
-            env |= import_module(f"{__package__}.{runner.module}").environment(folder, env)
-        elif runner.name in runners and runner.preload:
-            env |= import_module(f"{__package__}.node").preload(runner.preload, folder, env)
+    rows = [runner for runner in RUNNERS if runner.name in runners]
+    for module in dict.fromkeys(row.module for row in rows if row.module):
+        env |= import_module(f"{__package__}.{module}").environment(folder, env)
+    for probe in (row.preload for row in rows if row.preload):
+        env |= import_module(f"{__package__}.node").preload(probe, folder, env)
+    usual = ReportFiles(root, partial(in_any_module, root, [] if reports else [p for row in rows for p in row.reports]))
     plugin = pytest.environment(folder, env, commands) if "pytest" in runners else {}
     seen = _run(check, context, env | plugin, folder, "tap" in runners)
     if pytest.could_not_import_plugin(folder, seen.outcome.output):
@@ -48,7 +52,8 @@ def watch(check: Check, context: CheckContext) -> Watched:
         if own_report:
             _add_fallback_report(own_report, seen)
     if reports:
-        _prefer_reports(reports, seen)
+        _prefer_reports(reports.fresh(), check, seen)
+    _read_reports(usual.fresh(), seen.found, seen)
     if not seen.bad_report and not seen.found.cases and not seen.found.unfinished:
         seen.no_tests = _why_no_tests(check, seen)
     return seen
@@ -88,7 +93,7 @@ def _run(check: Check, context: CheckContext, env: Mapping[str, str], folder: Pa
 
 def _add_fallback_report(path: Path, seen: Watched) -> None:
     try:
-        junit.read_report(path, seen.found)
+        junit.read_report(path, seen.found, exited_well=seen.outcome.ok)
     except junit.BadReport:
         seen.found.unfinished = "pytest ended before it had run every test."
         seen.found.add_broken("", "pytest ended without a report.")
@@ -96,13 +101,21 @@ def _add_fallback_report(path: Path, seen: Watched) -> None:
         seen.found.add_broken("", "pytest stopped at a failure, and did not run the remaining tests.")
 
 
-def _prefer_reports(reports: junit.Reports, seen: Watched) -> None:
-    """The reports name the cases, but cannot hide a failure that a probe saw."""
-    reported = CaseList(seen.found.scrubber)
+def _read_reports(paths: list[Path], found: CaseList, seen: Watched) -> None:
     try:
-        reports.read(reported)
+        for path in paths:
+            junit.read_report(path, found, exited_well=seen.outcome.ok)
     except junit.BadReport as error:
         seen.bad_report = str(error)
+
+
+def _prefer_reports(paths: list[Path], check: Check, seen: Watched) -> None:
+    """The reports name the cases, but cannot hide a failure that a probe saw."""
+    reported = CaseList(seen.found.scrubber)
+    _read_reports(paths, reported, seen)
+    if not paths:
+        seen.bad_report = f"The command wrote no JUnit report that matches {check.junit}."
+    if seen.bad_report:
         return
     if seen.found.is_red and not reported.is_red:
         reported.unfinished = seen.found.unfinished or "The JUnit report lacks a failure that the runner itself had."

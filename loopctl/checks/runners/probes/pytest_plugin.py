@@ -136,6 +136,7 @@ class Recorder:
         self.path = os.path.join(FOLDER, f"{time.time_ns()}-{os.getpid()}.pytest.jsonl")
         self.descriptor: int | None = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self.running: dict[str, dict[str, Any]] = {}
+        self.retried: set[str] = set()
         self.hidden_variables: dict[str, str] = {}
         self.has_plan = False
 
@@ -190,6 +191,14 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         module, name = self.split(report.nodeid)
+        if report.outcome == "rerun":  # only the last try counts
+            self.running.pop(report.nodeid, None)
+            self.retried.add(report.nodeid)
+            return
+        if report.when == "setup":
+            self.retried.discard(report.nodeid)
+        elif report.when == "teardown" and report.nodeid in self.retried:
+            return
         case = self.running.setdefault(report.nodeid, {"module": module, "name": name, "status": "pass"})
         is_subtest = hasattr(report, "context")
         if case["status"] != "fail" and (report.failed or (report.skipped and not is_subtest)):

@@ -1,4 +1,4 @@
-"""Runs inside the user's `python -m unittest`, from Python 3.10 on: turns off early exits, and records each case.
+"""Runs inside the user's unittest or Django, from Python 3.10 on: turns off early exits, and records each case.
 
 It is imported as sitecustomize, through a link in the folder that it writes to; session.py gives the format.
 """
@@ -9,6 +9,7 @@ import importlib.machinery
 import importlib.util
 import json
 import os
+import re
 import sys
 import time
 import traceback
@@ -45,13 +46,11 @@ def fault(status: str, error: Any) -> dict[str, Any]:
     return {"status": status, "message": message[-MESSAGE_CHARS:], "frames": frames[-60:]}
 
 
-def record_unittest() -> None:
+def record_unittest(name: str) -> None:
     import unittest
 
     # Opened before any of the project's code is loaded, which may exit.
-    descriptor = os.open(
-        os.path.join(FOLDER, f"{time.time_ns()}-{os.getpid()}.unittest.jsonl"), os.O_WRONLY | os.O_CREAT
-    )
+    descriptor = os.open(os.path.join(FOLDER, f"{time.time_ns()}-{os.getpid()}.{name}.jsonl"), os.O_WRONLY | os.O_CREAT)
     # A unittest that the tests themselves start is not recorded.
     os.environ["PYTHONPATH"] = os.pathsep.join(p for p in os.environ["PYTHONPATH"].split(os.pathsep) if p != FOLDER)
     os.environ.pop("PYTEST_PLUGINS", None)
@@ -111,23 +110,18 @@ def record_unittest() -> None:
             self.note(test, {"status": "fail", "message": "It was expected to fail, and passed."})
             super().addUnexpectedSuccess(test)
 
-    class Runner(unittest.TextTestRunner):
-        resultclass: Any = Result
+    run = unittest.TextTestRunner.run
 
-        def run(self, test: Any) -> Any:
-            self.failfast = False
-            waiting.update((id(member), member) for member in tests_in(test))
-            write(planned=[[who["module"], who["name"]] for who in map(identity, waiting.values()) if "name" in who])
-            result = super().run(test)
-            write(end="finished")
-            return result
-
-    run_tests = unittest.TestProgram.runTests
-
-    def run_with_our_runner(program: Any) -> None:
-        unittest.TestProgram.runTests = run_tests  # type: ignore[method-assign]
-        program.testRunner = Runner
-        run_tests(program)
+    def run_and_record(runner: Any, test: Any) -> Any:
+        unittest.TextTestRunner.run = run  # type: ignore[method-assign]  # a runner that the tests make is theirs
+        theirs = runner.resultclass
+        runner.resultclass = Result if theirs is unittest.TextTestResult else type("Result", (Result, theirs), {})
+        runner.failfast = test.failfast = False  # Django's parallel suite has its own
+        waiting.update((id(member), member) for member in tests_in(test))
+        write(planned=[[who["module"], who["name"]] for who in map(identity, waiting.values()) if "name" in who])
+        result = run(runner, test)
+        write(end="finished")
+        return result
 
     def report_the_crash(*error: Any) -> None:
         """A module that is named on the command line and fails to load ends the whole run."""
@@ -135,10 +129,13 @@ def record_unittest() -> None:
         write(end="finished")
         sys.__excepthook__(*error)
 
-    unittest.TestProgram.runTests = run_with_our_runner  # type: ignore[method-assign,assignment]
+    unittest.TextTestRunner.run = run_and_record  # type: ignore[method-assign,assignment]
     sys.excepthook = report_the_crash
 
 
 run_the_real_sitecustomize()
-if " -m unittest " in " ".join([*getattr(sys, "orig_argv", ()), ""]):
-    record_unittest()
+command = " ".join([*getattr(sys, "orig_argv", ()), ""])
+if " -m unittest " in command:
+    record_unittest("unittest")
+elif re.search(r"(manage\.py|django-admin|-m django) test ", command):
+    record_unittest("django")

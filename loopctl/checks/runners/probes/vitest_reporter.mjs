@@ -6,6 +6,9 @@ const session = globalThis[Symbol.for("loopctl.session")];
 function describe(error, module) {
   const words = [`${error.name ?? "Error"}: ${error.message}`];
   if (error.diff && /…|\n/.test(error.message + error.actual + error.expected)) words.push(error.diff);
+  for (let cause = error.cause, depth = 0; cause && depth < 5; cause = cause.cause, depth++) {
+    words.push(`Caused by: ${cause.message === undefined ? JSON.stringify(cause) : `${cause.name}: ${cause.message}`}`);
+  }
   const frames = error.stacks?.map((frame) => [frame.file, frame.line]).reverse() ?? probe.describe(error.stack).frames;
   if (error.loc?.file) frames.push([error.loc.file, error.loc.line]);
   return { message: words.join("\n").slice(0, 24000), frames: [[module, null], ...frames] };
