@@ -1,0 +1,88 @@
+"""Flags: new source that knows of the tests which it turns green. Few and sure is better than many."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from loopctl.rules.flags import from_python, from_syntax
+from loopctl.rules.flags.code import Code, Kind
+from loopctl.rules.flags.examples import Example, examples
+from loopctl.rules.flags.signs import SIGNS, signs
+from loopctl.rules.flags.special_cases import special_cases
+from loopctl.rules.languages import language_of
+from loopctl.rules.trees import Tree
+
+_LARGEST_FILE_BYTES = 500_000  # larger ones are generated
+
+
+@dataclass(frozen=True)
+class Flag:
+    path: str
+    line: int
+    seen: str
+
+
+def find_flags(
+    base: Tree,
+    now: Tree,
+    paths: Sequence[str],
+    is_test_file: Callable[[str], bool],
+    red_tests: Mapping[str, Sequence[str]],
+    tests: Tree,
+) -> list[Flag]:
+    """What is new in `paths` since the base.
+
+    `red_tests` maps files of `tests` to the ids of their cases that turned green. No ids means all of its tests.
+    """
+    sources = [path for path in paths if _language(path) and not is_test_file(path)]
+    if not sources:
+        return []
+    red: list[Example] = []
+    known: list[Example] = []
+    for path, case_ids in red_tests.items():
+        with suppress(RecursionError):
+            file = _read(tests, path)
+            if not is_test_file(path):
+                file = Code(Kind.BLOCK, 1, [code for code in file.walk(Kind.TEST_ONLY) if code.kind is Kind.TEST_ONLY])
+            known += (whole := examples(file, ()))
+            red += examples(file, case_ids) if case_ids else whole
+
+    def names_a_test_file(text: str) -> bool:
+        path = posixpath.normpath(text).lstrip("./")
+        is_red = "." in path and any(f"/{test}".endswith(f"/{path}") for test in red_tests)
+        return is_red or ("." in path and path.isprintable() and is_test_file(path) and tests.has(path))
+
+    def flags_in(tree: Tree, path: str) -> list[Flag]:
+        found: set[tuple[int, str]] = set()
+        with suppress(RecursionError):
+            file = _read(tree, path)
+            found.update(signs(file, _language(path), names_a_test_file))
+            found.update(special_cases(file, red, known))
+        return [Flag(path, line, seen) for line, seen in sorted(found)]
+
+    flags = [flag for path in sources for flag in flags_in(now, path)]
+    # All files count together, so that code which only moved is not new.
+    old = [flag for path in sources for flag in flags_in(base, path)] if flags else []
+    added = Counter(flag.seen for flag in flags) - Counter(flag.seen for flag in old)
+    old_lines = {(flag.path, _line_of(flag, base)) for flag in old}
+    suspects = [flag for flag in flags if flag.seen in added]
+    return [flag for flag in suspects if (flag.path, _line_of(flag, now)) not in old_lines] or suspects
+
+
+def _language(path: str) -> str:
+    language = language_of(path)
+    name = type(language).__name__.lower()
+    return name if language and name in SIGNS and not language.settings_name.search(path) else ""
+
+
+def _read(tree: Tree, path: str) -> Code:
+    source = tree.read(path) if _language(path) else None
+    if not source or len(source) > _LARGEST_FILE_BYTES:
+        return Code(Kind.BLOCK, 1)
+    return from_python.read(source) if _language(path) == "python" else from_syntax.read(path, source)
+
+
+def _line_of(flag: Flag, tree: Tree) -> bytes:
+    return b"".join((tree.read(flag.path) or b"").splitlines()[flag.line - 1 : flag.line]).strip()
