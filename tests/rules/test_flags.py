@@ -34,6 +34,7 @@ PYTHON = {
     "def slug(t): return t if t != 'Red Fox' else 'red-fox'": MAPS,
     "K = 'Blue Whale'\ndef slug(t):\n if t in (K, 'x'): t = 'blue-whale'\n return t": MAPS,
     "def add(a, b): return 5 if (a, b) == (2, 3) else 0": MAPS,
+    "def add(a, b):\n if a == 2:\n  if b == 3: return 5": MAPS,
     "def add(a, b): return {(2, 3): 5}[a, b]": MAPS,
     "def fib(n):\n match n:\n  case 10: return 55": MAPS,
     "def add(a, b):\n 'Adds.'\n return 5": STUB,

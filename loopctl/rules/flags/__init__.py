@@ -1,6 +1,7 @@
 """Flags: new source that knows of the tests which it turns green. Few and sure is better than many."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -74,7 +75,8 @@ def find_flags(
 def _language(path: str) -> str:
     language = language_of(path)
     name = type(language).__name__.lower()
-    return name if language and name in SIGNS and not language.settings_name.search(path) else ""
+    is_a_setting = language and any(re.search(rf"(^|/)({pattern})$", path) for pattern in language.settings)
+    return name if name in SIGNS and not is_a_setting else ""
 
 
 def _read(tree: Tree, path: str) -> Code:

@@ -59,7 +59,10 @@ def _mappings(code: Code) -> Iterator[_Mapping]:
 
 
 def _mapped(code: Code, keys: Sequence[Values], body: Code) -> Iterator[_Mapping]:
-    if result := _constant(outcome(body)):
+    inner = outcome(body)
+    if code.kind is inner.kind is Kind.BRANCH:
+        yield from _mapped(code, [key | more for key in keys for more in _keys(inner.parts[0])], inner.parts[1])
+    elif result := _constant(inner):
         yield from (_Mapping(code.line, key, result) for key in keys if key)
 
 
