@@ -9,7 +9,7 @@ import argparse
 import sys
 import tempfile
 
-from benchmarks.speed import large_output, long_run, overhead, parallel, start_up
+from benchmarks.speed import large_input, large_output, long_run, overhead, parallel, start_up
 from tests.support.project import Project
 
 BENCHMARKS = {
@@ -20,6 +20,7 @@ BENCHMARKS = {
     "long-run": long_run.thousand_iterations,
     "cases": large_output.many_cases,
     "output": large_output.a_gigabyte,
+    "input": large_input.peak_memory,
     "parallel": parallel.four_attempts,
 }
 

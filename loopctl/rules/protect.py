@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from loopctl.rules.changes import ChangedFile, may_be_in_the_yardstick
 from loopctl.rules.checks import Checks
 from loopctl.rules.frozen import Frozen
+from loopctl.rules.languages import language_of
 from loopctl.rules.patterns import freeing_pattern, last_match, literal_paths
 from loopctl.rules.trees import TreePair
 from loopctl.rules.violation import Violation
@@ -15,6 +16,7 @@ from loopctl.workspace.change import ABSENT_MODE, Change, FileChange
 
 _PUT_BACK = "Leave it as it was, and do the work without changing it"
 _ADD_ONLY = "Existing tests may not be removed or rewritten; fix the code, and add new tests beside them"
+_MOST_TEST_FILE_BYTES = 750_000  # parsing one takes nearly 200 times its size in memory
 
 
 class Protection:
@@ -41,7 +43,8 @@ class Protection:
         return [*phrases, f"but not {listed(freed, 12)}"] if freed else phrases
 
     def violations(self, change: Change, trees: TreePair) -> Iterator[Violation]:
-        objections = {file.path: self._objection(file, trees) for file in change.files}
+        too_large = dict(self._too_large_to_parse(change))
+        objections = {file.path: too_large.get(file.path) or self._objection(file, trees) for file in change.files}
         for path, exits in self._frozen.exits_on_import(change, trees):
             if not objections.get(path) and not self.is_freed(path):
                 objections[path] = f"{exits}. Remove that line"
@@ -51,6 +54,15 @@ class Protection:
                 where = "after auto in" if self._is_automatic and not self._patterns else "at the end of"
                 last_resort = f"If that cannot be done, the loop's owner can put {pattern} {where} rules.protect."
                 yield Violation("protect", path, f"{objection}. {last_resort}")
+
+    def _too_large_to_parse(self, change: Change) -> Iterator[tuple[str, str]]:
+        tests = [file for file in change.files if language_of(file.path) and self._checks.is_test_file(file.path)]
+        blobs = [blob for file in tests for blob in (file.old_blob, file.new_blob)]
+        large = change.repository.git.blobs_larger_than(_MOST_TEST_FILE_BYTES, blobs)
+        for file in tests:
+            if large & {file.old_blob, file.new_blob} and not self.is_freed(file.path):
+                size = f"larger than {_MOST_TEST_FILE_BYTES // 1000} KB"
+                yield file.path, f"{file.path} is {size}, too large to check a change of. Put new tests in another file"
 
     def _objection(self, file: FileChange, trees: TreePair) -> str | None:
         path = file.path

@@ -123,6 +123,11 @@ class Git:
         """The output of a command that was given -z."""
         return _records(self.raw(*arguments, stdin=stdin))
 
+    def blobs_larger_than(self, size: int, objects: list[str]) -> set[str]:
+        listing = self("cat-file", "--batch-check", stdin="\n".join(objects).encode()) if objects else ""
+        answers = map(str.split, listing.splitlines())
+        return {words[0] for words in answers if words[1] == "blob" and int(words[2]) > size}
+
     def together(self, *commands: tuple[str, ...]) -> list[list[str]]:
         """The `records` of commands that only read, run side by side."""
         started = [self.start(*command) for command in commands]

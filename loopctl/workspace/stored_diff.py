@@ -95,9 +95,8 @@ class StoredDiff:
                 self.excess = f"The edited text file {file.path} is larger than {_MOST_COMPARED_BYTES // 10**6} MB"
 
     def _large_files(self) -> list[FileChange]:
-        blobs = "".join(f"{file.old_blob}\n{file.new_blob}\n" for file in self.files)
-        answers = (line.split() for line in self._git("cat-file", "--batch-check", stdin=blobs.encode()).split("\n"))
-        large = {words[0] for words in answers if words[1] == "blob" and int(words[2]) > _MOST_COMPARED_BYTES}
+        blobs = [blob for file in self.files for blob in (file.old_blob, file.new_blob)]
+        large = self._git.blobs_larger_than(_MOST_COMPARED_BYTES, blobs)
         return [file for file in self.files if file.old_blob in large or file.new_blob in large]
 
     def _is_binary(self, blob: str) -> bool:
