@@ -7,7 +7,9 @@ needs_input: true
 goal: |
   Build what the work item describes. Follow the conventions of the code around it. Go in small steps, each with tests
   of its behaviour, bad input included. Report `done` only when every part of the request works and is documented.
+  If an old test expects what the work item changes, amend that test and declare it.
 verification:
+  repairs: 2
   checks:
     - name: tests
       run: ${{ params.test }}

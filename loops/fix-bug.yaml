@@ -12,8 +12,10 @@ needs_input: true
 goal: |
   Fix the bug that the work item reports. First write the smallest test that shows it, and watch the test fail.
   Then fix the cause, not the symptom, and look for the same mistake nearby.
+  If an old test expects the bug, amend that test and declare it.
   If you cannot reproduce the bug, change nothing and report `blocked`, with what you tried.
 verification:
+  repairs: 2
   checks:
     - name: tests
       run: ${{ params.test }}

@@ -11,6 +11,7 @@ trigger:
 goal: |
   CI has failed, and the check below is the same command. Make it pass.
   Read the latest commits first: one of them probably caused it. Keep what that commit set out to do.
+  If it changed the behaviour on purpose and left a test behind, amend that test and declare it.
 verification:
   checks:
     - name: ci

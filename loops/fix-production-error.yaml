@@ -19,6 +19,7 @@ trigger:
 goal: |
   The work item is an error from production. Reproduce it in a test, trace it to its cause, and fix that.
   Catching the exception or dropping the log line is not a fix. Never copy user data into a test.
+  If an old test expects the fault, amend that test and declare it.
 verification:
   checks:
     - name: tests

@@ -16,6 +16,8 @@ goal: |
   Clear the type errors. Begin with wrong or missing signatures, since each causes errors in all its callers.
   Where an error shows a real bug, fix the bug. Do not widen a type just to quiet the checker.
 verification:
+  # A right signature often shows more errors in its callers than it clears.
+  repairs: 4
   checks:
     - name: types
       run: ${{ params.types }}

@@ -20,7 +20,10 @@ trigger:
 goal: |
   Upgrade one outdated dependency, or one group that must move together, with the package manager, so that the lock
   file is updated. For a major version, read its release notes and adapt the code. Do not remove dependencies or add overrides.
+  Where the new version needs other settings, snapshots or tests, amend those and declare them. Do not work around it in the source.
 verification:
+  # A major version breaks things before the code is adapted to it.
+  repairs: 4
   checks:
     - name: outdated
       run: ${{ params.outdated }}
