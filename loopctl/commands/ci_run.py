@@ -98,7 +98,10 @@ class CiJob:
         if (name := read_state(folder.journal).spec.name) != self._spec.name:
             print(inert(f"no_op: The run is one of {name}."), file=sys.stderr)
             return
-        answers = answers_to(folder, Reply(event.action == "approve", event.text)) if event.action != "resume" else ()
+        ids = event.questions.lower().replace(",", " ").split()
+        is_all = ids == ["all"]
+        reply = Reply(event.action == "approve", event.text, () if is_all else ids, is_all)
+        answers = answers_to(folder, reply) if event.action != "resume" else ()
         progress = Progress()
         yield self._finished(resume_loop(self.repository, folder, {}, progress, answers), progress)
 

@@ -51,7 +51,7 @@ def forget(repository: Repository, word: str, ids: list[str], remote_name: str |
         keys = {start if start in parked else _completed(start, known) for start in ids} if ids else set(known)
         for key in keys:
             if key in parked:
-                memory.runs[key] = replace(memory.runs[key], undelivered=False, due=0.0)
+                memory.runs[key] = replace(memory.runs[key], undelivered=False, has_questions=False, due=0.0)
             memory.lessons.pop(key, None)
             memory.dead_ends.pop(key, None)
     _share(store, remote, f"Forgot {', '.join(sorted(keys)) or 'nothing'}")

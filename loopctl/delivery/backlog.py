@@ -40,7 +40,7 @@ def open_deliveries(route: Route, store: MemoryStore, target: str) -> dict[str, 
                 comments_read = (*delivery.comments_read, *read)
                 memory.deliveries[run] = replace(delivery, settled=run not in still_open, comments_read=comments_read)
             if run not in still_open and run in memory.runs:  # a person has dealt with a half-made delivery
-                memory.runs[run] = replace(memory.runs[run], undelivered=False)
+                memory.runs[run] = replace(memory.runs[run], undelivered=False, has_questions=False)
         memory.deliveries = {run: it for run, it in memory.deliveries.items() if not it.settled or run in found}
     return {run: delivery for run, delivery in unsettled.items() if run in still_open}
 

@@ -9,6 +9,7 @@ from loopctl.memory.ledger import Ledger
 from loopctl.memory.lessons import is_undelivered
 from loopctl.memory.parked_runs import PARKED_REFS, SharedRun, why_not_shared
 from loopctl.memory.records import DAY_SECONDS
+from loopctl.policy import current
 from loopctl.state.fold import State
 from loopctl.triggers.events import in_ci, is_on_a_fork
 from loopctl.workspace.remote import Remote
@@ -19,13 +20,14 @@ _FINISHED_RUN_SECONDS = 30 * DAY_SECONDS
 def share_run(ledger: Ledger, remote: Remote, state: State) -> None:
     """A run that was shared once is shared at each later end, so that no clone takes it for parked."""
     if not (shared := SharedRun.known_as(remote.repository, state.run)):
-        if not (is_undelivered(state) or (state.ending and state.ending.state == "waiting")):
+        is_waiting = state.ending and state.ending.state == "waiting"
+        if not (is_waiting or is_undelivered(state) or current.open_questions(state)):
             return
         if why := why_not_shared(state.spec, state.started.in_place):
             raise LoopError(why)
         shared = SharedRun(remote, state.run)
     try:
-        shared.publish(state.head.commit)
+        shared.publish(state.head.commit, *filter(remote.repository.commit_of, state.side_commits))
     except LoopError as error:
         raise LoopError(f"Only this clone knows how run {state.run} stands. {error.cause}", _rescue(state)) from error
     with ledger.store.editing() as memory:

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 from loopctl.memory.records import DeadEnd, LedgerEntry, LoopMemory, Source, best, fingerprint
+from loopctl.policy import current
 from loopctl.spec.model import Rules
 from loopctl.state.fold import State
 from loopctl.text import one_line
@@ -35,8 +36,10 @@ def dead_ends_for_prompt(memory: LoopMemory, item: str, rules: Rules) -> list[st
 
 def is_undelivered(state: State) -> bool:
     """Whether finished work waits for an approval, or its delivery has failed."""
-    if not state.ending or not state.commits or state.head.delivered_at is not None:
+    if not state.ending or not state.commits:
         return False
+    if state.head.delivered_at is not None:  # perhaps only for review
+        return state.ending.state == "waiting" and current.has_open_changes(state)
     was_due = state.head.confirmed or (state.conclusion and state.conclusion.state in state.spec.deliver.states)
     return state.ending.state == "waiting" or (state.ending.state == "error" and bool(was_due))
 
@@ -46,7 +49,7 @@ def is_worth_remembering(state: State) -> bool:
     spec, started = state.spec, state.started
     has_brakes = started.triggered or spec.trigger.is_unattended or spec.trigger.when or spec.memory_remote
     is_counted = state.spend.known_usd or spec.stop.max_cost_per_day_usd
-    may_park = any(check.is_deferred for check in spec.all_checks)
+    may_park = state.questions.by_id or any(check.is_deferred for check in spec.all_checks)
     teaches = spec.memory.lessons and (state.lessons or state.reverted or started.dead_ends)
     return bool(state.spend.calls and (has_brakes or is_counted or may_park or teaches))
 
@@ -64,6 +67,7 @@ def remember(memory: LoopMemory, state: State) -> None:
         item=item,
         target=state.started.target,
         undelivered=is_undelivered(state),
+        has_questions=bool(current.open_questions(state)),
         agent_calls=state.spend.calls,
         spent_nothing=not _may_have_spent(state),
         kept=state.kept,

@@ -94,15 +94,16 @@ class SharedRun:
         except RemoteMoved as error:
             raise Claimed(f"Another clone has just taken up run {self.id}.", fix) from error
 
-    def publish(self, head: str) -> None:
+    def publish(self, head: str, *side_commits: str) -> None:
         """This also ends our claim."""
         self.remote.push_large_files(head)
-        self._push(head, {})
+        self._push(head, {}, *side_commits)
 
-    def _push(self, head: str, extra: dict[str, bytes]) -> None:
+    def _push(self, head: str, extra: dict[str, bytes], *side_commits: str) -> None:
         repository = self.remote.repository
-        # As a parent, the head takes the kept commits along, and nothing else.
-        commit = commit_files(repository, {_JOURNAL: self._whole_lines(), **extra}, f"Park {self.id}", self.tip, head)
+        # As a parent, the head takes the kept commits along, and no reverted attempt.
+        files = {_JOURNAL: self._whole_lines(), **extra}
+        commit = commit_files(repository, files, f"Park {self.id}", self.tip, head, *side_commits)
         self.remote.push(commit, self.ref)
         repository.set_refs({self.remote.copy_of(self.ref): commit})
 

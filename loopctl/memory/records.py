@@ -81,12 +81,13 @@ class LedgerEntry(Record):
     reserved_usd: Amount = 0.0  # what a run that is still going may yet spend
     due: Amount = 0.0  # when a parked run has a field check to ask; 0 if it waits for a person
     undelivered: bool = False  # its work waits for an approval, or for another try at delivery
+    has_questions: bool = False  # open ones, however it ended
     shared: bool = False
     taught: tuple[str, ...] = ()  # so that a resumed run does not bring back what was forgotten
 
     @property
     def is_parked(self) -> bool:
-        return self.undelivered or self.due > 0
+        return self.undelivered or self.has_questions or self.due > 0
 
     @property
     def bore_fruit(self) -> bool:

@@ -23,9 +23,10 @@ RUNNER_FILES = ("GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE", "G
 @dataclass(frozen=True)
 class CiEvent:
     kind: str  # manual, schedule, or one of the spec's events
-    text: str = ""  # the work item, or the reason for a rejection
+    text: str = ""  # the work item, the reason for a rejection, or the note of an approval
     action: str = "run"
     run: str = ""
+    questions: str = ""  # their ids, or `all`
     loop: str = ""  # the one loop that it is meant for
     cron: str = ""
     labels: tuple[str, ...] = ()  # that were added just now
@@ -135,7 +136,9 @@ def _github_event(payload: _Payload) -> CiEvent:
         text = _work_item(about["html_url"].text, about["title"].text, about["body"].text)
         return replace(event, text=text, labels=labels)
     action, run, loop, text = (inputs[key].text for key in ("action", "run", "loop", "text"))
-    return replace(event, action=action or "run", run=run.strip(), loop=loop, text=text)
+    return replace(
+        event, action=action or "run", run=run.strip(), questions=inputs["questions"].text, loop=loop, text=text
+    )
 
 
 def _gitlab_event() -> CiEvent:
@@ -159,7 +162,9 @@ def _gitlab_event() -> CiEvent:
             if (description := env["CI_PIPELINE_SCHEDULE_DESCRIPTION"]).startswith(prefix):
                 action, loop = action or named_action, loop or description.removeprefix(prefix)
         kind = "schedule" if source == "schedule" else "manual"
-        return CiEvent(kind, text, action or "run", run.strip(), loop, sender=env["GITLAB_USER_ID"])
+        return CiEvent(
+            kind, text, action or "run", run.strip(), env["LOOPCTL_QUESTIONS"], loop, sender=env["GITLAB_USER_ID"]
+        )
     return CiEvent(source, from_loop=from_loop)
 
 

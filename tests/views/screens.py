@@ -15,7 +15,7 @@ COLOUR = re.compile(r"\x1b\[(?:\d+;)*[349][0-8][;m]")
 
 
 class Screen:
-    def __init__(self, project, *arguments, **env):
+    def __init__(self, project, *arguments, has_keyboard=False, **env):
         self._ours, theirs = pty.openpty()
         termios.tcsetwinsize(theirs, (40, 80))
         self._bytes = b""
@@ -23,7 +23,7 @@ class Screen:
             [LOOPCTL, *arguments],
             cwd=project.root,
             env={**project.env, "TERM": "xterm-256color", **env},
-            stdin=subprocess.DEVNULL,
+            stdin=theirs if has_keyboard else subprocess.DEVNULL,
             stdout=theirs,
             stderr=theirs,
             start_new_session=True,
@@ -52,6 +52,9 @@ class Screen:
     def wait_for(self, pattern):
         wait_for(lambda: re.search(pattern, self.text) or self.process.poll() is not None)
         assert re.search(pattern, self.text), self.text
+
+    def type(self, line):
+        os.write(self._ours, f"{line}\n".encode())
 
     def finish(self):
         wait_for(lambda: self.raw is not None and self.process.poll() is not None)

@@ -76,7 +76,8 @@ def _inputs(jobs: Sequence[Job]) -> dict[str, Any]:
     return inputs | {
         "action": {"description": "What to do", "type": "choice", "options": list(ACTIONS)},
         "run": {"description": "The run to resume, approve or reject", "type": "string"},
-        "text": {"description": "A work item, or the reason for a rejection", "type": "string"},
+        "questions": {"description": "The questions to approve or reject: their ids, or all", "type": "string"},
+        "text": {"description": "A work item, the reason for a rejection, or an answer", "type": "string"},
     }
 
 
