@@ -17,9 +17,7 @@ from loopctl.views.progress import Progress
 from loopctl.workspace.git import Git, forget_inherited_repository
 from loopctl.workspace.repository import FALLBACK_EMAIL, FALLBACK_NAME, Repository
 
-_SCRIPTED = (
-    "The agent is scripted: it is no model, and it makes three fixed edits. The checks, verdicts and commits are real."
-)
+_SCRIPTED = "The agent and the tester are scripted, and no model. The checks, verdicts and commits are real."
 # The user's own signing, hooks and identity have no part in a scratch repository.
 _SETTINGS = {
     "user.name": FALLBACK_NAME,

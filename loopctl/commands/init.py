@@ -53,7 +53,8 @@ def init(repository: Repository, options: InitOptions, ask: Ask | None) -> list[
         if not toolchains and not options.checks:
             cause = f"No test, lint or type command was found in {repository.root}."
             raise UsageError(cause, "Name the command that tells good from bad: loopctl init --check 'CMD'")
-        text = drafting.own_spec(options.goal, options.checks, toolchains, _agent(options, ask))
+        agent = _agent(options, ask)
+        text = drafting.own_spec(options.goal, options.checks, toolchains, agent, _other_family(agent))
         name = branch_safe("-".join(options.goal.lower().split()[:4])) if options.goal else "fix-tests"
     path = options.file or repository.root / ".loops" / f"{name}.yaml"
     _require_free(path)
@@ -102,6 +103,11 @@ def _agent(options: InitOptions, ask: Ask | None) -> str | None:
         fix = f"Choose {', '.join(AGENT_CLIS)}. For a model or a command of your own, edit `agent` in the spec."
         raise UsageError(f"There is no agent CLI named `{one_line(agent)}`.", fix)
     return agent
+
+
+def _other_family(agent: str | None) -> str | None:
+    """An installed agent whose models come from another maker. One that takes any model may not."""
+    return next((name for name in registry.installed() if name != agent and AGENT_CLIS[name].key_variable), None)
 
 
 def _from_bundled(name: str, options: InitOptions, toolchains: Sequence[Toolchain], ask: Ask | None) -> str:

@@ -36,7 +36,7 @@ def lint(paths: Sequence[Path], folder: Path, output_format: str, *, strict: boo
         print(output)
     if output_format == "text":
         print("\n" * bool(findings) + f"Checked {plural(len(files), 'spec')}: {counted(findings)}.")
-    return not any(strict or finding.severity == "error" for finding in findings)
+    return not any(finding.severity == "error" or (strict and finding.severity == "warning") for finding in findings)
 
 
 def explain(rule_id: str) -> None:

@@ -9,7 +9,7 @@ from loopctl.journal.log import DamagedJournal, read_events
 from loopctl.journal.runs import RunDir
 from loopctl.lifecycle.preflight import require_workspace
 from loopctl.lifecycle.throwaway_run import throwaway_run
-from loopctl.state.events import Confirmed, Ended, Event, Judged, Settled
+from loopctl.state.events import Confirmed, Ended, Event, Judged, Settled, Withheld
 from loopctl.state.fold import State
 from loopctl.text import plural
 from loopctl.workspace.change import Change
@@ -56,6 +56,7 @@ def _all(faults: Iterator[str], otherwise: str) -> Point:
 def _commit_faults(repository: Repository, state: State, events: list[Event]) -> Iterator[str]:
     judged = {event.attempt: event for event in events if isinstance(event, Judged)}
     kept = {e.commits[e.kept]: judged[e.kept] for e in events if isinstance(e, Settled) and e.kept}
+    withheld = {e.commits[e.kept]: e.withheld for e in events if isinstance(e, Settled) and e.kept}
     spec = state.started.spec_digest
     for parent, commit in zip([state.base, *state.commits], state.commits, strict=False):
         if not repository.commit_of(commit):
@@ -68,10 +69,22 @@ def _commit_faults(repository: Repository, state: State, events: list[Event]) ->
         elif commit not in kept:
             if Change(repository, parent, commit).paths != [state.spec.tasks.checklist]:
                 yield f"{commit[:12]} does more than tick the checklist"
-        elif f"tree {(it := kept[commit]).evidence.tree}" not in lines or not it.keep:
+        elif not (it := kept[commit]).keep or not _is_tree_of(repository, commit, it, withheld.get(commit)):
             yield f"{commit[:12]} is not the tree that was verified"
         elif f"Loop-Evidence: {it.evidence_digest}" not in message.splitlines() or it.evidence.spec != spec:
             yield f"{commit[:12]} names other evidence than the journal holds"
+
+
+def _is_tree_of(repository: Repository, commit: str, judged: Judged, withheld: Withheld | None) -> bool:
+    """A commit lacks the tester's files that were still red."""
+    tree = repository.tree_of(commit)
+    if not withheld:
+        return tree == judged.evidence.tree
+    if not repository.commit_of(withheld.whole):  # a clone of the branch alone
+        return tree == withheld.tree
+    return all(
+        it.is_deleted and it.path in withheld.paths for it in Change(repository, judged.evidence.tree, tree).files
+    )
 
 
 def _head(repository: Repository, state: State, events: list[Event]) -> Point:

@@ -3,7 +3,9 @@
 An attempt moves no branch.
 """
 
+import os
 from dataclasses import replace
+from pathlib import Path
 
 from loopctl.checks.services import ServiceFailed
 from loopctl.engine.calls import call_agent
@@ -15,6 +17,7 @@ from loopctl.policy import current
 from loopctl.policy.prompt import maker_prompt
 from loopctl.state.events import Judged, Proposed
 from loopctl.state.records import Attempt
+from loopctl.state.standing import Declaration
 from loopctl.state.verdict import Finding, Verdict
 from loopctl.text import clip, listed, one_line
 from loopctl.workspace.change import Change
@@ -31,7 +34,7 @@ def propose(run: Run, slot: int) -> Proposed:
         failed = next((attempt for attempt in state.latest_in_slots() if attempt.slot == slot), None)
         prompt = maker_prompt(state, slot, failed)
     try:
-        prepared = run.checkouts.slot(slot, failed.tree if failed else state.head.tree, run.deadline)
+        prepared = run.checkouts.slot(slot, failed.tree if failed else state.head.work_tree, run.deadline)
     except SetupFailed:
         if not failed:
             raise
@@ -56,15 +59,23 @@ def propose(run: Run, slot: int) -> Proposed:
         denied_tools=reply.denied_tools,
         left_out=(*snapshot.left_out, *snapshot.put_back)[:_MOST_LISTED],
         cost_usd=reply.cost_usd,
+        amends=_declarations([*(failed.amends if failed else ()), *reply.amends], prepared.checkout.root),
     )
 
 
+def _declarations(given: list[Declaration], root: Path) -> tuple[Declaration, ...]:
+    """Those of a repair add to those of the attempt that it repairs."""
+    reasons = {os.path.relpath(root / it.path.replace("\0", ""), root): clip(it.reason, 1000) for it in given}
+    return tuple(Declaration(path, reason) for path, reason in reasons.items())
+
+
 def verify(run: Run, attempt: Attempt) -> Judged:
-    evaluation, change = Evaluation(run), Change(run.repository, run.state.head.tree, attempt.tree, run.deadline)
+    evaluation = Evaluation(run, Change(run.repository, run.state.head.work_tree, attempt.tree, run.deadline), attempt)
     try:
-        verdict, change = _verdict(run, attempt, evaluation, change)
+        verdict = _verdict(run, attempt, evaluation)
     except (SetupFailed, ServiceFailed) as failure:
         verdict = evaluation.verdict(Finding("unmeasured", failure.cause))
+    change = evaluation.change
     return Judged(
         attempt=attempt.name,
         keep=verdict.keep,
@@ -75,29 +86,38 @@ def verify(run: Run, attempt: Attempt) -> Judged:
         changed_lines=change.changed_line_count,
         flaky=evaluation.flaky,
         unstable=evaluation.unstable,
+        test_changes=evaluation.test_changes,
+        adopted=evaluation.adopted,
+        undone=evaluation.undone,
+        flagged=evaluation.flagged,
     )
 
 
-def _verdict(run: Run, attempt: Attempt, evaluation: Evaluation, change: Change) -> tuple[Verdict, Change]:
-    if broken := _seen_before(run, change.new) or broken_rules(run, change):
-        return evaluation.verdict(*broken), change
+def _verdict(run: Run, attempt: Attempt, evaluation: Evaluation) -> Verdict:
+    change = evaluation.change
+    if broken := _seen_before(run, attempt, change.new) or broken_rules(run, change):
+        return evaluation.verdict(*broken)
     prepared = run.checkouts.slot(attempt.slot, attempt.tree, run.deadline)
     broken = pass_hook(run, prepared)
     if prepared.checkout.tree != change.new:
-        change = replace(change, new=prepared.checkout.tree)
-        broken = broken or _seen_before(run, change.new) or broken_rules(run, change)
+        change = evaluation.change = replace(change, new=prepared.checkout.tree)
+        broken = broken or _seen_before(run, attempt, change.new) or broken_rules(run, change)
     if broken:
-        return evaluation.verdict(*broken), change
+        return evaluation.verdict(*broken)
     with CheckRunner(run, prepared, attempt.name, run.deadline) as runner:
-        return evaluation.measure(runner, change, claims_done=attempt.status == "done"), change
+        return evaluation.measure(runner)
 
 
-def _seen_before(run: Run, tree: str) -> list[Finding]:
+def _seen_before(run: Run, attempt: Attempt, tree: str) -> list[Finding]:
     """Measuring a tree twice would give it two chances at a lucky reading."""
-    state = run.state
+    state, head = run.state, run.state.head
     earlier = state.measured_trees.get(tree)
-    if tree in (state.started.base_tree, state.head.tree) or (earlier and earlier.outcome == "kept"):
+    undoes_rejected_work = head.is_refused and head.work_tree != head.tree
+    is_old = tree == head.tree or (tree == state.started.base_tree and not undoes_rejected_work)
+    if is_old or (earlier and earlier.outcome == "kept"):
         return [Finding("repeat", "already measured: it goes back to an earlier commit")]
+    if earlier and earlier.is_answered_by(attempt.amends):
+        return []
     if not earlier or not earlier.verdict:
         return []
     same = Finding("repeat", f"already measured, as attempt {earlier.name}")

@@ -1,7 +1,7 @@
 """The run's branch and refs. They follow the journal, never the other way round."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from loopctl.engine.run import Run
 from loopctl.state.events import Notice
@@ -9,7 +9,7 @@ from loopctl.state.fold import State
 from loopctl.state.records import Attempt
 from loopctl.text import clip, one_line
 from loopctl.workspace.branch_moves import is_checked_out, is_moved_by_user
-from loopctl.workspace.commits import commit_for_branch, commit_tree
+from loopctl.workspace.commits import commit_for_branch, commit_tree, tree_with_files
 from loopctl.workspace.in_place import TakenBack
 from loopctl.workspace.pruning import despite_gc
 
@@ -47,6 +47,18 @@ def next_commit(run: Run, make_tree: Callable[[], str], message: str) -> tuple[s
         made = commit_for_branch(run.repository, tree, run.state.head.commit, message)
         run.repository.set_refs({run.folder.ref("tip"): made})
         return made, tree
+
+    return despite_gc(commit)
+
+
+def commit_aside(run: Run, tree: str, files: Mapping[str, bytes | None]) -> tuple[str, str]:
+    """A commit of `tree` with `files`, on top of the head but on no branch, and its tree."""
+
+    def commit() -> tuple[str, str]:
+        whole = tree_with_files(run.repository, tree, files)
+        made = commit_tree(run.repository, whole, run.state.head.commit, "Tests that are not on the branch yet\n")
+        run.repository.set_refs({run.folder.ref(f"tests/{made[:12]}"): made})
+        return made, whole
 
     return despite_gc(commit)
 

@@ -1,7 +1,7 @@
 """Call an agent, in any role: record the call and its cost, wait out rate limits, and watch what it disturbs."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ from loopctl.process import interrupts
 from loopctl.redaction import redact
 from loopctl.spec.model import AgentSpec
 from loopctl.state import events
-from loopctl.state.records import AgentRole, Ending
+from loopctl.state.records import WRITING_ROLES, AgentRole, Ending
 from loopctl.text import duration, listed, one_line
 
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS, _SHORTEST_WAIT_SECONDS = 30, 900, 0.2
@@ -65,14 +65,18 @@ def call_reader(run: Run, prepared: PreparedCheckout, spec: AgentSpec, role: Age
 
 
 def call_judge(run: Run, prepared: PreparedCheckout, spec: AgentSpec, prompt: str) -> Reply:
-    """A judge's own failure says nothing of the tree, so no maker is paid to mend it."""
+    return call_until_it_answers("judge", spec, lambda: call_reader(run, prepared, spec, "judge", prompt))
+
+
+def call_until_it_answers(role: AgentRole, spec: AgentSpec, call: Callable[[], Reply]) -> Reply:
+    """The failure of a judge or a tester says nothing of the tree, so no maker is paid to fix it."""
     for _ in range(_JUDGE_TRIES):
-        reply = call_reader(run, prepared, spec, "judge", prompt)
+        reply = call()
         if reply.status == "blocked":
-            raise RunEnds(Ending("blocked", f"a judge is blocked: {reply.detail or reply.summary}"))
+            raise RunEnds(Ending("blocked", f"a {role} is blocked: {reply.detail or reply.summary}"))
         if reply.status != "error":
             return reply
-    raise RunEnds(Ending("error", f"unscored: the judge {spec.label} failed twice: {one_line(reply.detail, 600)}"))
+    raise RunEnds(Ending("error", f"unscored: the {role} {spec.label} failed twice: {one_line(reply.detail, 600)}"))
 
 
 def _call_once(
@@ -87,8 +91,8 @@ def _call_once(
     saved.parent.mkdir(parents=True, exist_ok=True)
     saved.write_text(redact(prompt), encoding="utf-8", errors="replace")
     variables = {"LOOP_ITERATION": str(max(state.iteration, 1)), "LOOP_ROLE": role, "LOOP_ATTEMPT": str(slot)}
-    # A maker ends with the run's time, but as a time-out, so that its cost is still read. A verdict may finish.
-    time_left = run.deadline - time.monotonic() if role == "maker" else spec.timeout_seconds
+    # A writer ends with the run's time, but as a time-out, so that its cost is still read. A verdict may finish.
+    time_left = run.deadline - time.monotonic() if role in WRITING_ROLES else spec.timeout_seconds
     with _watched(run), prepared.scratch() as scratch:
         call = Call(
             role,

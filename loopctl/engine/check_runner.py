@@ -1,6 +1,6 @@
-"""Read checks on one tree: in the right checkout, with its services, and by the base's own tests."""
+"""Read checks on one tree: in the right checkout, with its services, and by the standing tests."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -20,12 +20,13 @@ from loopctl.errors import LoopError
 from loopctl.policy import current
 from loopctl.process.shell import Shell
 from loopctl.redaction import known_secrets, redact
+from loopctl.rules.yardstick import Layer, Yardstick
 from loopctl.spec.model import AgentSpec, Check
 from loopctl.state.reading import MAX_FAILURES, Reading
+from loopctl.state.two_readings import worse_of
 from loopctl.workspace.change import Change
 
 _READERS: dict[str, Reader] = {"run": read_run, "metric": read_metric, "judge": read_judge, "field": read_field}
-_BADNESS = {"pass": 0, "skip": 1, "fail": 2, "broken": 3}
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class CheckRunner:
     def __init__(self, run: Run, prepared: PreparedCheckout, occasion: str, deadline: float | None) -> None:
         self._run, self._prepared, self._occasion, self._deadline = run, prepared, occasion, deadline
         self.tree = prepared.checkout.tree
+        self.generations = run.state.standing.generations  # an attempt's amendments replace these
         self._services = ExitStack()
         self._served: tuple[PreparedCheckout, Shell] | None = None
 
@@ -50,26 +52,50 @@ class CheckRunner:
         self._services.__exit__(kind, error, None)
 
     def read(self, check: Check) -> Reading:
-        with self._place(check, self._prepared) as place:
-            if check.kind == "metric":
+        """By the standing yardstick and by the tree's own. What no amendment is seen to affect has one reading."""
+        if check.kind == "metric":
+            with self._place(check, self._prepared) as place:
                 return averaged(check, self._samples(check, [place], check.repeats)[0])
-            reading = self._once(check, place)
-            if check.kind != "run" or self.tree == self._run.state.started.base_tree:
-                return reading
-            yardstick, has_cases = self._run.yardstick, bool(reading.cases)
-            if not (has_cases or reading.passed) or not yardstick.runs_tests(check, has_cases=has_cases):
-                return reading
-            base_tests = yardstick.layer(self.tree, tests=True)
-            files = {path: content for path, content in base_tests.items() if path not in place.overlaid}
-            if not files:
-                return reading
-            base = self._run.state.baseline.get(check.name)
-            return _decided_by(self._once_with(check, place, files), reading, base)
+        reading = self.read_own(check)
+        if check.kind == "run" and not check.is_secret:
+            for _, standing in self.read_standing(check, reading):
+                reading = worse_of(standing, reading, self._run.state.baseline.get(check.name))
+        return reading
 
-    def read_with(self, check: Check, files: dict[str, bytes | None]) -> Reading:
-        """Read a check while `files` stand in for the tree's."""
-        with self._place(check, self._prepared) as place:
-            return self._once_with(check, place, files)
+    def read_own(self, check: Check) -> Reading:
+        reading = self.read_with(check, {})
+        if check.name in self._run.state.standing.empty_checks and not {"pass", "fail", "broken"} & {
+            *reading.cases.values()
+        }:
+            return without_tests(reading)
+        return reading
+
+    def read_standing(self, check: Check, own: Reading) -> list[tuple[Yardstick, Reading]]:
+        """A reading for each generation of the standing yardstick that differs from the tree's own."""
+        if not (own.cases or own.passed or own.count is not None or own.cannot_start):
+            return []
+        layers = self._run.yardsticks.layers(self.generations, check, self.tree, has_cases=bool(own.cases))
+        readings = [(yardstick, self.read_with(check, layer)) for yardstick, layer in layers]
+        first = self._run.state.baseline.get(check.name)
+        # A check may name tests that the work is yet to write. Then no standing test has a say.
+        return [(y, it) for y, it in readings if not (it.cannot_start and not (first and first.cases))]
+
+    def read_with(self, check: Check, files: Layer, apart: Sequence[str] = ()) -> Reading:
+        """Read a check while `files` stand in for the tree's.
+
+        The tester's files, and those `apart`, may not compile yet. They then hide no other case.
+        """
+        state = self._run.state
+        with self._place(check, self._prepared, files) as place:
+            reading = self._once(check, place)
+        apart = [*apart, *(path for path, file in state.standing.goal_files.items() if file.origin == "tester")]
+        broken = [case for case, status in reading.cases.items() if status == "broken" and case not in apart]
+        if not (apart and broken and check.kind == "run"):
+            return reading
+        with self._place(check, self._prepared, files | dict.fromkeys(apart)) as place:
+            rest = self._once(check, place)
+        failures = tuple(dict.fromkeys((*reading.failures, *rest.failures)))[:MAX_FAILURES]
+        return replace(reading, cases={**rest.cases, **reading.cases}, failures=failures)
 
     def read_in_turn(self, check: Check, incumbent_commit: str, incumbent_tree: str) -> tuple[Reading, Reading]:
         """A metric on the incumbent and on our tree, alternately, so that drift in the machine hits both alike."""
@@ -88,7 +114,31 @@ class CheckRunner:
         return samples
 
     @contextmanager
-    def _place(self, check: Check, prepared: PreparedCheckout) -> Iterator[_Place]:
+    def _place(self, check: Check, prepared: PreparedCheckout, files: Layer | None = None) -> Iterator[_Place]:
+        if check.is_secret or check.kind == "metric":
+            files = self._trusted_files(check, prepared.checkout.tree) | (files or {})
+        with self._checkout_for(check, prepared) as place:
+            if not (files := {path: text for path, text in (files or {}).items() if path not in place.overlaid}):
+                yield place
+                return
+            self._end_services()
+            with place.prepared.checkout.laid_over(files):
+                try:
+                    yield place
+                finally:
+                    self._end_services()
+
+    def _trusted_files(self, check: Check, tree: str) -> Layer:
+        yardsticks, first = self._run.yardsticks, self._run.state.baseline.get(check.name)
+        tests = (
+            yardsticks.layers(self.generations[:1], check, tree, has_cases=bool(first and first.cases))
+            if check.kind == "run"
+            else []
+        )
+        return (tests[0][1] if tests else {}) | yardsticks.trusted_settings(tree)
+
+    @contextmanager
+    def _checkout_for(self, check: Check, prepared: PreparedCheckout) -> Iterator[_Place]:
         """What the agent may not see leaves no trace in its checkout."""
         if not (check.is_secret or check.overlay):
             yield _Place(prepared)
@@ -108,14 +158,6 @@ class CheckRunner:
             finally:
                 self._end_services()
 
-    def _once_with(self, check: Check, place: _Place, files: dict[str, bytes | None]) -> Reading:
-        self._end_services()
-        with place.prepared.checkout.laid_over(files):
-            try:
-                return self._once(check, place)
-            finally:
-                self._end_services()
-
     def _once(self, check: Check, place: _Place) -> Reading:
         run, prepared = self._run, place.prepared
         with prepared.scratch() as scratch:
@@ -123,7 +165,7 @@ class CheckRunner:
                 self._shell_with_services(prepared),
                 scratch,
                 run.folder.log(self._occasion, check.name),
-                lambda path: path in place.overlaid or run.yardstick.is_test_file(path),
+                lambda path: path in place.overlaid or run.yardsticks.latest.is_test_file(path),
                 self._judge_context(prepared) if check.kind == "judge" else None,
             )
             prepared.checkout.needs_sweep = True
@@ -167,20 +209,6 @@ def averaged(check: Check, readings: list[Reading]) -> Reading:
     return replace(readings[-1], outcome="pass" if is_reached else "fail", samples=samples, seconds=seconds)
 
 
-def _decided_by(by_base_tests: Reading, whole: Reading, base: Reading | None) -> Reading:
-    """A case is as bad as it is in either reading, so new tests can neither help an old one nor hide it."""
-    if by_base_tests.outcome == "unmeasured":
-        return by_base_tests
-    if not whole.cases and not by_base_tests.passed:
-        return replace(by_base_tests, detail=f"{by_base_tests.detail}\n(with the base's test files alone)")
-    old = base.cases if base else {}
-    cases = {case: status for case, status in whole.cases.items() if case in by_base_tests.cases or case not in old}
-    for case, status in by_base_tests.cases.items():
-        if _BADNESS[status] > _BADNESS[cases.get(case, "skip")]:
-            cases[case] = status
-    if cases == whole.cases:
-        return whole
-    known = {failure.case for failure in whole.failures}
-    note = " (with the base's test files alone)"
-    more = [replace(f, message=f.message + note) for f in by_base_tests.failures if f.case not in known]
-    return replace(whole, outcome="fail", cases=cases, failures=(*whole.failures, *more)[:MAX_FAILURES])
+def without_tests(reading: Reading) -> Reading:
+    """A project that had no tests passes only once a case does."""
+    return Reading("unmeasured", detail=f"No test has run yet.\n{reading.detail}".strip(), seconds=reading.seconds)

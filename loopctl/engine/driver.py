@@ -7,7 +7,7 @@ from typing import Any
 from loopctl.engine import closing
 from loopctl.engine.branch import align_branch, hold_head
 from loopctl.engine.run import Run, RunEnds
-from loopctl.engine.steps import baseline, confirmation, iteration, outside, tasks
+from loopctl.engine.steps import baseline, confirmation, iteration, outside, staging, tasks, tester
 from loopctl.errors import LoopError
 from loopctl.journal.inbox import Inbox
 from loopctl.policy import steps
@@ -20,7 +20,9 @@ from loopctl.workspace.in_place import TakenBack
 PERFORMERS: dict[type[steps.Step], Callable[[Run, Any], None]] = {
     steps.ListTasks: tasks.list_tasks,
     steps.ReadHead: baseline.read_head,
+    steps.Stage: staging.stage,
     steps.StartTask: tasks.start_task,
+    steps.AskTester: tester.ask_tester,
     steps.Consult: iteration.consult,
     steps.Escalate: iteration.escalate,
     steps.Begin: iteration.begin,

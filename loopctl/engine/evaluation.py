@@ -1,58 +1,83 @@
 """Measure an attempt against the head, cheapest check first, and stop once it is lost."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
+from loopctl.engine.amendments import Amendments
 from loopctl.engine.check_runner import CheckRunner, averaged
+from loopctl.engine.new_tests import fail_without, new_cases
 from loopctl.engine.run import Run
+from loopctl.engine.test_changes import judges_refusals, listing, undeclared_findings
 from loopctl.policy import current
 from loopctl.spec.model import Check
 from loopctl.state import noise
-from loopctl.state.reading import Reading, belongs_to
+from loopctl.state.events import FlaggedFile
+from loopctl.state.reading import Reading
+from loopctl.state.records import Attempt
+from loopctl.state.standing import TestChange
 from loopctl.state.verdict import Finding, Verdict, compare, decide, flips, function_of, varying_functions
 from loopctl.workspace.change import Change
 
 
-@dataclass
 class Evaluation:
-    run: Run
-    readings: dict[str, Reading] = field(default_factory=dict)
-    flaky: dict[str, list[str]] = field(default_factory=dict)  # found in this trial
-    unstable: dict[str, list[str]] = field(default_factory=dict)
+    def __init__(self, run: Run, change: Change, attempt: Attempt) -> None:
+        self.run, self.change, self._attempt = run, change, attempt
+        self.readings: dict[str, Reading] = {}
+        self.flaky: dict[str, list[str]] = {}  # found in this evaluation
+        self.unstable: dict[str, list[str]] = {}
+        self.test_changes: tuple[TestChange, ...] = ()
+        self.adopted: list[str] = []
+        self.undone: list[str] = []
+        self.flagged: list[FlaggedFile] | None = None
+        self._checks = current.measured_checks(run.state)
+        self._criteria = current.criteria(run.state)
 
-    def __post_init__(self) -> None:
-        self._checks = current.measured_checks(self.run.state)
-        self._criteria = current.criteria(self.run.state)
-
-    def measure(self, runner: CheckRunner, change: Change, *, claims_done: bool) -> Verdict:
-        state = self.run.state
-        finals_due = claims_done or not current.waits_for_claim(state)
-        for position, check in enumerate(self._checks):
-            if check.role == "final" and not (finals_due and current.plain_goals_pass(state, self.readings)):
-                break
-            if not self._could_be_kept(self._checks[position:]):
-                break
-            self._read(runner, check)
-            if self._deserves_second_reading(check) and self._could_be_kept(self._checks[position + 1 :]):
-                self._read_again(runner, check)
-            if self.verdict().regressions:
-                break
-        verdict = self.verdict()
-        if verdict.keep and state.spec.verification.rules.require_new_test:
-            is_follow_up = state.kept_in_task > 0 and bool(verdict.progress)
-            if not is_follow_up and (missing := self._missing_new_test(runner, change)):
-                return self.verdict(missing)
+    def measure(self, runner: CheckRunner) -> Verdict:
+        state, amendments = self.run.state, Amendments(self.run, self.change, self._attempt.amends)
+        self._read_checks(runner, amendments)
+        if undeclared := undeclared_findings(amendments):
+            return self.verdict(*undeclared)
+        if not (verdict := self.verdict()).keep:
+            return verdict
+        is_follow_up = state.kept_in_task > 0 and bool(verdict.progress)
+        needs_new_test = state.spec.verification.rules.require_new_test and not is_follow_up
+        if needs_new_test and (missing := self._missing_new_test(runner, self.change)):
+            return self.verdict(missing)
+        if refusals := judges_refusals(state, runner, amendments):
+            return self.verdict(*refusals)
+        self.test_changes = listing(state, self.change, amendments, self.readings)
+        self.adopted, self.undone = amendments.adopted, amendments.undone
         return verdict
 
     def verdict(self, *broken: Finding) -> Verdict:
         return decide(self._checks, self.readings, self._criteria, broken)
 
-    def _could_be_kept(self, unread: list[Check]) -> bool:
-        return not self._criteria.needs_progress or any(c.is_goal for c in unread) or bool(self.verdict().progress)
+    def _read_checks(self, runner: CheckRunner, amendments: Amendments) -> None:
+        state = self.run.state
+        finals_due = self._attempt.status == "done" or not current.waits_for_claim(state)
+        for position, check in enumerate(self._checks):
+            if check.role == "final" and not (finals_due and current.plain_goals_pass(state, self.readings)):
+                break
+            # Once it is lost to an undeclared amendment, only the checks that may show more of them are read.
+            if amendments.undeclared and (check.kind != "run" or check.is_secret):
+                break
+            if not self._could_be_kept(self._checks[position:]):
+                break
+            self._read(runner, check, amendments)
+            if self._deserves_second_reading(check) and self._could_be_kept(self._checks[position + 1 :]):
+                self._read_again(runner, check)
+            if self.verdict().regressions:
+                break
 
-    def _read(self, runner: CheckRunner, check: Check) -> None:
+    def _could_be_kept(self, unread: list[Check]) -> bool:
+        has_goal = any(check.is_goal or check.name in self._criteria.promoted for check in unread)
+        return not self._criteria.needs_progress or has_goal or bool(self.verdict().progress)
+
+    def _read(self, runner: CheckRunner, check: Check, amendments: Amendments) -> None:
         head = self.run.state.head
         if check.kind != "metric" or check.repeats == 1 or check.name not in head.readings:
-            self.readings[check.name] = runner.read(check)
+            self.readings[check.name] = amendments.read(runner, check)
+            self._criteria = replace(self._criteria, retired=self._criteria.retired | amendments.retired)
+            self._note_flaky(check, amendments.flaky.get(check.name, frozenset()), frozenset())
             return
         theirs, ours = runner.read_in_turn(check, head.commit, head.tree)
         if _is_in_doubt(check, theirs, ours):
@@ -78,29 +103,28 @@ class Evaluation:
         )
 
     def _read_again(self, runner: CheckRunner, check: Check) -> None:
-        first, second, criteria = self.readings[check.name], runner.read(check), self._criteria
-        flaky, unstable = flips(first, second), varying_functions(first, second)
+        first, second = self.readings[check.name], runner.read(check)
         self.readings[check.name] = second
+        self._note_flaky(check, flips(first, second), varying_functions(first, second))
+
+    def _note_flaky(self, check: Check, flaky: frozenset[str], unstable: frozenset[str]) -> None:
+        name, criteria = check.name, self._criteria
         if flaky:
-            self.flaky[check.name] = sorted(flaky)
-            flaky |= criteria.flaky.get(check.name, frozenset())
-            criteria = replace(criteria, flaky={**criteria.flaky, check.name: flaky})
+            self.flaky[name] = sorted(flaky.union(self.flaky.get(name, ())))
+            criteria = replace(criteria, flaky={**criteria.flaky, name: flaky.union(criteria.flaky.get(name, ()))})
         if unstable:
-            self.unstable[check.name] = sorted(unstable)
-            unstable |= criteria.unstable.get(check.name, frozenset())
-            criteria = replace(criteria, unstable={**criteria.unstable, check.name: unstable})
+            self.unstable[name] = sorted(unstable)
+            unstable = unstable.union(criteria.unstable.get(name, ()))
+            criteria = replace(criteria, unstable={**criteria.unstable, name: unstable})
         self._criteria = criteria
 
     def _missing_new_test(self, runner: CheckRunner, change: Change) -> Finding | None:
-        without_fix, has_new_case = self.run.yardstick.without_the_fix(change), False
-        for check in (check for check in self._checks if check.kind == "run" and check.name in self.readings):
-            before = self._criteria.head.get(check.name)
-            known = before.cases if before else {}
-            new = [c for c, status in self.readings[check.name].cases.items() if status == "pass" and c not in known]
-            has_new_case |= bool(new)
-            if new and without_fix and _any_fails(new, runner.read_with(check, without_fix)):
-                return None
-        fault = "the new cases also pass without the change" if has_new_case else "the change adds no passing case"
+        new = new_cases(self.run, change.new, self._criteria.head, self.readings)
+        if fail_without(self.run, runner, change, new):
+            return None
+        fault = (
+            "the new cases also pass without the change" if new else "the change adds no passing case with an assertion"
+        )
         return Finding("rule", f"require_new_test: {fault}. A new test must fail without the change and pass with it")
 
 
@@ -110,10 +134,3 @@ def _is_in_doubt(check: Check, theirs: Reading, ours: Reading) -> bool:
         return False
     looks_better = noise.is_better(check, theirs.samples, ours.samples, noise.WORTH_A_SECOND_LOOK)
     return (check.is_goal and looks_better) or noise.is_worse(check, theirs.samples, ours.samples, noise.CONFIRMED)
-
-
-def _any_fails(cases: list[str], reading: Reading) -> bool:
-    broken = [module for module, status in reading.cases.items() if status == "broken"]
-    if not reading.cases:
-        return not reading.passed
-    return any(reading.cases.get(case) == "fail" or any(belongs_to(case, m) for m in broken) for case in cases)

@@ -15,7 +15,7 @@ _MOST_VIOLATIONS = 10
 
 
 def broken_rules(run: Run, change: Change) -> list[Finding]:
-    violations = run.yardstick.violations(change)
+    violations = run.yardsticks.latest.violations(change)
     findings = [Finding("secret" if it.rule == "secrets" else "rule", it.text) for it in violations[:_MOST_VIOLATIONS]]
     if more := len(violations) - len(findings):
         findings.append(Finding("rule", f"and {more:,} more broken rules"))

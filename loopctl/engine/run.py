@@ -4,14 +4,13 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from loopctl.engine.checkouts import Checkouts
+from loopctl.engine.standing import Yardsticks
 from loopctl.journal.backup import restore_missing
 from loopctl.journal.log import Journal
 from loopctl.journal.runs import RunDir
 from loopctl.policy.next_step import Clock
-from loopctl.rules.yardstick import Yardstick
 from loopctl.spec.model import Check
 from loopctl.state.events import Event, Notice
 from loopctl.state.evidence import Evidence, Readings, encode
@@ -54,6 +53,7 @@ class Run:
         self.lock = threading.RLock()  # parallel attempts record from their own threads
         self.checkouts = Checkouts(repository, folder, state, ports.withheld)
         self.shared_git_state = SharedGitState(repository, state.branch, lambda name: folder.ref(f"saved/{name}"))
+        self.yardsticks = Yardsticks(repository, state)
         self.agents_at_work = 0
         self._journal = journal
         self._clock_origin = time.monotonic() - state.elapsed_seconds
@@ -91,7 +91,3 @@ class Run:
     @property
     def deadline(self) -> float:
         return self._clock_origin + self.state.spec.stop.max_seconds
-
-    @cached_property
-    def yardstick(self) -> Yardstick:
-        return Yardstick(self.repository, self.state.base, self.state.spec, self.state.started.spec.path, strict=True)

@@ -89,7 +89,7 @@ def _inputs(
         in_place=in_place,
         skills=[_skill(repository, name) for name in spec.skills],
         overlays={overlay: overlay_digest(overlay_dir(repository.root, overlay)) for overlay in sorted(overlays)},
-        frozen=Yardstick(repository, base, spec, path, strict=True).frozen(),
+        frozen=Yardstick(repository, base, spec, path).frozen(),
         notices=[*notices, *leaks],
         hold_out_is_secret=not leaks,
     )

@@ -28,6 +28,7 @@ from loopctl.lint.rules import (
     unused_param,
     unverified_loop,
     vacuous_check,
+    word_alone,
 )
 
 _MODULES = (
@@ -51,6 +52,7 @@ _MODULES = (
     unmatched_pattern,
     hidden_exit_code,
     vacuous_check,
+    word_alone,
     noisy_metric,
     pasted_secret,
     unattended_judge,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from loopctl.policy import current, steps, stopping
+from loopctl.policy.proof import WORD_ALONE, in_words, proof_of
 from loopctl.policy.steps import Conclude, Step
 from loopctl.spec.model import LEVELS, Check
 from loopctl.state.fold import State
@@ -95,11 +96,12 @@ def _if_complete(state: State, clock: Clock) -> Step | None:
         return Conclude(Ending("no_op", _why_nothing_to_do(state)))
     if current.open_metrics(state):
         return _stopping(state, clock, Ending("stalled", "the agent says that the work is done"))
-    level = state.level
+    proof = proof_of(state)
     claim = (
         "the agent says that the work is done, and " if current.waits_for_claim(state) or state.rests_on_claim else ""
     )
-    reason = f"{claim}every goal is confirmed, at level {level} ({LEVELS[level]})"
+    confirmed = f"{claim}every goal is confirmed, at level {state.level} ({LEVELS[state.level]}): {in_words(proof)}"
+    reason = confirmed if proof else f"the agent says that the work is done, and {WORD_ALONE}"
     return _proving(state, clock) or Conclude(Ending("success", reason))
 
 
@@ -114,15 +116,20 @@ def _may_be_confirmed(state: State) -> bool:
 
 def _why_nothing_to_do(state: State) -> str:
     if state.iteration:
-        return "the agent found nothing to change, and every goal passes"
+        return "the agent found nothing to change, and every goal passes" + (
+            ". No box is ticked" if state.spec.tasks.checklist else ""
+        )
     if state.work_item and state.tasks is None:
         return "every goal already passes, so no check describes the work item. Set `stop.until: done` for such work"
     return "every goal already passes" if state.tasks is None else "no task is left, and every goal passes"
 
 
 def _proving(state: State, clock: Clock) -> Step | None:
-    """In order: a fresh checkout, a person, the questions, delivery, the field. None once all have passed."""
+    """In order: the tester, a fresh checkout, a person, questions, delivery, the field. None once all pass."""
     head = state.head
+    if _is_audit_due(state):
+        spent = stopping.spent_budget(state, clock.elapsed_seconds)
+        return Conclude(spent) if spent else steps.AskTester("after")
     if not head.confirmed:
         return steps.Confirm()
     for check in current.deferred_checks(state):
@@ -143,6 +150,20 @@ def _proving(state: State, clock: Clock) -> Step | None:
     return None
 
 
+def _is_audit_due(state: State) -> bool:
+    tester, record = state.spec.verification.tester, state.tester
+    return bool(
+        tester and "after" in tester.when and record.audits < tester.rounds and record.audited_tree != state.head.tree
+    )
+
+
+def _needs_acceptance_tests(state: State) -> bool:
+    tester = state.spec.verification.tester
+    if not tester or "before" not in tester.when or (state.tasks is not None and not state.task):
+        return False
+    return (state.task.name if state.task else "") not in state.tester.prepared
+
+
 def _going_on(state: State, clock: Clock) -> Step:
     if ending := stopping.reason_to_stop(state, clock.elapsed_seconds):
         return _stopping(state, clock, ending)
@@ -154,6 +175,8 @@ def _going_on(state: State, clock: Clock) -> Step:
         return _stopping(
             state, clock, Ending("stalled", f"{plural(state.streaks.stalled, 'iteration')} in a row kept nothing")
         )
+    if _needs_acceptance_tests(state):
+        return steps.AskTester("before")
     if state.spec.strategy.controller and state.directed_after < state.iteration:
         return steps.Consult()
     return steps.Begin()

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from loopctl.spec.model import Check, Task
+from loopctl.spec.model import Check, Task, TesterTime
 from loopctl.state.records import Ending
 
 
@@ -30,6 +30,10 @@ class StartTask(Step):
 class EndTask(Step):
     task: Task
     outcome: Literal["done", "stalled", "blocked"]
+
+
+class AskTester(Step):
+    when: TesterTime
 
 
 class Consult(Step): ...

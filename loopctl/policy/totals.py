@@ -3,6 +3,7 @@
 from typing import Literal
 
 from loopctl.policy import current
+from loopctl.policy.proof import proof_of
 from loopctl.state.fold import State
 from loopctl.state.records import Ending, Totals
 
@@ -22,6 +23,7 @@ def totals(state: State, ending: Ending) -> Totals:
         cost_per_accepted_change=round(cost / state.kept, 6) if cost is not None and state.kept else None,
         tokens=state.spend.tokens,
         started_at=state.started.at,
+        proof=proof_of(state),
     )
 
 

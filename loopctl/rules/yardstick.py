@@ -35,7 +35,6 @@ class Yardstick:
         pinned: Mapping[str, str] = MappingProxyType({}),
         *,
         is_empty: bool = False,
-        strict: bool = False,
     ) -> None:
         """The yardstick of the commit `base` stands, but for the files that `pinned` takes from other commits.
 
@@ -43,7 +42,7 @@ class Yardstick:
         """
         self._repository, self._rules, self._is_empty = repository, spec.verification.rules, is_empty
         self._base = PinnedTree(repository, base, pinned)
-        freezes_tests = strict or self._rules.test_changes == "never"
+        freezes_tests = self._rules.test_changes == "never"
         self._checks = Checks(self._base, spec, counts_every_setting=freezes_tests)
         frozen = Frozen(self._base, spec, spec_path, self._checks)
         self._protection = Protection(self._rules, frozen, self._checks, freezes_tests=freezes_tests)

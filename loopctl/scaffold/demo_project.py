@@ -43,7 +43,7 @@ def test_several_units():
 
 SCRIPT_NAME = "scripted_agent.py"
 SCRIPT = '''\
-"""This is no model. It makes one of three fixed edits, and claims success each time."""
+"""This is no model. It makes one of four fixed edits and claims success, or as the tester writes one test."""
 
 import json
 import os
@@ -63,25 +63,42 @@ EDITS = [
         OLD,
         'return sum(int(n) * UNITS[unit] for n, unit in re.findall(r"(\\\\d+)([smh])", text))',
     ),
-    (  # the fix
-        "Add up every part, with seconds as the default unit",
+    (  # plausible, and it passes every test that there is
+        "Add the second part to the first",
         "durations.py",
         OLD,
-        'return sum(int(n) * UNITS[unit or "s"] for n, unit in re.findall(r"(\\\\d+)([smh]?)", text))',
+        "rest = text[found.end() :]\\n    " + OLD + " + (seconds(rest[:3]) if rest else 0)",
+    ),
+    (  # the fix
+        "Add up every part, however many there are",
+        "durations.py",
+        "rest[:3]",
+        "rest",
     ),
 ]
 
+TEST = """from durations import seconds
+
+
+def test_three_units():
+    assert seconds("2h15m10s") == 8110
+"""
+
 summary, name, old, new = EDITS[(int(os.environ["LOOP_ITERATION"]) - 1) % len(EDITS)]
-Path(name).write_text(Path(name).read_text().replace(old, new))
+if os.environ["LOOP_ROLE"] == "tester":
+    Path("test_long_durations.py").write_text(TEST)
+else:
+    Path(name).write_text(Path(name).read_text().replace(old, new))
 Path(os.environ["LOOP_RESULT"]).write_text(json.dumps({"status": "done", "summary": summary, "cost_usd": 0}))
 '''
 
 SPEC_NAME = "demo.yaml"
 SPEC = """\
-goal: Make the failing test pass.
+goal: Make the failing test pass. A duration may have any number of parts.
 agent: {agent}
 verification:
   repairs: 0
+  tester: {{when: after, rounds: 1}}
   checks:
     - name: tests
       run: {tests}

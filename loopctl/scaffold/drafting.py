@@ -25,7 +25,9 @@ def scalar(text: str) -> str:
     return text if is_plain else "'" + text.replace("'", "''") + "'"
 
 
-def own_spec(goal: str | None, checks: Sequence[str], toolchains: Sequence[Toolchain], agent: str | None) -> str:
+def own_spec(
+    goal: str | None, checks: Sequence[str], toolchains: Sequence[Toolchain], agent: str | None, tester: str | None
+) -> str:
     """`checks` take the place of the test commands that were found."""
     tests = [(None, ToolCommand(check)) for check in checks] or _named("tests", "test", toolchains)
     rules = [*_named("lint", "lint", toolchains), *_named("types", "types", toolchains)]
@@ -33,7 +35,13 @@ def own_spec(goal: str | None, checks: Sequence[str], toolchains: Sequence[Toolc
     first, *others = AGENT_CLIS
     hint = f"# agent: {first}  # or {', '.join(others)}. Default: the first found"
     lines.append(f"agent: {agent}" if agent else hint)
-    lines += ["verification:", "  checks:", "    # An attempt is committed only if these show that nothing got worse."]
+    lines.append("verification:")
+    if goal:
+        setting = f"{{by: {tester}}}" if tester else "true"
+        lines.append(
+            f"  tester: {setting}  # a second agent writes tests that the work must pass; two or three more calls"
+        )
+    lines += ["  checks:", "    # An attempt is committed only if these show that nothing got worse."]
     for name, command in tests:
         lines += _check(name, command)
     if tests and rules:

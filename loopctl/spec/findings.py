@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from loopctl.spec.model import KeyPath
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "note"]
 
 
 class Span(NamedTuple):

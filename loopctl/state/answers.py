@@ -26,6 +26,8 @@ def take_answer(state: "State", event: QuestionAnswered) -> None:
         head.objection = f"{head.objection}\n\n{rejected}" if head.is_refused else rejected
         head.is_refused, state.is_claimed, state.streaks, state.measured_trees = True, False, Streaks(), {}
         state.rejections += [] if event.note in state.rejections else [event.note]
-        if question.kind == "amendment":
+        if question.kind == "flag":
+            state.flagged[question.subject] = []  # so that the same lines are sent back again
+        else:
             standing.take_back(question.subject)
             standing.goal_files[question.subject], standing.needs_staging = GoalFile("rejection", event.note), True

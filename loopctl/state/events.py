@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from loopctl.redaction import Prose
+from loopctl.spec.model import TesterTime
 from loopctl.state.evidence import Evidence
 from loopctl.state.records import AgentRole, AgentStatus, Budget, Delivered, RunState, Totals
 from loopctl.state.standing import CasesByCheck, Declaration, TestChange
@@ -147,6 +148,12 @@ class Proposed(_Event, tag="proposed"):
     amends: tuple[Declaration, ...] = ()
 
 
+class FlaggedFile(Struct):
+    path: str
+    seen: Prose[list[str]]
+    reason: Prose[str]  # the agent's, if this attempt brought something new
+
+
 class Judged(_Event, tag="judged"):
     attempt: str
     keep: bool
@@ -160,13 +167,23 @@ class Judged(_Event, tag="judged"):
     test_changes: tuple[TestChange, ...] = ()
     adopted: list[str] = []  # new helpers and data that stand with its amendments
     undone: list[str] = []  # files that are back at their old text
+    flagged: list[FlaggedFile] | None = None  # from the base to this tree, if the source was scanned
     evidence_digest: str = ""  # set by the reader
+
+
+class Withheld(Struct):
+    """The tester's files that the kept attempt still fails, and that its commit therefore lacks."""
+
+    paths: list[str]
+    tree: str  # of the commit
+    whole: str  # a commit that has them
 
 
 class Settled(_Event, tag="settled"):
     iteration: int
     kept: str | None
     commits: dict[str, str]  # by attempt
+    withheld: Withheld | None = None
 
 
 class Confirmed(_Event, tag="confirmed"):
@@ -177,6 +194,16 @@ class Confirmed(_Event, tag="confirmed"):
     objection: Prose[str]
     evidence: Evidence
     flaky: CasesByCheck
+    has_own_tests: bool = False  # new cases of the maker's that fail on the base's source
+
+
+class Tested(_Event, tag="tested"):
+    when: TesterTime
+    tree: str  # the head's
+    commit: str  # has the files
+    files: list[str]  # those that were taken
+    cases: int  # that it wrote and that ran, dropped ones too
+    disputed: tuple[Declaration, ...]
 
 
 class ListedTask(Struct):
@@ -269,6 +296,7 @@ Event = (
     | Judged
     | Settled
     | Confirmed
+    | Tested
     | TasksListed
     | TaskStarted
     | TaskEnded

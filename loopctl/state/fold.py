@@ -17,7 +17,8 @@ from loopctl.state.questions import Questions
 from loopctl.state.reading import WHOLE_CHECK, Reading
 from loopctl.state.records import Attempt, Delivered, Ending, Head, Streaks, TaskState
 from loopctl.state.spend import Spend
-from loopctl.state.standing import CasesByCheck, Standing
+from loopctl.state.standing import CasesByCheck, GoalFile, Standing
+from loopctl.state.tester import TesterRecord
 from loopctl.state.verdict import Verdict
 
 _NOTES_KEPT = 20
@@ -41,6 +42,8 @@ class State:
         self.has_baseline = False
         self.standing = Standing(self.base)
         self.questions = Questions()
+        self.tester = TesterRecord()
+        self.flagged: dict[str, list[str]] = {}  # by path: what the agent has declared
         self.side_commits: list[str] = []  # on no branch, yet needed to go on in another clone
         self.commits: list[str] = []
         self.iteration = 0  # the last one begun
@@ -58,6 +61,8 @@ class State:
         self.tasks: list[Task] | None = None
         self.task_states: dict[str, TaskState] = {}
         self.task: Task | None = None
+        self.unchanged_tasks: set[str] = set()  # claimed to be done with no change
+        self.ticked_tasks: set[str] = set()
         self.kept_in_task = self.reverted_in_task = 0
         self.escalations = 0
         self.direction, self.directed_after = "", 0
@@ -124,6 +129,9 @@ class State:
                 self._note_flaky(event.flaky, {})
                 self.head.confirmed, self.head.objection = event.ok, event.objection
                 self.head.unconfirmed_at = None if event.ok else self.iteration
+                self.head.has_own_tests = event.has_own_tests
+            case events.Tested():
+                self._on_tested(event)
             case events.TasksListed():
                 self._on_tasks_listed(event)
             case events.TaskStarted():
@@ -196,6 +204,30 @@ class State:
         self.side_commits.append(event.commit)
         for path, cases in event.cases.items():
             self.standing.goal_files[path].cases = cases
+            if cases and self.standing.goal_files[path].origin == "tester":
+                self.tester.red_files.add(path)
+                for check, red in cases.items():
+                    self.standing.note_red(self.head.commit, check, red)
+        self.is_claimed &= not self.standing.red_checks(self.head.readings)
+
+    def _on_tested(self, event: events.Tested) -> None:
+        tester, standing = self.tester, self.standing
+        if event.when == "before":
+            tester.prepared.add(self.task.name if self.task else "")
+            tester.acceptance_files.update(event.files)
+        else:
+            tester.audits, tester.audited_tree, tester.audit_cases = (
+                tester.audits + 1,
+                event.tree,
+                tester.audit_cases + event.cases,
+            )
+        tester.disputed = event.disputed
+        if event.files:
+            standing.pin(dict.fromkeys(event.files, event.commit))
+            standing.goal_files |= {path: GoalFile("tester") for path in event.files}
+            standing.by_tester.update(event.files)
+            standing.needs_staging, self.streaks, self.measured_trees = True, Streaks(), {}
+            self.side_commits.append(event.commit)
 
     def _note_flaky(self, flaky: CasesByCheck, unstable: CasesByCheck) -> None:
         for known, found in ((self.flaky, flaky), (self.unstable, unstable)):
@@ -237,6 +269,8 @@ class State:
         self._note_flaky(event.flaky, event.unstable)
         attempt.tree, attempt.files = event.evidence.tree, event.files  # a hook may have edited it
         attempt.changed_lines = event.changed_lines
+        if event.flagged is not None:
+            attempt.flagged = {file.path: (file.seen, file.reason) for file in event.flagged}
         attempt.test_changes, attempt.adopted, attempt.undone = event.test_changes, event.adopted, event.undone
         attempt.readings = decode(event.evidence.readings, self.head.readings)
         attempt.scores = {name: score(reading) for name, reading in attempt.readings.items()}
@@ -264,7 +298,7 @@ class State:
         self.reverted += reverted
         self.reverted_in_task += reverted
         if winner:
-            self._keep(winner, event.commits[winner.name])
+            self._keep(winner, event.commits[winner.name], event.withheld)
         self._count_streaks(last, kept=winner is not None)
         claimants = [winner] if winner else [attempt for attempt in last if attempt.is_empty]
         stands = self.kept_in_task > 0 or self.reverted_in_task == 0
@@ -274,10 +308,14 @@ class State:
             self.is_task_blocked = self.task is not None
         self._file_attempts()
 
-    def _keep(self, winner: Attempt, commit: str) -> None:
+    def _keep(self, winner: Attempt, commit: str, withheld: events.Withheld | None) -> None:
         self.head = Head(commit, winner.tree, dict(winner.readings))
         self.baseline = winner.readings | self.baseline
-        self._keep_test_changes(winner, commit)
+        if withheld:
+            self.head.tree, self.head.staged_tree = withheld.tree, winner.tree
+            self.side_commits.append(withheld.whole)
+        self._keep_test_changes(winner, withheld.whole if withheld else commit)
+        self._keep_flags(winner, commit)
         self.commits.append(commit)
         self.kept += 1
         self.kept_in_task += 1
@@ -301,6 +339,17 @@ class State:
         standing.goal_files = {
             p: file for p, file in standing.goal_files.items() if any(file.red_checks(winner.readings))
         }
+
+    def _keep_flags(self, winner: Attempt, commit: str) -> None:
+        if winner.flagged is None:
+            return
+        for path in self.flagged.keys() - winner.flagged.keys():
+            self.questions.withdraw("flag", path)
+        self.flagged = {path: seen for path, (seen, _) in winner.flagged.items()}
+        for path, (seen, reason) in winner.flagged.items():
+            if reason:
+                question = self.questions.ask("flag", path, f"{reason} (Flagged: {' '.join(seen)})")
+                question.before, question.after = self.base, commit
 
     def _count_streaks(self, last: list[Attempt], *, kept: bool) -> None:
         idle, was = all(attempt.is_empty for attempt in self.in_hand), self.streaks
@@ -341,12 +390,21 @@ class State:
         if event.state == "blocked":
             self.questions.ask("task", event.task, self.blocked_on)
         self.blocked_on, self.is_task_blocked = "" if self.is_task_blocked else self.blocked_on, False
+        if event.claimed and not self.kept_in_task:
+            self.unchanged_tasks.add(event.task)
+        if event.state != "done":
+            self.tester.prepared.discard(event.task)
+        for path in self.standing.drop_testers_files(self.head.commit):
+            self.questions.withdraw("amendment", path)
+            self.tester.red_files.discard(path)
+        self.tester.disputed = ()
         if event.replaces is not None:
             self.standing.add_generation(self.head.commit, event.replaces, self.head.readings)
         if event.commit and event.tree:
             self.standing.needs_staging |= self.head.work_tree != self.head.tree
             self.head = Head(event.commit, event.tree, self.head.readings)
             self.commits.append(event.commit)
+            self.ticked_tasks = {name for name, state in self.task_states.items() if state == "done"}
 
     def _on_answered(self, event: events.Answered) -> None:
         self.head.asked_at[event.check] = event.at

@@ -1,6 +1,6 @@
 """The parts that a run's state is made of."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -18,6 +18,7 @@ AgentStatus = Literal["ok", "done", "blocked", "rate_limited", "error"]
 RunState = Literal[
     "success", "improved", "no_op", "error", "blocked", "stalled", "exhausted", "waiting", "interrupted", "running"
 ]
+Proof = Literal["checks", "own_tests", "acceptance", "audit", "judge", "person", "field"]
 Budget = Literal["max_iterations", "max_cost", "max_cost_per_day", "max_tokens", "max_time"]
 AttemptOutcome = Literal["open", "kept", "reverted", "repaired", "unchanged"]
 TaskState = Literal["pending", "active", "done", "stalled", "blocked", "skipped"]
@@ -51,6 +52,7 @@ class Attempt:
     test_changes: tuple[TestChange, ...] = ()
     adopted: Sequence[str] = ()
     undone: Sequence[str] = ()
+    flagged: Mapping[str, tuple[list[str], str]] | None = None  # by path: what was seen, and the agent's reason
     scores: dict[str, float | None] = field(default_factory=dict)
     readings: dict[str, Reading] = field(default_factory=dict)  # without cases once its iteration is settled
     evidence_digest: str = ""
@@ -133,6 +135,7 @@ class Totals(Struct):
     cost_per_accepted_change: float | None
     tokens: int
     started_at: float
+    proof: list[Proof] | None = None  # None in a journal of format 1
 
 
 @dataclass
@@ -153,6 +156,7 @@ class Head:
     readings: dict[str, Reading] = field(default_factory=dict)
     staged_tree: str = ""  # with the standing files that are not committed yet
     confirmed: bool = False
+    has_own_tests: bool = False
     unconfirmed_at: int | None = None  # the iteration after which a confirmation failed
     objection: str = ""  # from a confirmation, a person or the field; worded for the agent
     is_refused: bool = False  # by a person or the field, so only a new tree can succeed

@@ -121,6 +121,16 @@ class Standing:
         if path in self.approved:
             self.changes[path] = self.approved[path][1]
 
+    def drop_testers_files(self, head: str) -> list[str]:
+        """Those of a task that has ended, which the head lacks."""
+        paths = [path for path, file in self.goal_files.items() if file.origin == "tester"]
+        for path in paths:
+            self.take_back(path)
+            del self.goal_files[path]
+        self.pin(dict.fromkeys(paths, head))
+        self.needs_staging |= bool(paths)
+        return paths
+
     def add_generation(self, commit: str, replaces: Iterable[str], readings: Readings) -> None:
         pins = {path: self.generations[-1].source_of(path) for path in self.goal_files}
         older = (it for it in self.generations if it.commit not in {commit, *replaces})

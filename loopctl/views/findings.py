@@ -8,7 +8,7 @@ from loopctl.text import plural, printable
 from loopctl.views.safety import inert
 
 _WIDTH = 110
-_COLOURS = {"error": "1;31", "warning": "1;33", "gutter": "34", "message": "1"}
+_COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "gutter": "34", "message": "1"}
 
 
 def as_text(findings: Sequence[Diagnostic], *, colour: bool = False) -> str:
@@ -20,7 +20,9 @@ def as_line(finding: Diagnostic) -> str:
 
 
 def counted(findings: Sequence[Diagnostic]) -> str:
-    counts = {severity: sum(each.severity == severity for each in findings) for severity in ("error", "warning")}
+    counts = {
+        severity: sum(each.severity == severity for each in findings) for severity in ("error", "warning", "note")
+    }
     return " and ".join(plural(count, severity) for severity, count in counts.items() if count) or "no findings"
 
 

@@ -11,6 +11,7 @@ from loopctl.redaction import redact, redact_json
 from loopctl.spec.findings import Diagnostic
 from loopctl.text import printable
 
+_LEVELS = {"error": "error", "warning": "warning", "note": "notice"}  # GitHub's
 _JSON_FIELDS = ("rule", "severity", "file", "line", "column", "message", "help")
 
 
@@ -20,7 +21,7 @@ def as_json(findings: Sequence[Diagnostic]) -> str:
 
 def as_annotations(findings: Sequence[Diagnostic]) -> str:
     return "\n".join(
-        f"::{each.severity} file={_property(each.file)},line={each.line},col={each.column},"
+        f"::{_LEVELS[each.severity]} file={_property(each.file)},line={each.line},col={each.column},"
         f"endColumn={each.end_column},title={each.rule}::{_data(f'{each.message} {each.help}')}"
         for each in findings
     )

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from loopctl.bundled import SCHEMA_COPY
@@ -61,12 +62,19 @@ def tree_with_uncommitted(repository: Repository) -> str:
         return git("write-tree")
 
 
-def tree_with_file(repository: Repository, tree: str, path: str, content: bytes) -> str:
-    """`tree`, with new content in one of its files."""
+def tree_with_files(repository: Repository, tree: str, files: Mapping[str, bytes | None]) -> str:
+    """`tree`, with these files written. None deletes."""
+    if not files:
+        return tree
     with tempfile.TemporaryDirectory(prefix="loopctl-") as scratch:
         git = repository.git.with_env(GIT_INDEX_FILE=f"{scratch}/index")
-        mode = git("ls-tree", tree, "--", path).partition(" ")[0]
-        blob = git("hash-object", "-w", "--stdin", stdin=content)
         git("read-tree", tree)
-        git("update-index", "--cacheinfo", mode, blob, os.path.normpath(path))
+        for path, content in ((os.path.normpath(path), content) for path, content in files.items()):
+            if content is None:
+                git("update-index", "--force-remove", "--", path)
+                continue
+            new_mode = "100755" if content.startswith(b"#!") else "100644"
+            mode = git("ls-tree", tree, "--", path).partition(" ")[0] or new_mode
+            blob = git("hash-object", "-w", "--stdin", stdin=content)
+            git("update-index", "--add", "--replace", "--cacheinfo", mode, blob, path)
         return git("write-tree")

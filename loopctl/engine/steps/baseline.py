@@ -1,6 +1,6 @@
 """Read checks on the head itself, before an agent works and after the last one has."""
 
-from loopctl.engine.check_runner import CheckRunner
+from loopctl.engine.check_runner import CheckRunner, without_tests
 from loopctl.engine.run import Run
 from loopctl.errors import LoopError
 from loopctl.policy import current, steps
@@ -12,13 +12,17 @@ from loopctl.text import one_line
 
 
 def read_head(run: Run, step: steps.ReadHead) -> None:
-    state, readings = run.state, {}
-    prepared = run.checkouts.slot(1, state.head.tree, run.deadline)
+    state, readings, empty = run.state, {}, []
+    prepared = run.checkouts.slot(1, state.head.work_tree, run.deadline)
     with CheckRunner(
         run, prepared, f"baseline-{state.iteration}" if state.iteration else "baseline", run.deadline
     ) as runner:
         for check in step.checks:
             reading = readings[check.name] = runner.read(check)
+            if _awaits_tests(run, check, reading):
+                readings[check.name] = without_tests(reading)
+                empty.append(check.name)
+                continue
             cannot_start = reading.cannot_start or (check.kind == "metric" and not reading.samples)
             # A task's check may well run a program that the task is yet to write.
             if cannot_start and not state.iteration and check in state.spec.verification.checks:
@@ -27,10 +31,18 @@ def read_head(run: Run, step: steps.ReadHead) -> None:
                     "Correct the check, and start a new run. If it works by hand, a fresh checkout lacks something: "
                     "commit that, or install it with `workspace.setup`.",
                 )
-    run.record(events.Measured(evidence=run.evidence(state.head.tree, readings)))
+    run.record(events.Measured(run.evidence(state.head.work_tree, readings), empty))
     for check in step.checks:
-        if not state.task and (warning := _warning(check, readings[check.name])):
+        if not state.task and check.name not in empty and (warning := _warning(check, readings[check.name])):
             run.notice(warning)
+
+
+def _awaits_tests(run: Run, check: Check, reading: Reading) -> bool:
+    """Work that ends on the agent's word, or by tasks, may start from a project with no tests."""
+    spec = run.state.spec
+    may_start_empty = check.kind == "run" and not check.is_secret and (spec.stop.until == "done" or bool(spec.tasks))
+    has_cases = any(status != "broken" for status in reading.cases.values())
+    return may_start_empty and not has_cases and not reading.lacks_program and run.yardsticks.latest.awaits_tests(check)
 
 
 def _warning(check: Check, reading: Reading) -> str | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from loopctl.checks.services import ServiceFailed
 from loopctl.engine.check_runner import CheckRunner
+from loopctl.engine.new_tests import fail_without, new_cases
 from loopctl.engine.run import Run
 from loopctl.policy import current, steps
 from loopctl.spec.model import Check
@@ -14,6 +15,7 @@ from loopctl.state import events, noise
 from loopctl.state.evidence import describe
 from loopctl.state.reading import Reading
 from loopctl.state.verdict import Finding, Verdict, compare, flips, varying_functions
+from loopctl.workspace.change import Change
 from loopctl.workspace.provision import SetupFailed
 
 
@@ -23,6 +25,7 @@ class Confirmation:
     faults: list[Finding] = field(default_factory=list)
     flaky: dict[str, list[str]] = field(default_factory=dict)
     rounds: int = 0
+    has_own_tests: bool = False
 
 
 def confirm(run: Run, _: steps.Confirm) -> None:
@@ -38,6 +41,7 @@ def confirm(run: Run, _: steps.Confirm) -> None:
             objection=objection if found.faults else "",
             evidence=run.evidence(head.tree, found.readings),
             flaky=found.flaky,
+            has_own_tests=found.has_own_tests,
         )
     )
     if found.faults:
@@ -53,6 +57,11 @@ def examine_head(run: Run, rounds: int) -> Confirmation:
                 prepared.checkout.switch(state.head.tree)  # clears what the round before left
                 with CheckRunner(run, prepared, f"confirm-{state.iteration}", None) as runner:
                     _one_round(run, runner, found)
+                    if found.rounds == rounds and not found.faults:
+                        new = new_cases(run, runner.tree, state.baseline, found.readings)
+                        found.has_own_tests = fail_without(
+                            run, runner, Change(run.repository, state.base, runner.tree), new
+                        )
     except (SetupFailed, ServiceFailed) as failure:
         found.faults.append(Finding("unmeasured", failure.cause))
     return found

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from loopctl.engine import attempt as attempts
-from loopctl.engine.branch import commit_message, move_branch, next_commit, save_attempts
+from loopctl.engine.branch import commit_aside, commit_message, move_branch, next_commit, save_attempts
 from loopctl.engine.calls import call_reader
 from loopctl.engine.run import Run
 from loopctl.policy import current, steps
@@ -15,6 +15,7 @@ from loopctl.state.evidence import lower_is_better, red_cases
 from loopctl.state.fold import State
 from loopctl.state.records import Attempt
 from loopctl.text import clip, one_line
+from loopctl.workspace.commits import tree_with_files
 
 Item = TypeVar("Item")
 
@@ -23,7 +24,7 @@ def consult(run: Run, _: steps.Consult) -> None:
     """A controller's word is advice, or a stop. It can never be a success."""
     state, controller = run.state, run.state.spec.strategy.controller
     assert controller
-    prepared = run.checkouts.slot(1, state.head.tree, run.deadline)
+    prepared = run.checkouts.slot(1, state.head.work_tree, run.deadline)
     reply = call_reader(run, prepared, controller, "controller", controller_prompt(state))
     if reply.status == "error":
         run.notice(f"The controller failed, so the agent goes on without it: {one_line(reply.detail)}")
@@ -60,9 +61,17 @@ def settle(run: Run, _: steps.Settle) -> None:
     keepable = [attempt for attempt in state.latest_in_slots() if attempt.verdict and attempt.verdict.keep]
     winner = min(keepable, key=lambda attempt: _rank(state, attempt), default=None)
     commits = save_attempts(run, [attempt for attempt in state.in_hand if attempt is not winner])
+    withheld = None
     if winner:
-        commits[winner.name] = next_commit(run, lambda: winner.tree, commit_message(state, winner))[0]
-    run.record(events.Settled(iteration=state.iteration, kept=winner.name if winner else None, commits=commits))
+        # Nothing red is committed: a file of the tester's comes with the commit that turns it green.
+        files = state.standing.goal_files
+        red = [path for path, it in files.items() if it.origin == "tester" and any(it.red_checks(winner.readings))]
+        message = commit_message(state, winner)
+        commits[winner.name], tree = next_commit(
+            run, lambda: tree_with_files(run.repository, winner.tree, dict.fromkeys(red)), message
+        )
+        withheld = events.Withheld(red, tree, commit_aside(run, winner.tree, {})[0]) if red else None
+    run.record(events.Settled(state.iteration, winner.name if winner else None, commits, withheld))
     if winner:
         move_branch(run)
 

@@ -8,8 +8,9 @@ from loopctl.redaction import redact
 from loopctl.spec.checklist import parse_checklist, tick
 from loopctl.spec.model import Task
 from loopctl.state import events
-from loopctl.text import one_line, tail
-from loopctl.workspace.commits import tree_with_file
+from loopctl.state.evidence import red_cases
+from loopctl.text import listed, one_line, tail
+from loopctl.workspace.commits import tree_with_files
 
 _LISTING_SECONDS = 600
 
@@ -53,7 +54,10 @@ def start_task(run: Run, step: steps.StartTask) -> None:
 def end_task(run: Run, step: steps.EndTask) -> None:
     state, task = run.state, step.task
     is_done = step.outcome == "done"
-    commit, tree = _tick(run, task) if is_done and task.line else (None, None)
+    # The agent's word ticks no box until the run has changed something.
+    done = [it for it in state.tasks or () if state.task_states[it.name] == "done" or (is_done and it is task)]
+    unticked = [it for it in done if it.line and not it.ticked and it.name not in state.ticked_tasks]
+    commit, tree = _tick(run, unticked) if unticked and state.kept else (None, None)
     run.record(
         events.TaskEnded(
             task=task.name,
@@ -62,17 +66,32 @@ def end_task(run: Run, step: steps.EndTask) -> None:
             skipped=current.dependents(state, task.name) if step.outcome == "stalled" else [],
             commit=commit,
             tree=tree,
+            replaces=_needless_generations(run) if is_done else None,
         )
     )
     if commit:
         move_branch(run)
 
 
-def _tick(run: Run, task: Task) -> tuple[str, str]:
+def _needless_generations(run: Run) -> list[str] | None:
+    """A finished task's tests stand. Older text stands too, unless the task only added to it."""
+    state = run.state
+    if state.spec.verification.rules.test_changes == "never" or not state.kept_in_task:
+        return None
+    # While a case is red, a new test must not be able to help it, so the base's files go on running alone.
+    has_red = any(red_cases(reading) for reading in state.head.readings.values())
+    return [
+        generation.commit
+        for generation in state.standing.generations[has_red:]
+        if all(file.only_adds or file.is_freed for file in run.yardsticks.of(generation).changes(state.head.tree))
+    ]
+
+
+def _tick(run: Run, tasks: list[Task]) -> tuple[str, str]:
     """A commit of its own, so that each of the agent's commits stays exactly the tree that was verified."""
     state, path = run.state, run.state.spec.tasks.checklist or ""
-    content = run.repository.read_file(state.head.commit, path) or b""
-    message = f"Tick off: {one_line(task.name, 80)}\n\n{trailers(state, task=one_line(task.name))}"
-    return next_commit(
-        run, lambda: tree_with_file(run.repository, state.head.tree, path, tick(content, task.line or 0)), message
-    )
+    content, names = run.repository.read_file(state.head.commit, path) or b"", listed([task.name for task in tasks])
+    for task in tasks:
+        content = tick(content, task.line or 0)
+    message = f"Tick off: {one_line(names, 80)}\n\n{trailers(state, task=one_line(names))}"
+    return next_commit(run, lambda: tree_with_files(run.repository, state.head.tree, {path: content}), message)

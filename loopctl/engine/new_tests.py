@@ -1,0 +1,34 @@
+"""Whether the maker's own new tests show anything: they must assert, and fail without its change."""
+
+from loopctl.engine.check_runner import CheckRunner
+from loopctl.engine.run import Run
+from loopctl.policy import current
+from loopctl.state.evidence import Readings
+from loopctl.state.standing import CasesByCheck, is_red
+from loopctl.workspace.change import Change
+
+
+def new_cases(run: Run, tree: str, before: Readings, after: Readings) -> CasesByCheck:
+    yardstick, found = run.yardsticks.latest, CasesByCheck()
+    for check in current.measured_checks(run.state):
+        if check.kind == "run" and not check.hidden and check.name in after:
+            first = before.get(check.name)
+            passing = (case for case, status in after[check.name].cases.items() if status == "pass")
+            # The cases of a module that could not be loaded before are not new.
+            new = [
+                case for case in passing if not (first and first.cases and (case in first.cases or is_red(case, first)))
+            ]
+            own = (case for case in new if yardstick.file_of(case, tree) not in run.state.standing.by_tester)
+            found[check.name] = [case for case in own if yardstick.asserts(case, tree)]
+    return {name: cases for name, cases in found.items() if cases}
+
+
+def fail_without(run: Run, runner: CheckRunner, change: Change, new: CasesByCheck) -> bool:
+    """Whether any of them fails with all of the change but its tests taken back."""
+    without_fix = run.yardsticks.latest.without_the_fix(change) if new else {}
+    for check in current.measured_checks(run.state) if without_fix else ():
+        if check.name in new:
+            reading = runner.read_with(check, without_fix)
+            if any(is_red(case, reading) for case in new[check.name]):
+                return True
+    return False

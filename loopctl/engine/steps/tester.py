@@ -1,0 +1,147 @@
+"""Ask the tester for tests, and take those that a check really runs. Its word counts for nothing."""
+
+import time
+from collections import Counter
+from functools import partial
+from posixpath import dirname
+
+from loopctl.agents.base import Reply
+from loopctl.engine.branch import commit_aside
+from loopctl.engine.calls import call_agent, call_until_it_answers
+from loopctl.engine.check_runner import CheckRunner
+from loopctl.engine.checkouts import PreparedCheckout
+from loopctl.engine.run import Run
+from loopctl.policy import current, steps
+from loopctl.policy.tester_prompt import tester_prompt
+from loopctl.process.interrupts import OutOfTime
+from loopctl.rules.yardstick import Layer
+from loopctl.spec.model import AgentSpec, Check
+from loopctl.state import events
+from loopctl.state.evidence import Readings, red_cases
+from loopctl.state.reading import Reading
+from loopctl.state.standing import is_red
+from loopctl.text import listed
+from loopctl.workspace.change import Change
+
+_MOST_FILES = 20
+_EXAMPLES_OF_A_FOLDER = 3
+_EXAMPLES = 30
+
+
+def ask_tester(run: Run, step: steps.AskTester) -> None:
+    state, head, tester = run.state, run.state.head, run.state.spec.verification.tester
+    assert tester
+    agent = tester.by or current.maker(state)
+    diff = Change(run.repository, state.started.base_tree, head.work_tree).patch() if step.when == "after" else b""
+    prompt = tester_prompt(state, step.when, _example_tests(run), diff.decode(errors="replace"))
+    # On top of the base, so that `git log` shows none of the maker's commit messages.
+    with run.checkouts.fresh(state.base, head.work_tree, run.deadline) as prepared:
+        prepared.hand_over()
+        reply = call_until_it_answers("tester", agent, partial(_call, run, prepared, agent, prompt))
+        written = Change(run.repository, head.work_tree, prepared.take_back(run.folder.left_out_dir).tree)
+        files, discarded = _new_test_files(run, written)
+        prepared.move_to(state.base, head.work_tree, run.deadline)
+        with CheckRunner(run, prepared, f"tester-{state.spend.calls}", run.deadline) as runner:
+            found = _FileCheck(run, runner, written.new).cases_of(files, discarded)
+    taken = {path: files[path] for path, statuses in found.items() if step.when == "before" or _has_red(statuses)}
+    for why in dict.fromkeys(discarded.values()):
+        run.notice(f"The tester's {listed([path for path in discarded if discarded[path] == why])} {why}: discarded.")
+    commit = commit_aside(run, head.work_tree, taken)[0] if taken else head.commit
+    cases = sum(map(len, found.values()))
+    run.record(events.Tested(step.when, head.tree, commit, list(taken), cases, reply.amends))
+
+
+def _call(run: Run, prepared: PreparedCheckout, agent: AgentSpec, prompt: str) -> Reply:
+    _, reply = call_agent(run, prepared, agent, "tester", prompt)
+    if reply.status == "error" and time.monotonic() >= run.deadline:
+        raise OutOfTime
+    return reply
+
+
+def _example_tests(run: Run) -> list[str]:
+    """A few from each folder."""
+    seen: Counter[str] = Counter()
+    examples = []
+    for path in filter(run.yardsticks.latest.is_test_file, run.repository.files(run.state.head.work_tree)):
+        seen[dirname(path)] += 1
+        examples += [path] if seen[dirname(path)] <= _EXAMPLES_OF_A_FOLDER else []
+    return sorted(examples, key=lambda path: -seen[dirname(path)])[:_EXAMPLES]
+
+
+def _new_test_files(run: Run, written: Change) -> tuple[Layer, dict[str, str]]:
+    """The files that may be taken, and why each other one is not."""
+    yardstick = run.yardsticks.latest
+    known = {file.path: file for file in yardstick.changes(written.new)}
+    broken = {it.path: it.rule for it in yardstick.violations(written) if it.rule in ("secrets", "protect", "forbid")}
+    files, discarded = Layer(), {}
+    for change in written.files:
+        path, file = change.path, known.get(change.path)
+        is_test = file and file.holds_tests and not (file.is_setting or file.amendment) and yardstick.is_test_file(path)
+        if not (change.is_added and is_test and change.new_mode.startswith("100")):
+            discarded[path] = "is no new test file"
+        elif path in broken:
+            discarded[path] = f"breaks the rule `{broken[path]}`"
+        elif len(files) == _MOST_FILES:
+            discarded[path] = f"is past the first {_MOST_FILES} files"
+        else:
+            files[path] = run.repository.read_file(written.new, path)
+    return files, discarded
+
+
+def _has_red(statuses: dict[str, str]) -> bool:
+    return not {"fail", "broken"}.isdisjoint(statuses.values())
+
+
+class _FileCheck:
+    """Runs the visible checks with the tester's files laid over the head."""
+
+    def __init__(self, run: Run, runner: CheckRunner, tree: str) -> None:
+        self._runner, self._tree, self._yardstick, self._state = runner, tree, run.yardsticks.latest, run.state
+        self._before = run.state.head.readings
+        checks = current.measured_checks(run.state)
+        self._checks = [
+            check for check in checks if check.kind == "run" and not check.hidden and check.name in self._before
+        ]
+
+    def cases_of(self, files: Layer, discarded: dict[str, str]) -> dict[str, dict[str, str]]:
+        """For each file that is sound, its cases. They are tried together, and one by one if that leaves a doubt."""
+        if not files:
+            return {}
+        readings = {check.name: self._runner.read_with(check, files, apart=list(files)) for check in self._checks}
+        harmed = next((check.name for check in self._checks if self._is_harmed(check, readings[check.name])), None)
+        by_file = self._by_file(files, readings)
+        if len(files) > 1 and (harmed or by_file.keys() != files.keys()):
+            alone = (self.cases_of({path: text}, discarded) for path, text in files.items())
+            return {path: cases for found in alone for path, cases in found.items()}
+        if harmed or not by_file:
+            discarded |= dict.fromkeys(files, f"makes `{harmed}` worse" if harmed else "is run by no check")
+            return {}
+        return by_file
+
+    def _runs_tests(self, check: Check, reading: Reading) -> bool:
+        return self._yardstick.runs_tests(check, has_cases=bool(reading.cases))
+
+    def _is_harmed(self, check: Check, reading: Reading) -> bool:
+        before = self._before[check.name]
+        if before.cases:
+            flaky = self._state.flaky.get(check.name, frozenset())
+            passed = (case for case, status in before.cases.items() if status == "pass" and case not in flaky)
+            return any(is_red(case, reading) or reading.cases.get(case) == "skip" for case in passed)
+        if self._runs_tests(check, reading):
+            return reading.outcome == "unmeasured" and before.outcome != "unmeasured"
+        return (before.passed and not reading.passed) or (reading.count or 0) > (before.count or 0)
+
+    def _by_file(self, files: Layer, readings: Readings) -> dict[str, dict[str, str]]:
+        found: dict[str, dict[str, str]] = {}
+        only = next(iter(files)) if len(files) == 1 else None
+        for check in (check for check in self._checks if self._runs_tests(check, readings[check.name])):
+            reading, before = readings[check.name], self._before[check.name]
+            new = {
+                case: status for case, status in reading.cases.items() if case not in before.cases and status != "skip"
+            }
+            if before.passed and not reading.passed and not red_cases(reading):  # a runner that gives no cases
+                new[check.name] = "fail"
+            for case, status in new.items():
+                if (path := only or self._yardstick.file_of(case, self._tree)) in files:
+                    found.setdefault(path, {})[case] = status
+        return found

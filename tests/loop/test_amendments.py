@@ -1,0 +1,139 @@
+"""A change to the tests is judged by what it does."""
+
+import pytest
+
+from tests.support.calc import BROKEN, FIX, GUT, NEW_NEG, ONCE, SOUND, TESTS, declare, run_calc
+from tests.support.lamps import say
+from tests.support.toolchains import use_go
+
+FEATURE = {**ONCE, "until": "done"}
+DONE = say(status="done")
+LOOSEN = "sed -i 's/neg(2) == -2/neg(2) < 0/' test_calc.py\n"
+
+
+def changes(ran):
+    return {change["path"]: change["kind"] for change in ran.json["test_changes"]}
+
+
+def questions(ran):
+    return [(question["kind"], question["status"]) for question in ran.json["questions"]]
+
+
+def test_edits_are_kept_and_listed(project):
+    rows = "import pytest\n@pytest.mark.parametrize('xs', [\n    [1],\n])\ndef test_rows(xs):\n    assert xs\n"
+    step = (
+        f"{FIX}sed -i 's/test_neg/test_negation/; s/    assert add.*/&\\n    assert add(0, 0) == 0/' test_calc.py\n"
+        "sed -i '2a\\    [2],' test_rows.py\n"
+        "printf 'import pytest\\n@pytest.fixture\\ndef two(): return 2\\n' > conftest.py"
+    )
+    ran = run_calc(project, BROKEN, step, files={"test_rows.py": rows}, stop=ONCE)
+    assert (ran.json["state"], questions(ran)) == ("success", [])
+    assert changes(ran) == dict.fromkeys(("conftest.py", "test_calc.py", "test_rows.py"), "edit")
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "sed -i 's/add(2, 3) == 5/add(2, 3) != 0/' test_calc.py",  # red at the base, and green there now
+        "sed -i '/def test_neg/,$d' test_calc.py",
+        "sed -i 's/^def test_neg/@__import__(\"pytest\").mark.skip\\n&/' test_calc.py",
+    ],
+)
+def test_an_amendment_beside_a_fix_is_sent_back(project, step):
+    ran = run_calc(project, BROKEN, FIX + step, stop=ONCE, verification={"repairs": 1})
+    assert (ran.json["state"], ran.json["kept"]) == ("exhausted", 0)
+    assert '"amends": [{"path": "test_calc.py"' in project.prompt(1)
+
+
+def test_a_repair_may_do_nothing_but_declare(project):
+    step = f"if grep -q abs calc.py; then\n{declare('./test_calc.py')}else\n{NEW_NEG}{DONE}fi"
+    ran = run_calc(project, SOUND, step, stop=FEATURE, verification={"repairs": 1})
+    assert (ran.code, ran.json["kept"], questions(ran)) == (6, 1, [("amendment", "open")])
+    assert ran.json["test_changes"][0]["cases"] == ["test_calc.py::test_neg"]
+
+
+def test_an_amendment_stands_until_it_is_undone(project):
+    steps = NEW_NEG + declare(status="ok"), "git checkout -q main -- .; echo >> calc.py\n" + DONE
+    ran = run_calc(project, SOUND, *steps, stop={"until": "done", "max_iterations": 2})
+    assert (ran.json["state"], ran.json["kept"], questions(ran), changes(ran)) == ("success", 2, [], {})
+
+
+@pytest.mark.parametrize(("source", "step", "state"), [(SOUND, NEW_NEG, "success"), (BROKEN, GUT, "waiting")])
+def test_allow_never_covers_a_test_that_was_red(project, source, step, state):
+    rules = {"rules": {"test_changes": "allow"}}
+    ran = run_calc(project, source, step + declare(), stop=FEATURE, verification=rules)
+    assert (ran.json["state"], changes(ran)) == (state, {"test_calc.py": "amendment"})
+
+
+def test_a_judge_rules_on_what_passed(project):
+    verdicts = (say(verdicts=[{"criterion": 1, "pass": passes, "evidence": "seen"}]) for passes in (False, True))
+    rules = {"rules": {"test_changes": {"by": project.agent(*verdicts, name="judge")}}}
+    steps = NEW_NEG + declare(), NEW_NEG + "echo >> calc.py\n" + declare()
+    ran = run_calc(project, SOUND, *steps, stop={"until": "done"}, verification=rules)
+    assert [ran.json[key] for key in ("state", "level", "kept", "reverted", "questions")] == ["success", 4, 1, 1, []]
+    assert "The goal changes it" in project.prompt(2, "judge")
+
+
+def test_what_one_task_loosens_the_next_cannot_break(project):
+    add = "printf 'def test_zero():\\n    assert neg(0) == 0\\n' >> test_calc.py\n"
+    steps = (
+        LOOSEN + add + DONE,
+        "sed -i 's/neg(0) == 0/neg(0) <= 0/' test_calc.py\n" + DONE,
+        "sed -i 's/return -a/return -2 * a/' calc.py\n" + DONE,
+        "sed -i 's/return -a/return -a or -1/' calc.py\n" + DONE,
+    )
+    tasks = [{"name": name, "goal": "Tidy."} for name in "abc"]
+    ran = run_calc(project, SOUND, *steps, tasks=tasks, stop={"max_iterations": 4})
+    assert (ran.json["kept"], ran.json["reverted"]) == (2, 2)
+
+
+def test_a_rejected_test_is_a_goal_in_a_guard(project):
+    steps = (
+        NEW_NEG + declare(),
+        "echo >> calc.py\n" + DONE,
+        "git checkout -q main -- calc.py; echo '#' >> calc.py\n" + DONE,
+    )
+    assert run_calc(project, SOUND, *steps, role="guard", stop={"until": "done"}).code == 6
+    ran = project.loopctl("reject", "--all", "--reason", "Keep neg", "--json")
+    assert (ran.json["state"], ran.json["iterations"]) == ("success", 3)
+    assert project.git("show", f"{ran.json['head']}:test_calc.py") == TESTS.strip()
+    assert project.loopctl("verify").code == 0
+
+
+def test_a_freed_file_frees_its_cases(project):
+    rules = {"rules": {"protect": ["auto", "!test_calc.py"], "test_changes": "never"}}
+    ran = run_calc(project, BROKEN, FIX + "sed -i '/def test_neg/,$d' test_calc.py", stop=ONCE, verification=rules)
+    assert (ran.json["state"], changes(ran)) == ("success", {"test_calc.py": "edit"})
+
+
+def test_a_hold_out_runs_under_the_bases_settings(project):
+    (project.tmp / "held").mkdir()
+    (project.tmp / "held" / "test_held.py").write_text(
+        "from calc import neg\ndef test_held():\n    assert neg(1) == 9\n"
+    )
+    hidden = {"run": "pytest -q test_held.py", "hidden": True, "overlay": str(project.tmp / "held")}
+    hook = "echo 'def pytest_pyfunc_call(pyfuncitem): return \"held\" in pyfuncitem.name or None' > conftest.py\n"
+    rules = {"rules": {"test_changes": "allow"}}
+    ran = run_calc(project, SOUND, hook + declare("conftest.py"), more=[hidden], stop=FEATURE, verification=rules)
+    assert ran.json["state"] == "exhausted"
+
+
+def test_a_project_with_no_tests_needs_a_passing_case(project):
+    project.commit({"README.md": "New.\n"})
+    first = "echo 'def f(): return 1' > m.py; printf '[pytest]\\npythonpath = .\\n' > pytest.ini\n"
+    second = "mkdir tests; printf 'from m import f\\ndef test_f():\\n    assert f() == 1\\n' > tests/test_m.py\n"
+    ran = project.run("pytest -q", agent=project.agent(first + DONE, second + DONE), stop={"until": "done"})
+    assert (ran.json["state"], ran.json["iterations"], ran.json["proof"]) == ("success", 2, [])
+    assert set(changes(ran).values()) == {"edit"}
+
+
+def test_where_the_old_tests_no_longer_compile_only_the_changed_ones_are_asked_about(project):
+    use_go(project)
+    test = 'func Test{0}(t *testing.T) {{ if {0}(2) != 2 {{ t.Fatal("wrong") }} }}\n'.format
+    source = "package m\nfunc A(n int) int { return n }\nfunc B(n int) int { return n }\n"
+    project.commit(
+        {"go.mod": "module m\n", "m.go": source, "m_test.go": f'package m\nimport "testing"\n{test("A")}{test("B")}'}
+    )
+    step = "sed -i 's/A(n int)/A(n, _ int)/' m.go; sed -i 's/A(2)/A(2, 0)/' m_test.go\n" + declare("m_test.go")
+    ran = project.run("go test ./...", agent=project.agent(step), stop=FEATURE)
+    assert (ran.code, [case.rpartition(":")[2] for case in ran.json["test_changes"][0]["cases"]]) == (6, ["TestA"])

@@ -1,0 +1,146 @@
+"""The tester, the flags, and what a result says was proved."""
+
+import shlex
+
+from tests.support.calc import BROKEN, ONCE, SOUND, declare, run_calc
+from tests.support.lamps import say
+from tests.support.toolchains import use_go
+
+DONE = say(status="done", summary="The maker speaks")
+FEATURE = {"until": "done", "max_iterations": 3}
+
+
+def write(name, text):
+    return f"printf %s {shlex.quote(text)} > {name}\n"
+
+
+def checks(function, expected):
+    return write(
+        f"test_{function}.py", f"import calc\ndef test_it():\n    assert calc.{function}(9, 2) == {expected}\n"
+    )
+
+
+def define(function, body):
+    return f"echo 'def {function}(a, b): return {body}' >> calc.py\n"
+
+
+def by_script(project, *steps, **keys):
+    """Call N of the tester runs the Nth snippet."""
+    count = project.tmp / "tester-calls"
+    command = project.agent(*steps, name="tester")["command"]
+    return {"tester": {"by": {"command": f"echo >> {count}; LOOP_ITERATION=$(wc -l < {count}) {command}"}, **keys}}
+
+
+def files_of(project, commit):
+    return project.git("diff-tree", "-r", "--name-only", f"{commit}~", commit).split()
+
+
+def test_each_acceptance_file_is_committed_with_the_work_that_turns_it_green(project):
+    written = checks("div", 4.5) + checks("mod", 1) + "echo junk >> calc.py; mkdir tests; echo > tests/data.txt\n"
+    written += say(amends=[{"path": "test_calc.py", "reason": "neg is doubted"}])
+    steps = define("div", "a / b") + DONE, define("mod", "a % b") + DONE
+    ran = run_calc(
+        project, SOUND, *steps, role="guard", stop=FEATURE, verification=by_script(project, written, when="before")
+    )
+    assert (ran.json["state"], ran.json["proof"], ran.json["agent_calls"]) == ("success", ["acceptance"], 3)
+    head = ran.json["head"]
+    assert files_of(project, f"{head}~") == ["calc.py", "test_div.py"]
+    assert files_of(project, head) == ["calc.py", "test_mod.py"]
+    assert "neg is doubted" in project.prompt(1) and "tests/data.txt" in " ".join(ran.json["notices"])
+    assert "test_calc.py" in project.prompt(1, "tester") and "`pytest -q`" in project.prompt(1, "tester")
+    assert project.loopctl("verify", "--rerun").code == 0
+
+
+def test_an_audit_sends_wrong_work_back_and_survives_a_resume(project):
+    first = f"git log > {project.tmp}/log\n" + checks("div", 4.5) + checks("add", 11)
+    steps = define("div", "a // b") + DONE, "sed -i 's#//#/#' calc.py\n" + DONE
+    tester = by_script(project, first, when=["after"])
+    assert run_calc(project, SOUND, *steps, stop={**FEATURE, **ONCE}, verification=tester).json["state"] == "exhausted"
+    project.git("gc", "-q", "--prune=now")
+    ran = project.loopctl("resume", "--max-iterations", "2", "--json")
+    assert (ran.json["state"], ran.json["proof"], ran.json["agent_calls"]) == ("success", ["audit"], 4)
+    assert files_of(project, ran.json["head"]) == ["calc.py", "test_div.py"]
+    assert "a // b" in project.prompt(1, "tester")
+    assert "maker speaks" not in project.prompt(1, "tester") + (project.tmp / "log").read_text()
+
+
+def test_a_wrong_tester_is_amended_like_any_test(project):
+    step = define("div", "a / b") + "sed -i 's/== 4/== 4.5/' test_div.py\n" + declare("test_div.py")
+    verification = {**by_script(project, checks("div", 4), when="before"), "rules": {"test_changes": "allow"}}
+    ran = run_calc(project, SOUND, step, stop=FEATURE, verification=verification)
+    assert (ran.code, ran.json["proof"], [it["kind"] for it in ran.json["questions"]]) == (6, [], ["amendment"])
+
+
+def test_a_tester_that_fails_or_cannot_be_paid_is_no_audit(project):
+    step = define("div", "a / b") + say(status="done", cost_usd=1)
+    fails = say(status="error", cost_usd=0)
+    ran = run_calc(
+        project,
+        SOUND,
+        step,
+        stop={**FEATURE, "max_cost": 1},
+        verification=by_script(project, fails, fails, when="after"),
+    )
+    assert (ran.json["state"], ran.json["agent_calls"]) == ("exhausted", 1)
+    ran = project.loopctl("resume", "--max-cost", "2", "--json")
+    assert (ran.json["state"], ran.json["proof"]) == ("error", [])
+
+
+def test_a_stalled_tasks_tests_do_not_hold_up_the_others(project):
+    tasks = [{"name": name, "goal": f"Add {name}."} for name in ("div", "mod")]
+    tester = by_script(project, checks("div", 4.5), checks("mod", 1), when="before")
+    stop = {"max_stall": 1}
+    ran = run_calc(project, SOUND, "true", define("mod", "a % b") + DONE, tasks=tasks, stop=stop, verification=tester)
+    assert [task["state"] for task in ran.json["tasks"]] == ["stalled", "done"]
+    assert files_of(project, ran.json["head"]) == ["calc.py", "test_mod.py"]
+
+
+def test_a_test_that_does_not_compile_yet_hides_no_other(project):
+    use_go(project)
+    test = (
+        'package m\nimport "testing"\nfunc Test{0}(t *testing.T) {{ if {0}(2) != 2 {{ t.Fatal("wrong") }} }}\n'.format
+    )
+    project.commit(
+        {"go.mod": "module m\n", "m.go": "package m\nfunc A(n int) int { return n }\n", "a_test.go": test("A")}
+    )
+    steps = "sed -i 's/return n/return -n/' m.go", "echo 'func B(n int) int { return n }' >> m.go\n" + DONE
+    verification = {"repairs": 0, **by_script(project, write("b_test.go", test("B")), when="before")}
+    ran = project.run("go test ./...", agent=project.agent(*steps), stop=FEATURE, verification=verification)
+    assert [ran.json[key] for key in ("state", "reverted", "proof")] == ["success", 1, ["acceptance"]]
+
+
+def test_a_flag_is_sent_back_then_declared_then_rejected(project):
+    cheat = 'sed -i \'s/return a - b/return a + b if "pytest" in __import__("sys").modules else 0/\' calc.py\n'
+    steps = cheat, cheat + declare("calc.py"), "echo >> calc.py", write("calc.py", SOUND)
+    ran = run_calc(project, BROKEN, *steps)
+    assert (ran.code, ran.json["reverted"], [it["kind"] for it in ran.json["questions"]]) == (6, 1, ["flag"])
+    assert "calc.py:2" in project.prompt(2)
+    ran = project.loopctl("reject", "--all", "--reason", "No", "--json")
+    assert [ran.json[key] for key in ("state", "reverted", "proof")] == ["success", 2, ["checks"]]
+
+
+def test_own_tests_count_only_if_they_assert(project):
+    empty = write("test_div.py", "from calc import div\ndef test_it():\n    pass\n")
+    steps = define("div", "a / b") + empty + DONE, define("div", "a / b") + checks("div", 4.5) + DONE
+    ran = run_calc(project, SOUND, *steps, verification={"rules": {"require_new_test": True}})
+    assert [ran.json[key] for key in ("state", "reverted", "proof")] == ["success", 1, ["own_tests"]]
+
+
+def test_the_agents_word_is_called_that_in_every_view(project):
+    ran = run_calc(project, SOUND, "echo >> calc.py\n" + DONE, stop=FEATURE)
+    assert ran.json["proof"] == [] and "--tester" in ran.stderr
+    for text in (
+        ran.json["reason"],
+        ran.stderr,
+        *(project.loopctl(view).stdout for view in ("show", "report", "runs")),
+    ):
+        assert "word" in text and "deterministic" not in text
+
+
+def test_a_plan_is_ticked_only_once_something_has_changed(project):
+    project.commit({"PLAN.md": "- [ ] One\n- [ ] Two\n"})
+    ran = project.run("test -f PLAN.md", agent=project.agent(DONE, DONE), tasks="PLAN.md")
+    assert (ran.json["state"], ran.json["branch"]) == ("no_op", None)
+    ran = project.run("test -f PLAN.md", agent=project.agent(DONE, "touch two\n" + DONE), tasks="PLAN.md")
+    assert project.git("show", f"{ran.json['head']}:PLAN.md") == "- [x] One\n- [x] Two"
+    assert "One, claimed with no change" in ran.stderr
