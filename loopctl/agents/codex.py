@@ -16,6 +16,7 @@ from loopctl.agents.session_file import SessionFile
 from loopctl.errors import LoopError
 from loopctl.process.shell import Shell
 from loopctl.spec.model import AgentSpec
+from loopctl.state.records import WRITING_ROLES
 from loopctl.text import one_line
 
 _TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
@@ -138,7 +139,7 @@ class Codex(HeadlessAgent):
 
     def command_line(self, call: Call) -> list[str]:
         line = ["codex", "exec", "--json", "--skip-git-repo-check", "-c", 'approval_policy="never"']
-        if call.role != "maker":  # a reader takes no orders from an AGENTS.md, which the maker can edit
+        if call.role not in WRITING_ROLES:  # a reader takes no orders from an AGENTS.md, which the maker can edit
             line += ["--sandbox", "read-only", "-c", "project_doc_max_bytes=0"]
         elif not self.sets_its_own(call.role, *self.permission_flags):
             line += ["--sandbox", "workspace-write" if _can_confine_itself(call.shell) else "danger-full-access"]

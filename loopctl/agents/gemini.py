@@ -12,10 +12,11 @@ from loopctl.agents.prices import Usage, price, why_unpriced
 from loopctl.agents.session_file import SessionFile
 from loopctl.process.shell import Outcome
 from loopctl.spec.model import AgentSpec
+from loopctl.state.records import WRITING_ROLES
 
 # No approval mode is safe alone: a model that enters and leaves plan mode is then allowed every tool.
 # The shell's priority is the lowest, so that the user's own rules outrank it.
-_MAKER_POLICY = """rule = [
+_WRITER_POLICY = """rule = [
   {toolName = "run_shell_command", decision = "allow", priority = 0, allowRedirection = true},
   {toolName = ["enter_plan_mode", "exit_plan_mode"], decision = "deny", priority = 900},
 ]
@@ -98,14 +99,14 @@ class Gemini(HeadlessAgent):
     permission_flags = (*_APPROVAL_FLAGS, "--policy", "--allowed-tools")
 
     def command_line(self, call: Call) -> list[str]:
-        is_maker = call.role == "maker"
+        may_write = call.role in WRITING_ROLES
         policy = call.scratch / "policy.toml"
-        policy.write_text(_MAKER_POLICY if is_maker else _READER_POLICY)
+        policy.write_text(_WRITER_POLICY if may_write else _READER_POLICY)
         line = ["gemini", "--output-format", "stream-json", "--skip-trust", "--policy", str(policy)]
-        if is_maker and (users := _home(self.spec) / "policies").is_dir():  # --policy takes their place
+        if may_write and (users := _home(self.spec) / "policies").is_dir():  # --policy takes their place
             line += ["--policy", str(users)]
         if not self.sets_its_own(call.role, *_APPROVAL_FLAGS):
-            line += ["--approval-mode", "auto_edit" if is_maker else "default"]
+            line += ["--approval-mode", "auto_edit" if may_write else "default"]
         return line + self.own_arguments(call.role)
 
     def variables(self, call: Call) -> Mapping[str, str]:

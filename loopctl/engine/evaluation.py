@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from loopctl.engine.amendments import Amendments
 from loopctl.engine.check_runner import CheckRunner, averaged
+from loopctl.engine.flags import scan
 from loopctl.engine.new_tests import fail_without, new_cases
 from loopctl.engine.run import Run
 from loopctl.engine.test_changes import judges_refusals, listing, undeclared_findings
@@ -42,10 +43,13 @@ class Evaluation:
         needs_new_test = state.spec.verification.rules.require_new_test and not is_follow_up
         if needs_new_test and (missing := self._missing_new_test(runner, self.change)):
             return self.verdict(missing)
+        flags, flagged = scan(self.run, self.change.new, verdict, self.readings, amendments)
+        if flags:
+            return self.verdict(*flags)
         if refusals := judges_refusals(state, runner, amendments):
             return self.verdict(*refusals)
         self.test_changes = listing(state, self.change, amendments, self.readings)
-        self.adopted, self.undone = amendments.adopted, amendments.undone
+        self.adopted, self.undone, self.flagged = amendments.adopted, amendments.undone, flagged
         return verdict
 
     def verdict(self, *broken: Finding) -> Verdict:
