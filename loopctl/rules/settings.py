@@ -9,6 +9,7 @@ from loopctl.rules.checks import Checks
 from loopctl.rules.languages import LANGUAGES
 from loopctl.rules.languages.base import Language
 from loopctl.rules.layout import Layout
+from loopctl.rules.make_targets import reached_lines
 from loopctl.rules.manifests import Sections
 from loopctl.rules.trees import Tree, TreePair
 from loopctl.workspace.change import SYMLINK_MODE, FileChange
@@ -39,6 +40,8 @@ def may_be_a_setting(path: str, checks: Checks) -> bool:
 def setting_change(file: FileChange, trees: TreePair, checks: Checks) -> SettingChange | None:
     path, layout = file.path, checks.layout
     if checks.is_script(path):
+        if _changes_only_other_targets(file, trees, checks):
+            return None
         is_told = path in checks.scripts(lambda check: not check.is_secret).paths
         fact = f"{path} is run by a check" if is_told else f"{path} belongs to the loop's checks"
         return _of_a_whole_file(fact, file, trees)
@@ -63,6 +66,19 @@ def changed_sections(path: str, trees: TreePair, layout: Layout) -> list[manifes
             old, new = (_sections(language, path, tree, layout) for tree in (trees.base, trees.now))
             return manifests.changed_keys(old, new)
     return []
+
+
+def _changes_only_other_targets(file: FileChange, trees: TreePair, checks: Checks) -> bool:
+    is_a_makefile = file.path.lower().endswith("makefile") and file.old_mode == file.new_mode != SYMLINK_MODE
+    if not is_a_makefile or not checks.layout.tools.is_certain:
+        return False
+    scripts = checks.scripts()
+    commands = [" ".join(words) for _, words in scripts.invocations]
+    texts = {path: trees.base.text(path) for path in scripts.paths}
+    may_share_rules = any("include " in text for text in texts.values())
+    elsewhere = " ".join([*commands, *(text for path, text in texts.items() if may_share_rules and path != file.path)])
+    old, new = (reached_lines(tree.text(file.path), elsewhere) for tree in (trees.base, trees.now))
+    return old == new
 
 
 def _of_a_whole_file(fact: str, file: FileChange, trees: TreePair) -> SettingChange:

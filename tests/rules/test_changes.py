@@ -129,6 +129,20 @@ def test_a_setting_counts_only_if_a_check_may_read_it_and_only_its_sections_are_
     hooked.expect({"ruff.toml": ("a = 2", "sets up"), "tsconfig.json": ("{ }", None)})
 
 
+def test_a_makefile_counts_only_for_the_targets_that_a_check_reaches(attempts):
+    makefile = "FLAGS = -q\nall:\n\techo\ntest: unit\nunit:\n\tpytest $(FLAGS)\ndocs:\n\tmkdocs build\n"
+    edits = {
+        ("mkdocs build", "mkdocs serve\n# New.\n.PHONY: clean\nclean:\n\trm -r site"): None,
+        ("\tpytest", "\t-pytest"): "run by a check",
+        ("-q", "--co"): "run by a check",
+        ("docs:", "unit:"): "run by a check",
+        ("docs:", "docs: $(shell rm test_a.py)"): "run by a check",
+    }
+    folders = range(len(edits))
+    run = attempts({f"d{n}/Makefile": makefile for n in folders}, *(f"make -C d{n} test" for n in folders))
+    run.expect({f"d{n}/Makefile": edit for n, edit in enumerate(edits.items())})
+
+
 def test_what_is_frozen_outright_and_what_is_freed(attempts):
     files = {"bench.py": "", "check.sh": "", "own.sh": "", "test_a.py": PY, "db/a": "", "db/b": ""}
     files["package.json"] = '{"scripts": {"size": "wc -c a.js", "test": "jest"}}'

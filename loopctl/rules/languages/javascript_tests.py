@@ -9,7 +9,8 @@ from loopctl.rules.languages.javascript_imports import imported_names
 from loopctl.rules.languages.syntax import Node, children, descendants, field_text, parse, shape, text
 
 GROUP = re.compile(r"[xf]?(describe|suite|context)\b|test\.describe\b")
-_TEST = re.compile(r"([xf]?(it|test|specify)|\w+\.test)\b(?!\.(before|after|extend|use|step|set|slow))")
+_MODIFIERS = "only|skip|todo|each|for|concurrent|sequential|serial|fails?|failing|skipIf|runIf|fixme"
+_TEST = re.compile(rf"([xf]?(it|test|specify)|\w+\.test)(\s*\.({_MODIFIERS}))*\s*($|[(<`])")
 _FUNCTIONS = ("arrow_function", "function_expression", "function")
 _FILLED_IN = re.compile(r"%[sdifjoOp#$]|\$\{[^}]*\}|\$[\w.#]+")
 _PLAIN_ASSERTION = re.compile(r"(expect|assert|t)[.(]")

@@ -130,7 +130,7 @@ class Python(Language):
             layout.settings |= {posixpath.join(root, stem + end) for root in layout.import_roots for end in ends}
 
     def may_be_a_setting(self, path: str, layout: Layout) -> bool:
-        stem = re.search(r"(\w+)(/__init__)?(\.pyc?|(\.[\w-]+)?\.so|)$", path)
+        stem = re.search(r"(?:^|/)(\w+)(/__init__)?(\.pyc?|(\.[\w-]+)?\.so|)$", path)
         may_shadow = stem is not None and _is_relied_on(stem[1])
         may_start_up = path.endswith(".pth") or bool(_RUN_AT_START_UP.search(path))
         return may_shadow or may_start_up or super().may_be_a_setting(path, layout)
