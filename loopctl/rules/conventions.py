@@ -10,9 +10,9 @@ from loopctl.rules.trees import Tree
 
 _TEST_DATA = re.compile(
     r"(^|/)([Tt]ests?|__tests__|(unit|integration|e2e)[_-]tests?|test[_-]?data|__(snapshots|fixtures)__)/"
-    r"|^(testing|e2e|t)/|\.snap$|_(spec|test)\.(rb|exs|c|cc|cpp|dart)$"
+    r"|^(testing|e2e|t)/|\.snap$|_(spec|test)\.(exs|dart)$"
 )
-_OTHER_CODE = re.compile(r"\.(rb|exs|c|cc|cpp|dart|java|kt|scala|cs|php|swift|lua)$")
+_OTHER_CODE = re.compile(r"\.(exs|dart|scala|groovy|cs|swift|lua)$")
 
 
 def is_named_like_a_test(path: str) -> bool:

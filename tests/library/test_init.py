@@ -140,6 +140,34 @@ def test_what_is_not_installed_gets_a_setup(project, init_here, files, checks, w
     assert (commands(project), written(project)["workspace"], written(project)["agent"]) == (checks, workspace, "codex")
 
 
+PIXI = "[feature.t.tasks]\ntest = 'pytest'\n[environments]\nci = { features = ['t'] }"
+CMAKE = "cmake -B build -DA_BUILD_TESTS=ON && cmake --build build -j 4 && ctest --test-dir build --no-tests=error"
+
+
+@pytest.mark.parametrize(
+    ("files", "check"),
+    [
+        ({"Gemfile": "gem 'rspec'", "spec/a/a_spec.rb": ""}, "bundle exec rspec"),
+        ({"Rakefile": "Rake::TestTask.new", "test/test_a.rb": ""}, "rake test"),
+        ({"composer.json": '{"require-dev": {"phpunit/phpunit": "9"}}', "phpunit.xml": ""}, "vendor/bin/phpunit"),
+        ({"pom.xml": "<project/>", "mvnw": ""}, "./mvnw -B --fail-at-end test"),
+        ({"app/build.gradle.kts": ""}, "cd app && gradle --continue test"),
+        ({"CMakeLists.txt": 'option(A_BUILD_TESTS "" OFF)\ninclude(CTest)'}, CMAKE),
+        ({"Cargo.toml": "", ".config/nextest.toml": ""}, "cargo nextest run"),
+        ({**PYTHON, "pixi.toml": PIXI}, "pixi run -e ci test"),
+        ({**PYTHON, "hatch.toml": "[envs.hatch-test]"}, "hatch test"),
+        ({**PYTHON, "pyproject.toml": "[tool.hatch.envs.test]\ndependencies = ['pytest']"}, "hatch run test:pytest -q"),
+    ],
+)
+def test_each_kind_of_project_gets_its_own_test_command(project, init_here, files, check):
+    put_on_path(project, "hatch", "cargo", "cargo-nextest")
+    project.commit(files)
+
+    init_here(InitOptions())
+
+    assert commands(project) == [check]
+
+
 def test_a_package_manager_that_is_not_installed_comes_through_npx(project, init_here):
     project.env["PATH"] = path_without({"pnpm", *AGENT_PROGRAMS}, project.tmp)
     package = {"packageManager": "pnpm@10.1.0", "scripts": {"test": "pnpm jest"}, "devDependencies": {"jest": "1"}}

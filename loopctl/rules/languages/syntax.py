@@ -1,4 +1,4 @@
-"""Parse JavaScript, Go and Rust with tree-sitter, which is loaded only when a test may have been edited."""
+"""Parse code with tree-sitter, which is loaded only when a test may have been edited."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
@@ -13,6 +13,11 @@ Node: TypeAlias = "tree_sitter.Node"
 _GRAMMARS = {
     ".go": ("tree_sitter_go", "language"),
     ".rs": ("tree_sitter_rust", "language"),
+    ".rb": ("tree_sitter_ruby", "language"),
+    ".php": ("tree_sitter_php", "language_php"),
+    ".java": ("tree_sitter_java", "language"),
+    ".kt": ("tree_sitter_kotlin", "language"),
+    **dict.fromkeys((".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp"), ("tree_sitter_cpp", "language")),
     **dict.fromkeys((".ts", ".mts", ".cts"), ("tree_sitter_typescript", "language_typescript")),
 }
 _JAVASCRIPT = ("tree_sitter_typescript", "language_tsx")

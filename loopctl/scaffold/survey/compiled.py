@@ -1,13 +1,14 @@
-"""Go, Rust and Make, whose commands hardly vary."""
+"""Go, Rust, the JVM, CMake and Make, whose commands hardly vary."""
 
 import re
 import shutil
 from pathlib import Path
 
 from loopctl.process.shell import Shell
-from loopctl.scaffold.survey.toolchain import Toolchain, ToolCommand, read_text, read_toml
+from loopctl.scaffold.survey.toolchain import Toolchain, ToolCommand, missing, read_text, read_toml
 
 _GO_PROBLEM = r"\.go:\d+:\d+: "
+_TESTS_OPTION = re.compile(r"(?i)\boption\s*\(\s*(\w*?(?:(?:BUILD|ENABLE|WITH)_(?:UNIT_?)?TEST(?:S|ING)?))\s")
 _MAKE_TARGETS = re.compile(r"^([\w -]+):(?!:?=)", re.MULTILINE)
 
 
@@ -20,7 +21,7 @@ def survey_go(folder: Path) -> Toolchain | None:
         return None
     has_linter = any(folder.glob(".golangci.*")) and shutil.which("golangci-lint")
     lint = ToolCommand(f"{'golangci-lint run' if has_linter else 'go vet'} {packages}", _GO_PROBLEM)
-    return Toolchain("Go", ToolCommand(f"go test {packages}"), lint, missing=_missing("go"))
+    return Toolchain("Go", ToolCommand(f"go test {packages}"), lint, missing=missing("go"))
 
 
 def survey_rust(folder: Path) -> Toolchain | None:
@@ -30,7 +31,34 @@ def survey_rust(folder: Path) -> Toolchain | None:
     # rustup puts cargo-clippy on PATH whether or not the component is there. Away from the project, it fetches nothing.
     has_clippy = Shell(Path(folder.anchor)).run(["cargo", "clippy", "--version"], timeout_seconds=20).ok
     lint = ToolCommand(f"cargo clippy{scope} --message-format short", r"\.rs:\d+:\d+: (?:warning|error)")
-    return Toolchain("Rust", ToolCommand(f"cargo test{scope}"), lint if has_clippy else None, missing=_missing("cargo"))
+    has_nextest = (folder / ".config" / "nextest.toml").is_file() and shutil.which("cargo-nextest")
+    test = f"cargo nextest run{scope}" if has_nextest else f"cargo test{scope}"
+    return Toolchain("Rust", ToolCommand(test), lint if has_clippy else None, missing=missing("cargo"))
+
+
+def survey_jvm(folder: Path) -> Toolchain | None:
+    """The options keep the other modules going after one has failed."""
+    if (folder / "pom.xml").is_file():
+        name, program, arguments = "Maven", "./mvnw" if (folder / "mvnw").is_file() else "mvn", "-B --fail-at-end test"
+    elif any(folder.glob("build.gradle*")) or any(folder.glob("settings.gradle*")):
+        name, program, arguments = (
+            "Gradle",
+            "./gradlew" if (folder / "gradlew").is_file() else "gradle",
+            "--continue test",
+        )
+    else:
+        return None
+    return Toolchain(name, ToolCommand(f"{program} {arguments}"), missing=missing(program))
+
+
+def survey_cmake(folder: Path) -> Toolchain | None:
+    text = read_text(folder / "CMakeLists.txt")
+    if not re.search(r"(?i)\benable_testing\s*\(|\binclude\s*\(\s*CTest\b", text):
+        return None
+    switches = "".join(f" -D{name}=ON" for name in dict.fromkeys(_TESTS_OPTION.findall(text)))
+    build = "_build" if (folder / "build").is_dir() and not (folder / "build" / "CMakeCache.txt").is_file() else "build"
+    test = f"cmake -B {build}{switches} && cmake --build {build} -j 4 && ctest --test-dir {build} --no-tests=error"
+    return Toolchain("CMake", ToolCommand(test), missing=missing("cmake"))
 
 
 def survey_make(folder: Path) -> Toolchain | None:
@@ -42,8 +70,4 @@ def survey_make(folder: Path) -> Toolchain | None:
 
     test, lint = first("test", "tests", "check"), first("lint", "vet")
     types = first("typecheck", "type-check", "types", "mypy")
-    return Toolchain("Make", test, lint, types, missing=_missing("make")) if test or lint or types else None
-
-
-def _missing(program: str) -> str | None:
-    return None if shutil.which(program) else program
+    return Toolchain("Make", test, lint, types, missing=missing("make")) if test or lint or types else None

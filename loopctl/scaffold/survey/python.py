@@ -12,7 +12,8 @@ from urllib.parse import unquote
 
 from loopctl.process.shell import Shell
 from loopctl.scaffold.survey.python_needs import Needs, normalized, read_ini, read_needs
-from loopctl.scaffold.survey.toolchain import Toolchain, ToolCommand, read_text, read_toml, table
+from loopctl.scaffold.survey.python_tasks import hatch_test, pixi_test
+from loopctl.scaffold.survey.toolchain import Toolchain, ToolCommand, missing, read_text, read_toml, table
 from loopctl.workspace.dependencies import is_venv
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini", "pytest.ini", "Pipfile")
@@ -47,7 +48,11 @@ def survey_python(folder: Path) -> Toolchain | None:
         return None
     has_tests = has_tests or any(any(folder.glob(pattern)) for pattern in _MORE_TEST_FILES)
     needs = read_needs(folder)
-    env = _managed("uv", folder, needs) or _managed("poetry", folder, needs) or _venv(folder) or _on_path(folder, needs)
+    env = _managed("uv", folder, needs) or _managed("poetry", folder, needs) or _venv(folder)
+    if not env and has_tests and (task := pixi_test(folder) or hatch_test(folder)):
+        env = _Environment("python")
+        return Toolchain("Python", ToolCommand(task), _lint(folder, env), missing=missing(task.split()[0]))
+    env = env or _on_path(folder, needs)
     is_django = (folder / "manage.py").is_file() and "pytest-django" not in needs.names
     test = ToolCommand(f"{env.python} manage.py test" if is_django else f"{env.python} -m pytest -q")
     return Toolchain(
@@ -74,7 +79,9 @@ def _managed(manager: str, folder: Path, needs: Needs) -> _Environment | None:
 
 def _venv(folder: Path) -> _Environment | None:
     for name in (".venv", "venv", "env"):
-        if is_venv(folder / name) and (folder / name / "bin" / "pytest").exists():
+        if is_venv(folder / name) and any(
+            (folder / name / "bin" / each).exists() for each in ("pytest", "django-admin")
+        ):
             tools = {path.name for path in (folder / name / "bin").iterdir()}
             return _Environment(f"{name}/bin/python", f"{name}/bin/", tools, venv=name)
     return None

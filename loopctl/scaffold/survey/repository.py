@@ -5,13 +5,28 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from loopctl.scaffold.survey.compiled import survey_go, survey_make, survey_rust
+from loopctl.scaffold.survey.compiled import survey_cmake, survey_go, survey_jvm, survey_make, survey_rust
 from loopctl.scaffold.survey.node import survey_node
 from loopctl.scaffold.survey.python import survey_python
+from loopctl.scaffold.survey.scripting import survey_php, survey_ruby
 from loopctl.scaffold.survey.toolchain import Toolchain
 from loopctl.workspace.repository import Repository
 
-_MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "package.json", "go.mod", "Cargo.toml")
+_MANIFESTS = (
+    "pyproject.toml",
+    "setup.py",
+    "requirements.txt",
+    "package.json",
+    "go.mod",
+    "Cargo.toml",
+    "Gemfile",
+    "composer.json",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+    "CMakeLists.txt",
+)
+_SURVEYS = (survey_python, survey_node, survey_go, survey_rust, survey_ruby, survey_php, survey_jvm, survey_cmake)
 _NOT_THE_PRODUCT = {"doc", "docs", "example", "examples", "test", "tests", "vendor", "third_party", "website"}
 
 
@@ -29,7 +44,7 @@ def survey(repository: Repository) -> list[Toolchain]:
 
 
 def _languages(folder: Path) -> list[Toolchain]:
-    return [found for look in (survey_python, survey_node, survey_go, survey_rust) if (found := look(folder))]
+    return [found for look in _SURVEYS if (found := look(folder))]
 
 
 def _project_folders(repository: Repository) -> list[str]:

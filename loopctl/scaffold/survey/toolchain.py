@@ -1,5 +1,6 @@
 """What the survey finds, and the readers that every language needs."""
 
+import shutil
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,3 +49,7 @@ def table(document: object, *keys: str) -> dict[str, Any]:
     for key in keys:
         document = document.get(key) if isinstance(document, dict) else None
     return document if isinstance(document, dict) else {}
+
+
+def missing(program: str) -> str | None:
+    return None if "/" in program or shutil.which(program) else program
