@@ -152,6 +152,8 @@ def next_commands(state: State, result: Result, since: BranchStatus | None) -> I
 
 
 def _can_go_on(state: State, result: Result) -> bool:
+    if state.ending and state.ending.state == "error" and "start a new run" in state.ending.reason.lower():
+        return False  # the error's own advice stands
     return result["state"] not in ("success", "no_op", "running") and not state.started.trigger_failed
 
 
