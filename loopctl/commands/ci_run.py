@@ -19,6 +19,7 @@ from loopctl.journal.runs import run_dir
 from loopctl.lifecycle.load_spec import load_spec
 from loopctl.lifecycle.locate_run import locate_run
 from loopctl.memory.ledger import Ledger, warn
+from loopctl.memory.parked_runs import SharedRun
 from loopctl.policy import current
 from loopctl.process.shell import Shell
 from loopctl.spec.model import Spec
@@ -28,6 +29,7 @@ from loopctl.triggers.events import ACTIONS, CiEvent, current_event, why_ignored
 from loopctl.views.progress import Progress
 from loopctl.views.result import ending_of, exit_code, result_of
 from loopctl.views.safety import inert
+from loopctl.views.summary import BranchStatus
 from loopctl.workspace.remote import Remote
 from loopctl.workspace.repository import Repository
 
@@ -142,7 +144,7 @@ class CiJob:
         return self._finished(run_loop(self.repository, request, progress), progress)
 
     def _finished(self, state: State, progress: Progress) -> State:
-        progress.finish(state)
+        progress.finish(state, BranchStatus(ends_with_the_job=not SharedRun.known_as(self.repository, state.run)))
         if self.artifacts:
             self._keep(state, self.artifacts.absolute() / state.run)
         return state

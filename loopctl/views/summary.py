@@ -33,6 +33,7 @@ class BranchStatus:
     is_merged: bool = False
     is_branch_gone: bool = False
     shared_on: str = ""  # a remote
+    ends_with_the_job: bool = False  # so no later command will find it
 
 
 def last_screen(
@@ -108,10 +109,10 @@ def _figures(state: State, result: Result) -> Iterator[Line]:
 
 
 def next_commands(state: State, result: Result, since: BranchStatus | None) -> Iterator[Line]:
-    if state.is_dry_run:
+    since = since or BranchStatus()
+    if state.is_dry_run or since.ends_with_the_job:
         return
     run, now = state.run, result["state"]
-    since = since or BranchStatus()
     if since.shared_on and _can_go_on(state, result):
         words = f"on {since.shared_on}, so another clone may have taken it further. `loopctl resume {run}` catches up"
         yield Line("shared", words, "warning")

@@ -32,7 +32,7 @@ def test_workflows_are_frozen_for_the_jobs_token_and_failed_deliveries_pause_the
         job = github_job(origin.clone(), "workflow_dispatch")
         ran = job.loopctl("ci", "run", SPEC, "--artifacts", job.tmp / "kept")
         assert ran.code == 1 and ("spent and delivered nothing" in ran.stderr) == (number == 3), ran
-    assert ".github/workflows/" in origin.project.prompt(1)
+    assert ".github/workflows/" in origin.project.prompt(1) and "loopctl resume 2" not in ran.text
 
     rescue = shlex.split(ran.stderr.partition("`ci run`: git ")[2].partition("\n")[0])
     origin.project.git(rescue[0], str(job.tmp / "kept" / rescue[1]), rescue[2])
