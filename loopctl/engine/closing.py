@@ -76,6 +76,8 @@ def _give_back(run: Run, users: InPlace, *, was_killed: bool) -> None:
     state, left_out_dir, restored = run.state, run.folder.left_out_dir, []
     try:
         align_branch(run, may_lag=was_killed)
+        if 1 not in state.slots_at_work:
+            users.accept_untracked_edits()
         run.tell_of_put_back(users.put_back_untracked(left_out_dir))
         # After a kill the user may have worked in their checkout too, so all that differs there is saved.
         if was_killed or 1 in state.slots_at_work:
@@ -86,10 +88,7 @@ def _give_back(run: Run, users: InPlace, *, was_killed: bool) -> None:
     except TakenBack:
         if 1 in state.slots_at_work:
             _salvage(run, 1, users, is_undone=False)
-        if changed := users.set_aside_untracked():
-            run.notice(
-                f"Untracked files changed during the run: {listed(changed)}. The old ones are in {left_out_dir}."
-            )
+        users.set_aside_untracked()
     _tell_of_edits(run, users, restored)
     users.give_back()
 
@@ -102,6 +101,9 @@ def _tell_of_edits(run: Run, users: InPlace, restored: list[str]) -> None:
             f"Changes to {listed(list(undone))}, by a check or by you, left your checkout. Each version is saved under "
             f"{run.folder.ref('saved/')}. To have one back: git restore -s {next(iter(undone.values()))} -- FILE"
         )
+    if edited := sorted(set(users.edited_untracked)):
+        earlier = f"Their earlier versions are in {run.folder.left_out_dir}."
+        run.notice(f"Untracked files of yours changed during the run, and stay so: {listed(edited)}. {earlier}")
     if moved := sorted(set(users.moved_aside)):
         run.notice(f"New files that no commit can hold were moved to {run.folder.left_out_dir}: {listed(moved)}.")
 

@@ -98,8 +98,22 @@ class InPlace(Checkout):
         self.unlock()
         return self._backup.put_back(left_out_dir)
 
-    def set_aside_untracked(self) -> list[str]:
-        return self._backup.set_aside(self._left_out_dir)
+    def accept_untracked_edits(self) -> None:
+        """While no agent is at work, an edit may well be the user's."""
+        self._backup.accept_edits(self._left_out_dir)
+
+    def sweep(self, *, spare_builds: bool = True, only_written: bool = False) -> list[str]:
+        undone = super().sweep(spare_builds=spare_builds, only_written=only_written)
+        if spare_builds:  # otherwise a judge or a controller was at work
+            self.accept_untracked_edits()
+        return undone
+
+    @property
+    def edited_untracked(self) -> list[str]:
+        return self._backup.edited
+
+    def set_aside_untracked(self) -> None:
+        self._backup.set_aside(self._left_out_dir)
 
     def switch(self, tree: str) -> None:
         self._require_ours()

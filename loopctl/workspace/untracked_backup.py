@@ -19,21 +19,24 @@ COPIED_BYTES = 500 * 1024 * 1024
 class UntrackedBackup:
     def __init__(self, root: Path, folder: Path) -> None:
         self._root, self._folder = root, folder
+        self._copied_bytes: dict[str, int] = {}
+        self._room = COPIED_BYTES
+        self.edited: list[str] = []
 
     def fill(self, paths: Iterable[str]) -> None:
         remove(self._folder)
         self._folder.mkdir(parents=True)
-        room = COPIED_BYTES
         for path in sorted(self._leaves(self._root, paths), key=lambda path: path.count("/")):
-            source, spare = self._root / path, make_room(self._folder, path)
-            with suppress(FileNotFoundError, PermissionError):
-                if is_folder(source):
-                    shutil.copytree(source, spare, symlinks=True, copy_function=_link)
-                elif (size := source.lstat().st_size) > room or not os.access(source, os.R_OK):
-                    _link(source, spare)
-                else:
-                    shutil.copy2(source, spare, follow_symlinks=False)
-                    room -= size
+            self._copy_in(path)
+
+    def accept_edits(self, left_out_dir: Path) -> None:
+        """Let each edited file stand. Its version from before the run goes to `left_out_dir`."""
+        for path in self._changed():
+            if (self._root / path).is_file():
+                if path not in self.edited:
+                    move_aside(self._folder, path, left_out_dir)
+                    self.edited.append(path)
+                self._copy_in(path)
 
     def put_back(self, left_out_dir: Path) -> list[str]:
         """The version that is replaced goes to `left_out_dir`, in case it was the user who wrote it."""
@@ -49,18 +52,30 @@ class UntrackedBackup:
                     move_aside(self._root, taken, left_out_dir)
             if is_folder(spare):
                 shutil.copytree(spare, make_room(self._root, path), symlinks=True, copy_function=_link)
-            elif os.access(spare, os.R_OK):
+            elif spare.is_symlink() or os.access(spare, os.R_OK):
                 shutil.copy2(spare, make_room(self._root, path), follow_symlinks=False)
             else:
                 _link(spare, make_room(self._root, path))
         return restored
 
-    def set_aside(self, left_out_dir: Path) -> list[str]:
+    def set_aside(self, left_out_dir: Path) -> None:
         """For a checkout that is not ours to change any more: keep the spare of each file that has changed."""
-        changed = self._changed()
-        for path in changed:
+        for path in self._changed():
             move_aside(self._folder, path, left_out_dir)
-        return changed
+            self.edited.append(path)
+
+    def _copy_in(self, path: str) -> None:
+        source, spare = self._root / path, make_room(self._folder, path)
+        self._room += self._copied_bytes.pop(path, 0)
+        with suppress(FileNotFoundError, PermissionError):
+            if is_folder(source):
+                shutil.copytree(source, spare, symlinks=True, copy_function=_link)
+            elif (size := source.lstat().st_size) > self._room or not os.access(source, os.R_OK):
+                _link(source, spare)
+            else:
+                shutil.copy2(source, spare, follow_symlinks=False)
+                self._room -= size
+                self._copied_bytes[path] = size
 
     def _changed(self) -> list[str]:
         spares = self._leaves(self._folder, [entry.name for entry in self._folder.glob("*")])

@@ -85,23 +85,32 @@ def test_a_copy_of_the_repository_leaves_the_live_run_alone(project):
 
 def test_edits_in_place_come_back_or_are_saved_even_from_clean(project):
     commit_lamps(project, files={"README": "old\n", ".gitignore": "*.local\n"})
-    project.write({"notes": "0\n"})
+    project.write({"notes": "0\n", "diary": "before\n"})
     gates = Gates(project)
     check = {**CHECK, "run": f"echo $$ > report; if grep -q on lamps/a; then {gates.stop('check')}fi; sh check.sh"}
     agent = project.agent(on("a") + gates.stop("first"), on("b") + gates.stop("second"))
     running = project.start("run", project.spec(check, agent=agent), "--json", "--in-place")
     gates.act("first", "echo 1 > notes; echo key > my.local")
-    gates.act("check", "echo precious | tee README new.txt >> lamps/b")
+    gates.act("check", "echo precious | tee README new.txt diary >> lamps/b")
     gates.act("second", "echo 2 > notes")
     ran = project.finish(running)
     assert counts(ran) == ("success", 2, 2, 0)
-    assert project.git("status", "--porcelain").split() == ["M", "README", "??", "new.txt", "??", "notes"]
-    assert (project.root / "README").read_text() == (project.root / "new.txt").read_text() == "precious\n"
+    assert project.git("status", "--porcelain").split() == [
+        "M",
+        "README",
+        "??",
+        "diary",
+        "??",
+        "new.txt",
+        "??",
+        "notes",
+    ]
+    assert {(project.root / name).read_text() for name in ("README", "new.txt", "diary")} == {"precious\n"}
     assert project.loopctl("clean", "--all").code == 0
     kept = project.git("for-each-ref", "--format=%(refname)", "refs/loopctl/kept").split()
     assert "off\nprecious" in [project.git("show", f"{ref}:lamps/b") for ref in kept]
     files = (project.root / ".git/loopctl/kept").glob("*/left-out/*")
-    assert sorted(file.read_text() for file in files) == ["1\n", "2\n", "key\n"]
+    assert sorted(file.read_text() for file in files) == ["1\n", "2\n", "before\n", "key\n"]
 
 
 def test_a_commit_in_place_ends_the_run_and_stays(project):
