@@ -45,7 +45,7 @@ def next_commit(run: Run, make_tree: Callable[[], str], message: str) -> tuple[s
     def commit() -> tuple[str, str]:
         tree = make_tree()
         made = commit_for_branch(run.repository, tree, run.state.head.commit, message)
-        run.repository.set_refs({run.folder.ref("tip"): made})
+        run.repository.hold(run.folder.ref("tip"), made)
         return made, tree
 
     return despite_gc(commit)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -68,6 +69,19 @@ class Repository:
         """Move refs in one transaction. None deletes."""
         lines = [f"update {ref} {target}\n" if target else f"delete {ref}\n" for ref, target in targets.items()]
         self.git("update-ref", "-m", REFLOG_MESSAGE, "--stdin", stdin=os.fsencode("".join(lines)))
+
+    def hold(self, ref: str, new_commit: str) -> None:
+        """Set a private ref to a commit just made. Where git's plain files allow, that takes no call to git."""
+        place, loose = self.common_dir / ref, self.common_dir / "objects" / new_commit[:2] / new_commit[2:]
+        lock = place.with_name(f"{place.name}.lock")
+        with suppress(OSError):
+            if place.is_file() and loose.exists():
+                with lock.open("x") as file:
+                    file.write(f"{new_commit}\n")
+                lock.replace(place)
+                if loose.exists():
+                    return
+        self.set_refs({ref: new_commit})
 
     def move_branch(self, branch: str, target: str | None, *, expected: str | None) -> bool:
         """Move it only if it is at `expected`, and say whether it was. None is a branch that does not exist."""
