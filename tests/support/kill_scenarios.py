@@ -58,10 +58,25 @@ def approval(project):
     return project.spec(CHECK, {"human": "Does it shine?"}, agent=project.agent(on("a"), "touch shine"))
 
 
+def question(project):
+    """The agent amends a test. That is rejected, and its second amendment is approved."""
+    test = "echo 1..1; grep -qx white colour || { echo not ok 1 - colour; exit 1; }; echo ok 1 - colour\n"
+    project.commit({"colour": "white\n", "tests/test_colour.sh": test})
+
+    def paint(colour):
+        declared = say(status="done", amends=[{"path": "tests/test_colour.sh", "reason": f"It is {colour} now"}])
+        return f"echo {colour} > colour; sed -i 's/-qx [a-z]*/-qx {colour}/' tests/test_colour.sh\n{declared}"
+
+    agent = project.agent(paint("grey"), paint("gold") + "touch shine")
+    return project.spec({"run": "sh tests/test_colour.sh", "cases": "tap"}, agent=agent, stop={"until": "done"})
+
+
 def answer(project, result):
     """The command by which a person answers a run that waits."""
     shines = project.git("ls-tree", "--name-only", result["head"], "shine")
-    return ("approve",) if shines else ("reject", "--reason", "It is dull")
+    return ("approve", "--all") if shines else ("reject", "--all", "--reason", "It is dull")
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (reverts, tasks, parallel, judge, delivery, approval)}
+SCENARIOS = {
+    scenario.__name__: scenario for scenario in (reverts, tasks, parallel, judge, delivery, approval, question)
+}
