@@ -48,10 +48,8 @@ def recover(run: Run) -> None:
     checkouts: dict[str, Checkout] = {}
     for slot in {1, *state.slots_at_work}:
         checkout = run.checkouts.checkout_of(slot)
-        stale.append(checkout.index.with_suffix(".index.lock"))
-        if isinstance(checkout, InPlace):
-            checkouts |= {"1": checkout} if checkout.take_over_again(state.head.tree) else {}
-        elif slot in state.slots_at_work and checkout.index.exists() and checkout.git_dir.exists():
+        may_hold_work = isinstance(checkout, InPlace) or slot in state.slots_at_work
+        if may_hold_work and checkout.take_over_again(state.head.work_tree):
             checkouts[str(slot)] = checkout
     for lock in stale:
         remove(lock)

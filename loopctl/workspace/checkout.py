@@ -170,7 +170,6 @@ class Checkout:
     def unlock(self) -> None:
         """Make every tracked folder readable and writable again."""
         unlock(self.root)
-        self.tree = self.tree or self.git("write-tree")
         self._scanner.learn_folders(self.tree)
         self._scanner.unlock_folders()
 

@@ -66,6 +66,16 @@ class Worktree(Checkout):
         self.tree = tree
         self.point_head_at(commit)
 
+    def take_over_again(self, tree: str) -> bool:
+        """After a kill. The dead run's index is not trusted, as `git gc` may have deleted what it had just added."""
+        if not (self.index.exists() and self.git_dir.exists() and self.root.is_dir()):
+            return False
+        unlock(self.root)
+        remove(self.index.with_suffix(".index.lock"))
+        self.git("read-tree", "--reset", tree)
+        self.tree = tree
+        return True
+
     def point_head_at(self, commit: str) -> None:
         present = {entry.name for entry in os.scandir(self.git_dir)}
         for name in present & _OPERATION_FILES:

@@ -81,6 +81,13 @@ def test_clean_clears_up_after_a_kill_and_deletes_only_on_request(project):
     running, pid = start_and_hang(project)
     running.kill()
     project.finish(running)
+    # As if the kill had come in the middle of a snapshot, and gc after it.
+    (index,) = project.home.glob(".cache/loopctl/*/1.index")
+    env = {**project.env, "GIT_INDEX_FILE": index}
+    subprocess.run(
+        "touch -d yesterday draft; git add draft", shell=True, cwd=next(index.parent.glob("*-1")), env=env, check=True
+    )
+    project.git("gc", "-q", "--prune=now")
     assert project.loopctl("clean", "--older-than", "1d").code == 0
     assert not is_alive(pid)
     assert saved_draft(project) == "draft"
