@@ -10,6 +10,7 @@ from loopctl.state.fold import State
 from loopctl.state.questions import Question
 from loopctl.state.standing import TestChange
 from loopctl.text import clip, plural
+from loopctl.workspace.change import Change
 from loopctl.workspace.git import GitError
 from loopctl.workspace.repository import Repository
 
@@ -52,14 +53,24 @@ class Review:
 
 
 def review_of(state: State, most_changes: int = _MOST_ITEMS) -> Review:
-    """Without diffs. A file that has an open question stands under that question alone."""
+    """Without diffs. A file that has an open question is listed again only for what was done to it since."""
     asked = {question.subject for question in state.questions.open("amendment")}
     changes = [change for change in ordered_changes(state) if change.path not in asked]
     old = [_change(state, change) for change in changes if change.kind == "amendment" or not change.is_new]
     flags = [it for it in state.questions.by_id.values() if (it.kind, it.status) == ("flag", "approved")]
-    listed = [Item("flag", f"{it.subject}: {it.reason}", _RULINGS["person"], *_span(state, it)) for it in flags] + old
+    listed = [Item("flag", f"{it.subject}: {it.reason}", _RULINGS["person"], *_span(state, it)) for it in flags]
+    listed += [*old, *_later_edits(state)]
     questions = [Item(f"question {it.id}", it.text, "", *_span(state, it)) for it in current.open_questions(state)]
     return Review(questions, listed[:most_changes], len(listed[most_changes:]), len(changes) - len(old))
+
+
+def _later_edits(state: State) -> Iterator[Item]:
+    kept = [attempt for attempt in reversed(state.attempts) if attempt.outcome == "kept"]
+    for question in state.questions.open("amendment"):
+        path = question.subject
+        last = next((attempt.commit for attempt in kept if path in attempt.files), None)
+        if last and last != question.after:
+            yield Item("edited", path, f"since question {question.id}", (), path, question.after, state.head.commit)
 
 
 def ordered_changes(state: State) -> list[TestChange]:
@@ -120,8 +131,7 @@ def _with_diff(item: Item, repository: Repository, most_lines: int, room: int) -
 
 def _diff_lines(repository: Repository, item: Item) -> list[str]:
     """From the first hunk on, and what only the heading tells, such as a change of mode."""
-    plain = ("diff-tree", "-r", "-p", "--no-ext-diff", "--no-textconv")
-    patch = redact_bytes(repository.git.raw(*plain, item.before, item.after, "--", item.path)).decode(errors="replace")
+    patch = redact_bytes(Change(repository, item.before, item.after).patch(path=item.path)).decode(errors="replace")
     heading, marker, hunks = patch.removesuffix("\n").partition("\n@@ ")
     facts = [line for line in heading.split("\n") if line and not line.startswith(_FILE_HEADING)]
     return facts + (marker + hunks).split("\n")[1:]

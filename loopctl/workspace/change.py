@@ -92,8 +92,9 @@ class Change:
                         opening = patch.read(BYTES_THAT_SHOW_A_BINARY).partition(b"\n" + _FILE_START)[0]
                         is_in_header, is_text = False, b"\0" not in opening
 
-    def patch(self, *options: str) -> bytes:
-        return self.repository.git.raw(*PLAIN_DIFF, "-M", *(options or ("-p",)), self.old, self.new)
+    def patch(self, *options: str, path: str = "") -> bytes:
+        only = ("--", path) if path else ()
+        return self.repository.git.raw(*PLAIN_DIFF, "-M", *(options or ("-p",)), self.old, self.new, *only)
 
 
 def _new_path(line: bytes) -> str:
