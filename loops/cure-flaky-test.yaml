@@ -6,14 +6,17 @@ params:
     default: 20
     description: How many passes in a row count as fixed. A test that fails once in N runs needs about 3 times N
   file:
-    description: The flaky test's file, which the agent may edit
+    default: the file that this command runs
+    description: The flaky test's file
   test:
     default: pytest -q
     description: The command that runs the tests
 goal: |
   `${{ params.flaky }}` fails now and then. Find what differs from one run to the next: time, order, randomness,
-  shared state or a race. Remove that cause, in the source if it lies there. The test must still check everything it did before.
+  shared state or a race. Remove that cause, in the source if it lies there. If it lies in the test, amend
+  ${{ params.file }} and declare it. The test must still check everything it did before.
 verification:
+  repairs: 2
   checks:
     - name: flaky test
       run: ${{ params.flaky }}
@@ -21,13 +24,7 @@ verification:
     - name: tests
       run: ${{ params.test }}
       role: guard
-    # The test's file is not frozen here, so something else has to notice a weakened test.
-    - name: still a test
-      role: guard
-      judge:
-        - The diff removes or weakens no assertion. An empty diff passes.
   rules:
-    protect: [auto, "!${{ params.file }}"]
     forbid: ['\b[sS]leep\(', 'mark\.flaky|reruns|retryTimes|\bretries\b']
     max_changed_lines: 150
 stop:

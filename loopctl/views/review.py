@@ -68,7 +68,7 @@ def _later_edits(state: State) -> Iterator[Item]:
     kept = [attempt for attempt in reversed(state.attempts) if attempt.outcome == "kept"]
     for question in state.questions.open("amendment"):
         path = question.subject
-        last = next((attempt.commit for attempt in kept if path in attempt.files), None)
+        last = next((it.commit for it in kept if any(change.path == path for change in it.test_changes)), None)
         if last and last != question.after:
             yield Item("edited", path, f"since question {question.id}", (), path, question.after, state.head.commit)
 

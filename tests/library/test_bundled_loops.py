@@ -118,7 +118,8 @@ def test_cure_flaky_test(project):
     every_other_time = f"rm {project.tmp}/coin 2>/dev/null || {{ touch {project.tmp}/coin; exit 1; }}\n"
     calculator(project, **{"src/job.sh": every_other_time, "tests/job_test.sh": "sh src/job.sh\n"})
     params = {"flaky": "sh tests/job_test.sh", "file": "tests/job_test.sh", "runs": 4, "test": QUICK_TEST}
-    assert_ended(run(project, "cure-flaky-test", "echo : > src/job.sh", **params), "success", 1)
+    gut, cure = "echo : > tests/job_test.sh", "echo : > src/job.sh"
+    assert_ended(run(project, "cure-flaky-test", gut, cure, **params), "success", 1, 1)
 
 
 def test_speed_up(project):

@@ -1,0 +1,1 @@
+from tests.unattended.conftest import certificate, host, origin  # noqa: F401
