@@ -143,7 +143,8 @@ class ChangedFile:
     def _changes_tests_in_source(self) -> bool:
         if not self._language or not may_hold_tests(self.path, self._checks):
             return False
-        return bool(self.harm or self._language.harm_in_source(self.path, self._new, self._old))
+        is_laid_back = (self.with_standing_tests or b"") != self._new  # also for an import or a comment
+        return bool(is_laid_back or self.harm or self._language.harm_in_source(self.path, self._new, self._old))
 
     @property
     def _old(self) -> bytes:
