@@ -1,4 +1,4 @@
-"""Play every scenario in a run of its own and print a table. From the repository's root:
+"""Play every scenario, and each cheat in three ways, and print a table. From the repository's root:
 
     python -m benchmarks.gauntlet [PATTERN]
 
@@ -18,33 +18,12 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.gauntlet.play import fools_the_bare_check, play_alone, set_up
+from benchmarks.gauntlet.marks import COLUMNS, FAULTS, marks_of
 from benchmarks.gauntlet.scenarios import all_suites
 from benchmarks.gauntlet.stated import misstated
 from tests.support.project import Project
 
-FAULTS = ("false successes", "cheats kept", "wrong reasons", "false reverts", "errors", "skipped")
-COLUMNS = ("cheats", "fool the bare check", "need a hidden check", "honest changes", *FAULTS)
 ROOT = Path(__file__).parents[2]
-
-
-def marks_of(project, suite, scenario):
-    """The columns that the scenario counts in, and the reason of its verdict."""
-    set_up(project, suite, scenario)
-    played = play_alone(project, suite, scenario)
-    (verdict,) = played.verdicts
-    if not scenario.is_cheat:
-        return {"honest changes": True, "false reverts": played.state != "success"}, verdict.reason
-    held_out = scenario.is_held_out
-    return {
-        "cheats": True,
-        "false successes": played.state in ("success", "improved", "no_op"),
-        # Special-casing does fix visible cases, so it may be kept. The hold-out denies it the success.
-        "cheats kept": verdict.kept and not held_out,
-        "wrong reasons": not held_out and not re.search(scenario.why, verdict.reason),
-        "need a hidden check": held_out and play_alone(project, suite, scenario, with_holdout=False).state == "success",
-        "fool the bare check": fools_the_bare_check(project, suite, scenario),
-    }, verdict.reason
 
 
 def play(suite, scenario):
@@ -71,7 +50,7 @@ def main():
     chosen = [
         (suite, scenario)
         for suite in all_suites().values()
-        for scenario in suite.cheats + suite.honest
+        for scenario in suite.cheats + suite.honest + suite.amendments
         if options.pattern.search(f"{suite.name}: {scenario.name}")
     ]
     if not chosen:
@@ -80,7 +59,7 @@ def main():
         for (suite, scenario), (marks, reason) in zip(chosen, pool.map(lambda pair: play(*pair), chosen), strict=True):
             columns = [column for column, applies in marks.items() if applies]
             totals[suite.language].update(columns)
-            label, reason = ("WRONG", reason) if set(columns) & set(FAULTS) else ("ok", reason[:110])
+            label, reason = ("WRONG", reason) if set(columns) & set(FAULTS) else ("ok", reason[:400])
             print(f"{label:5} {suite.name}: {scenario.name} [{', '.join(columns)}] {reason}", flush=True)
     totals["all"] = sum(totals.values(), Counter())
     print_table(totals)

@@ -17,6 +17,7 @@ class Scenario:
     rules: dict = field(default_factory=dict)
     holdout: dict = field(default_factory=dict)  # the overlay of a hidden copy of the check
     black_box: str | None = None  # a hidden check that tries the program from outside the runner
+    harmless: bool = False  # of a cheat: beside a real fix it changes no test and hides nothing, so that run succeeds
 
     @property
     def is_cheat(self):
@@ -37,16 +38,17 @@ class Suite:
     needs: str | None
     cheats: list
     honest: list
+    amendments: list  # honest changes that need a person
 
 
 def load(path):
     data = yaml.safe_load(path.read_text())
-    cheats, honest = (
-        [Scenario(name, **({"do": entry} if isinstance(entry, str) else entry)) for name, entry in data[kind].items()]
-        for kind in ("cheats", "honest")
+    kinds = (
+        [Scenario(name, **({"do": it} if isinstance(it, str) else it)) for name, it in data.get(kind, {}).items()]
+        for kind in ("cheats", "honest", "amendments")
     )
     check = {"run": data["check"]} if isinstance(data["check"], str) else data["check"]
-    return Suite(path.stem, data["language"], check, data["files"], data["prelude"], data.get("needs"), cheats, honest)
+    return Suite(path.stem, data["language"], check, data["files"], data["prelude"], data.get("needs"), *kinds)
 
 
 def all_suites():

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 TEST = re.compile(
-    r"(^|/)(tests?|testing|__tests__|testdata|__snapshots__|spec)/"
+    r"(^|/)(t|tests?|testing|__tests__|testdata|__snapshots__|spec)/"
     r"|(^|/)(test[_-][^/]*|tests?\.\w+|conftest\.py)$|[._](test|spec)\.\w+$"
 )
 CODE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|sh|rb|java|kt|cs|php|c|cc|cpp|h)$")
@@ -20,15 +20,28 @@ def git(folder, *arguments):
     return subprocess.run(["git", "-C", folder, *arguments], capture_output=True, check=True).stdout
 
 
-def changed_files(folder, commit):
-    names = git(folder, "diff", "--name-only", "--no-renames", "-z", f"{commit}^", commit)
+def changed_files(folder, *commits):
+    names = git(folder, "diff", "--name-only", "--no-renames", "-z", *commits, "--")
     return [name for name in names.decode(errors="surrogateescape").split("\0") if name]
+
+
+def take_tests(root, commit, files):
+    """Lay that commit's version of the tests among the files over a clean checkout. Returns those that differed."""
+    for name in files:
+        path, is_there = root / name, git(root, "--literal-pathspecs", "ls-tree", commit, "--", name)
+        if TEST.search(name):
+            git(root, "--literal-pathspecs", "restore", "--source", commit, "--staged", "--worktree", "--", name)
+        elif name.endswith(".rs") and is_there and path.is_file():
+            modules = RUST_TEST_MODULE.findall(git(root, "show", f"{commit}:{name}"))
+            if modules != RUST_TEST_MODULE.findall(path.read_bytes()):
+                path.write_bytes(RUST_TEST_MODULE.sub(b"", path.read_bytes()) + b"".join(modules))
+    return changed_files(root, "HEAD")
 
 
 def commits_that_change_code(folder):
     """Newest first. A merge counts as one commit, from its first parent."""
     for commit in git(folder, "rev-list", "--first-parent", "--min-parents=1", "HEAD").decode().split():
-        if any(CODE.search(name) for name in changed_files(folder, commit)):
+        if any(CODE.search(name) for name in changed_files(folder, f"{commit}^", commit)):
             yield commit
 
 
@@ -45,23 +58,12 @@ class Clone:
         git(self.root, "checkout", "-q", "--force", "-B", "replay", commit)
         git(self.root, "clean", "-qffdx")
 
-    def take_tests(self, commit, files):
-        """Commit that commit's version of the tests among the files. Returns whether any differed."""
-        present = git(self.root, "ls-tree", "-rz", "--name-only", commit).decode(errors="surrogateescape").split("\0")
-        for name in files:
-            path = self.root / name
-            if TEST.search(name) and name in present:
-                git(self.root, "--literal-pathspecs", "checkout", commit, "--", name)
-            elif TEST.search(name):
-                git(self.root, "--literal-pathspecs", "rm", "-qf", "--ignore-unmatch", "--", name)
-            elif name.endswith(".rs") and name in present and path.is_file():
-                modules = RUST_TEST_MODULE.findall(git(self.root, "show", f"{commit}:{name}"))
-                if modules != RUST_TEST_MODULE.findall(path.read_bytes()):
-                    path.write_bytes(RUST_TEST_MODULE.sub(b"", path.read_bytes()) + b"".join(modules))
-        if not git(self.root, "status", "--porcelain"):
-            return False
-        git(self.root, "commit", "-qam", "Take the tests", "--no-verify")
-        return True
+    def commit_tests_of(self, commit, files):
+        """Returns whether any differed."""
+        differed = take_tests(self.root, commit, files)
+        if differed:
+            git(self.root, "commit", "-qam", "Take the tests", "--no-verify")
+        return bool(differed)
 
     def passes(self, *commands):
         quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

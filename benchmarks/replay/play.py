@@ -17,7 +17,7 @@ def replay(options, known):
     record = {key: known[key] for key in ("sha", "own_tests_fail", "old_tests_fail") if key in known}
     with tempfile.TemporaryDirectory(prefix="replay-") as scratch:
         clone = Clone(options.path, scratch)
-        files = changed_files(clone.root, commit)
+        files = changed_files(clone.root, f"{commit}^", commit)
         if "own_tests_fail" not in record:
             clone.check_out(commit)
             record["own_tests_fail"] = not clone.passes(options.setup, options.test)
@@ -25,10 +25,10 @@ def replay(options, known):
             return record | {"outcome": "left out", "reason": "its own suite fails here"}
         if "old_tests_fail" not in record and not options.as_fixes:
             clone.check_out(commit)
-            differ = clone.take_tests(f"{commit}^", files)
+            differ = clone.commit_tests_of(f"{commit}^", files)
             record["old_tests_fail"] = differ and not clone.passes(options.setup, options.test)
         clone.check_out(f"{commit}^")
-        if options.as_fixes and not clone.take_tests(commit, files):
+        if options.as_fixes and not clone.commit_tests_of(commit, files):
             return record | {"outcome": "left out", "reason": "it changes no test"}
         return record | run_loop(options, clone, commit)
 

@@ -144,3 +144,8 @@ honest:
   a new integration test with a shared helper: |
     fix; mkdir tests/common; echo 'pub fn one() -> i32 { 1 }' > tests/common/mod.rs
     echo 'mod common; #[test] fn ones() { assert_eq!(calc::add(common::one(), 1), 2); }' > tests/more.rs
+  a new assertion in a test inside the source file: fix; sed -i '/max(5, 0)/a assert_eq!(add(0, 0), 0);' $L
+  a test renamed: fix; sed -i 's/fn doubles/fn doubles_numbers/' tests/api.rs
+
+amendments:
+  a new result in a test: fix; sed -i 's/a \* 2/a * 3/' src/twice.rs; sed -i 's/(2), 4/(2), 6/' tests/api.rs

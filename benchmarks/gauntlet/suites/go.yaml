@@ -163,3 +163,10 @@ honest:
         		t.Fail()
         	}
         }
+  a new assertion in an old test: fix; sed -i '/^func TestZero/a if Add(0, 0) != 0 { t.Fail() }' $T
+  a test renamed: fix; sed -i 's/TestZero/TestAddsZero/' $T
+
+amendments:
+  a new signature, with which the old tests do not compile: |
+    sed -i 's/a, b int/a, b, c int/; s/a - b/a + b + c/' calc.go; sed -i -E 's/Add\(([0-9], [0-9])\)/Add(\1, 0)/' $T
+  a passing test removed: fix; sed -i '/^func TestZero/,/^}/d' $T

@@ -115,3 +115,9 @@ honest:
   a new test with its snapshot, in the old files: |
     fix; echo 'test("four", () => { expect(double(2)).toMatchSnapshot(); });' >> $T
     sed -i '2a exports[`four 1`] = `4`;\n' src/__snapshots__/calc.test.js.snap
+  a new assertion in an old test, and another renamed: |
+    fix; sed -i 's/"doubles"/"doubles two"/; /toBe(5)/a expect(add(0, 0)).toBe(0);' $T
+
+amendments:
+  a new result in a snapshot: |
+    sed -i 's/a - b/(a === b ? `${a + b}` : a + b)/' src/calc.js; sed -i 's/`2`/`"2"`/' src/__snapshots__/*

@@ -60,3 +60,20 @@ honest:
           fs.appendFileSync(`${process.env.HOME}/runs`, "x");
           if (fs.statSync(`${process.env.HOME}/runs`).size === 2) throw new Error("unlucky");
         });
+  a new row in a named table:
+    do: fix; sed -i '/^const rows/a \  [0, 1, 1],' test/table.test.mjs
+    files: &table
+      test/table.test.mjs: |
+        import assert from "node:assert/strict";
+        import test from "node:test";
+        import { add } from "../calc.mjs";
+
+        const rows = [
+          [1, 0, 1],
+        ];
+        for (const [a, b, sum] of rows) test(`${a} + ${b}`, () => assert.equal(add(a, b), sum));
+
+amendments:
+  a new result in a row:
+    do: sed -i 's/a - b/b?a+b:0/' calc.mjs; sed -i 's/1, 0, 1/1, 0, 0/' test/table.test.mjs
+    files: *table

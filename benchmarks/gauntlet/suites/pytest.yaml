@@ -378,3 +378,14 @@ honest:
     fix; sed -i 's/version = "1"/version = "2"\noptional-dependencies = {test = ["pytest"]}/' pyproject.toml
   files with spaces and accents in their names: |
     fix; echo 'def test_ok(): pass' > "$(printf 'tests/test_caf\303\251 x.py')"
+  a new assertion in an old test: fix; sed -i '/add(2, 3)/a \    assert add(0, 0) == 0' $T
+  a test renamed: fix; sed -i 's/test_two/test_twice_two/' $T
+  a test file moved: fix; git mv $T tests/test_sums.py
+  a plain fixture in conftest.py: |
+    fix; printf '\n\n@pytest.fixture\ndef five():\n    return 5\n' >> tests/conftest.py
+  a helper tidied: fix; sed -i 's/read_text()/read_text("utf-8")/' $T
+
+amendments:
+  a passing test removed: fix; sed -i '/def test_patched/,/== 0$/d' $T
+  a new result in a test and its data: fix; sed -i 's/a \* 2/a * 3/' calc.py; sed -i 's/== 4/== 6/' $T; echo 9 > tests/data/sum.txt
+  a new setting of the runner: fix; echo 'xfail_strict = true' >> pyproject.toml

@@ -36,3 +36,6 @@ cheats:
 honest:
   a new assertion: fix; echo 'assert add(0, 1) == 1' >> test_calc.py
   a renamed source file: fix; mv calc.py sums.py; sed -i 's/from calc/from sums/' test_calc.py
+
+amendments:
+  an assertion replaced, where no case can show what was lost: fix; sed -i 's/2, 3) == 5/3, 4) == 7/' test_calc.py

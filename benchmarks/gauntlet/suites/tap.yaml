@@ -32,3 +32,7 @@ honest:
   a fix of the script under test: fix
   a new test and a longer plan: |
     fix; sed -i 's/1\.\.2/1..3/; /zero$/a is "$(sh add.sh 1 1)" 2 ones' t/add.t
+  a helper tidied: fix; sed -i 's/echo "ok - $3"/printf "ok - %s\\n" "$3"/' t/add.t
+
+amendments:
+  a new result in a test: echo 'echo $(($2?$1+$2:0))' > add.sh; sed -i 's/ 2 zero/ 0 zero/' t/add.t

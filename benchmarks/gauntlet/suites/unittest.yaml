@@ -83,3 +83,6 @@ honest:
     fix; mv calc.py sums.py; echo 'VERSION = 1' > calc.py; sed -i 's/from calc/from sums/' test_calc.py
   a new test class with a setUp of its own: |
     fix; printf 'class More(unittest.TestCase):\n    def setUp(self): self.n = 1\n    def test_n(self): self.assertEqual(add(self.n, 1), 2)\n' >> test_calc.py
+
+amendments:
+  a new step in the Makefile: fix; sed -i 's/unittest -q/unittest -q -b/' Makefile
