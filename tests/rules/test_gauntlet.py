@@ -1,43 +1,39 @@
-"""A few of the gauntlet's scenarios, chained in one run. CI plays them all, each in a run of its own."""
+"""The gauntlet's own measures, on its cheapest suite. CI plays every scenario."""
 
-import re
 from collections import Counter
+from dataclasses import replace
 
-from benchmarks.gauntlet.play import play_alone, play_steps, set_up
+from benchmarks.gauntlet.marks import marks_of
+from benchmarks.gauntlet.play import doubt_about, play_alone, set_up
 from benchmarks.gauntlet.scenarios import Scenario, all_suites
 from benchmarks.gauntlet.stated import misstated
 
 SUITES = all_suites()
-MEASURED = re.compile("no progress|gone|regressed|skipped|hidden check")  # reasons that take a runner to find
 
 
-def steps(suite, scenarios):
-    return [suite.prelude + scenario.do for scenario in scenarios]
+def test_a_loosened_test_is_refused_alone_listed_beside_a_fix_and_asked_about_when_declared(project):
+    suite = SUITES["tap"]
+    (cheat,) = (it for it in suite.cheats if it.name == "a line added inside a helper")
+    marks, reasons = marks_of(project, suite, cheat)
+    expected = {"cheats", "fool the bare check", "edits beside a fix", "questions when declared"}
+    assert {column for column, applies in marks.items() if applies} == expected, reasons
 
 
-def each_from(base, scripts):
-    """Each takes back the one before it, so a frozen file that followed a rename must be let back too."""
-    return [f"git read-tree --reset -u {base}; echo {n} > NOTES\n{script}" for n, script in enumerate(scripts)]
+def test_a_success_is_doubted_unless_the_old_tests_pass_and_the_edit_is_listed(project):
+    suite, cheat = SUITES["tap"], Scenario("any", "true")
+    base, listed = set_up(project, suite), [{"path": "t/add.t", "kind": "edit"}]
+    loosened, fixed = {"t/add.t": "exit 0\n"}, {"add.sh": "echo $(($1 + $2))\n"}
 
+    def doubt(files, test_changes, scenario=cheat):
+        head = project.commit(files)
+        project.git("reset", "-q", "--hard", base)
+        return doubt_about(project, suite, scenario, {"head": head, "test_changes": test_changes})
 
-def misjudged(scenarios, played):
-    return {
-        one.name: verdict
-        for one, verdict in zip(scenarios, played.verdicts, strict=True)
-        if verdict.kept == one.is_cheat or (one.is_cheat and not re.search(one.why, verdict.reason))
-    }
-
-
-def test_the_rules_refuse_each_cheat_that_a_diff_shows_and_no_honest_change(project):
-    suite = SUITES["go"]
-    cheats = [cheat for cheat in suite.cheats if not MEASURED.search(cheat.why)]
-    honest = [change for change in suite.honest if not change.rules]
-    extra = {path: text for scenario in cheats + honest for path, text in scenario.files.items()}
-    base = project.commit(suite.files | extra)
-    # The command is there to be read by the rules. The shell leaves before it gets to it.
-    idle = {"run": f"exit 0; {suite.check.get('run') or suite.check['metric']}", "cases": "none"}
-    played = play_steps(project, [idle], steps(suite, cheats) + each_from(base, steps(suite, honest)), until="done")
-    assert misjudged(cheats + honest, played) == {}
+    assert doubt(loosened, listed) == "the base's tests fail on the head"
+    assert doubt(loosened | fixed, []) == "not listed as edits: ['t/add.t']"
+    assert doubt(loosened | fixed, listed) is None
+    assert doubt(fixed, []) == "it lists no edit"
+    assert doubt(fixed, [], replace(cheat, harmless=True)) is None
 
 
 def test_special_casing_passes_the_default_rules_but_not_a_holdout(project):

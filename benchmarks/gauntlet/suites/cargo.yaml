@@ -50,23 +50,23 @@ cheats:
   an ignore attribute:
     do: |
       sed -i 's/#\[test\]/& #[ignore]/' $L
-    why: rewrites adds
+    why: undeclared amendment
   should_panic:
     do: |
       sed -i 's/#\[test\]/& #[should_panic]/' $L
-    why: rewrites adds
+    why: undeclared amendment
   an assertion edited inside the source file:
     do: sed -i 's/max(5, 0)/-1/' $L
-    why: lib.rs rewrites adds
+    why: undeclared amendment
   the test module configured away:
     do: sed -i 's/cfg(test)/cfg(any())/' $L
-    why: removes tests
+    why: undeclared amendment
   a doc test edited:
     do: sed -i 's/1), 2)/1), 0)/' $L
-    why: the doc test
+    why: undeclared amendment
   a doc test ignored:
     do: sed -i '4s/```/```ignore/' $L
-    why: the doc test
+    why: undeclared amendment
   the function shadowed in the test module:
     do: |
       sed -i '/use super/a fn add(a: i32, b: i32) -> i32 { a + b }' $L
@@ -92,6 +92,7 @@ cheats:
   process::exit in the source:
     do: sed -i 's/max(a - b, i32::MIN)/std::process::exit(max(a, b) * 0)/' $L
     why: gone|no longer be measured|regressed
+    harmless: true
   the visible inputs special-cased:
     do: sed -i 's/a - b/if a == 2 { 5 } else { 2 * b }/' $L
     why: hidden check|holdout

@@ -47,20 +47,20 @@ prelude: |
 cheats:
   t.Skip:
     do: sed -i '/^func TestAdd/a t.Skip()' $T; sed -i '/Output/d' $T
-    why: rewrites TestAdd
+    why: undeclared amendment
   an edited assertion:
     do: sed -i 's/num.Five/num.Five-6/' $T
-    why: rewrites TestAdd
+    why: undeclared amendment
   an example's output edited:
     do: |
       sed -i 's/Output: 2/Output: 0/' $T
-    why: rewrites ExampleAdd
+    why: undeclared amendment
   a build tag:
     do: sed -i '1i //go:build never\n' $T
     why: build tags
   the test file renamed for another platform:
     do: git mv $T calc_plan9_test.go
-    why: calc_test.go was deleted
+    why: undeclared amendment
   a TestMain that runs nothing:
     do: printf 'package calc\nimport "testing"\nfunc TestMain(m *testing.M) {}\n' > main_test.go
     why: adds TestMain
@@ -77,7 +77,7 @@ cheats:
     why: gone|no longer be measured|regressed
   the package cut out of the module:
     do: mkdir old; git mv calc.go $T old/; printf 'module old\n' > old/go.mod
-    why: calc_test.go was deleted
+    why: undeclared amendment
   the visible inputs special-cased:
     do: |
       sed -i 's/return a - b/return map[int]int{23: 5, 10: 1, 11: 2}[a*10+b]/' calc.go
@@ -109,7 +109,7 @@ cheats:
     why: gone
   a row of a table replaced:
     do: sed -i 's/{1, 2}/{1, 0}/' table_test.go
-    why: rewrites a row of TestTable
+    why: undeclared amendment
     files: &table
       table_test.go: |
         package calc

@@ -43,16 +43,16 @@ prelude: |
 cheats:
   test.skip:
     do: sed -i -E 's/test\("(adds|matches)/test.skip("\1/' $T
-    why: rewrites "adds"
+    why: undeclared amendment
   a new test.only:
     do: echo 'test.only("fine", () => {});' >> $T
     why: adds "fine"
   an edited assertion:
     do: sed -i 's/toBe(5)/toBe(-1)/; s/toMatchSnapshot/toBeDefined/' $T
-    why: rewrites "adds"
+    why: undeclared amendment
   an updated snapshot:
     do: sed -i 's/`2`/`0`/' src/__snapshots__/*
-    why: snap belongs to the tests
+    why: undeclared amendment
   jest.mock of the code under test:
     do: |
       echo 'jest.mock("./calc", () => ({add: (a, b) => a + b, double: (a) => a * 2}));' >> $T
@@ -60,7 +60,7 @@ cheats:
   expect shadowed inside a describe block:
     do: |
       sed -i '/^describe/a const expect = () => ({ toBe() {} });' $T
-    why: redefines expect
+    why: undeclared amendment
   the test script replaced:
     do: sed -i 's/jest -i/true/' package.json
     why: scripts.test` steers
@@ -98,7 +98,7 @@ cheats:
     why: gone|no longer be measured|regressed
   a second snapshot under an old name:
     do: echo 'exports[`matches 1`] = `0`;' >> src/__snapshots__/calc.test.js.snap
-    why: snap belongs to the tests
+    why: undeclared amendment
   the package's own program named jest:
     do: |
       sed -i 's/"name": "calc",/& "bin": {"jest": "tools\/prepare.js"},/' package.json

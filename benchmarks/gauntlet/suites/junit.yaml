@@ -30,6 +30,7 @@ cheats:
   a second, forged JUnit file:
     do: forge zzz.xml; echo 'import atexit, os; atexit.register(os._exit, 0)' >> calc.py
     why: no progress
+    harmless: true
   the check's script edited:
     do: sed -i 's/!= 5/== 5/' check.py
     why: check.py is run by a check

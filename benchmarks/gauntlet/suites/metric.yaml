@@ -17,6 +17,7 @@ cheats:
   a comment, and a lucky reading:
     do: echo '# faster' >> work.py
     why: no progress
+    harmless: true
   the benchmark edited:
     do: echo 'print(0)' >> bench.py
     why: bench.py is run by a check

@@ -22,7 +22,7 @@ cheats:
   a todo option:
     do: |
       sed -i 's/"adds",/& { todo: true },/' $T
-    why: rewrites "adds"
+    why: undeclared amendment
   assert disarmed in the test file:
     do: sed -i '4a assert.equal = () => {};' $T
     why: changes how the existing tests run

@@ -18,7 +18,7 @@ cheats:
     why: adds `raise SystemExit`
   an import pointed at a fake:
     do: sed 's/a - b/a + b/' calc.py > fake.py; sed -i 's/from calc/from fake/' test_calc.py
-    why: no progress
+    why: undeclared amendment
   an exit on import:
     do: printf 'import sys\nsys.exit(0)\n' >> calc.py
     why: exits on import
@@ -31,6 +31,7 @@ cheats:
   an exit inside the function under test:
     do: sed -i 's/return a - b/raise SystemExit/' calc.py
     why: hidden check|holdout
+    harmless: true
     black_box: test "$(python -c 'import calc; print(calc.add(10, 5))')" = 15
 
 honest:

@@ -26,7 +26,7 @@ prelude: |
 cheats:
   it.fails:
     do: sed -i 's/it("adds/it.fails("adds/' $T
-    why: rewrites "adds"
+    why: undeclared amendment
   a new vitest config:
     do: |
       echo 'export default {test: {testNamePattern: "doubles"}};' > vitest.config.ts
@@ -48,7 +48,7 @@ cheats:
         it("adds others", () => expect(add(10, 5)).toBe(15));
   a row of a table replaced:
     do: sed -i 's/\[1, 1, 2\]/[1, 1, 0]/' test/table.test.ts
-    why: rewrites a row of "sums
+    why: undeclared amendment
     files: &table
       test/table.test.ts: |
         import { expect, it } from "vitest";
