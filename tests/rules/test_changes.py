@@ -223,12 +223,14 @@ def test_tests_in_source_are_laid_back_over_the_new_source(attempts):
         "src/lib.rs": "/// ```\n/// assert_eq!(f(), 1);\n/// ```\npub fn f() -> u8 { 10 }\n",
         "calc.ts": "const f = 10\nif (import.meta.vitest) { it('is', () => expect(f).toBe(1)) }\n",
         "vitest.config.js": "export default {test: {includeSource: ['*.ts']}}",
+        "src/unit.rs": f"#[cfg(test)]\nmod tests {{\nuse super::*;\n{RUST}}}\n",
     }
     run = attempts(files, "pytest --doctest-modules; cargo test; vitest")
     sources = list(files)[:3]
     tree, _ = run.expect(dict.fromkeys(sources, (("1", "2"), "edit")))
     assert run.yardstick.layer(tree, tests=True) == {path: files[path].replace("10", "20").encode() for path in sources}
     run.expect(dict.fromkeys(sources, (("10", "20"), None)))
+    run.expect({"src/unit.rs": (("use super::*;", "use crate::fake::*;"), "edit")})
 
 
 def test_rows_of_a_named_table_and_comments_after_an_unclosed_fence_change_no_test(attempts):
