@@ -8,6 +8,7 @@ from msgspec import structs
 
 from loopctl.agents.registry import first_installed
 from loopctl.checks.overlay import overlay_digest, overlay_dir
+from loopctl.checks.runners.unknown import unprotected
 from loopctl.errors import UsageError
 from loopctl.lifecycle.load_spec import LoadedSpec
 from loopctl.rules.yardstick import Yardstick
@@ -90,7 +91,7 @@ def _inputs(
         skills=[_skill(repository, name) for name in spec.skills],
         overlays={overlay: overlay_digest(overlay_dir(repository.root, overlay)) for overlay in sorted(overlays)},
         frozen=Yardstick(repository, base, spec, path).frozen(),
-        notices=[*notices, *leaks],
+        notices=[*notices, *leaks, *filter(None, (unprotected(check, repository.root) for check in spec.all_checks))],
         hold_out_is_secret=not leaks,
     )
     return RunInputs(loaded, started)

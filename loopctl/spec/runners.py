@@ -35,13 +35,18 @@ RUNNERS = (
     Runner("maven", _MAVEN, selectable=True, reports=("target/*-reports/TEST-*.xml",)),
     Runner("gradle", _GRADLE, selectable=True, reports=("build/test-results/**/TEST-*.xml",)),
 )
-# These run tests too, but their cases are not read.
-_OTHERS = (
-    r"\b(unittest|nose2?|tox|nox|ava|jasmine|tape?|bats|prove|pest)\b|\s--test\b"
-    r"|\b(deno|bun|dotnet|mix|swift|dart|flutter|sbt|artisan|meson|hatch|cabal|stack) (-\S+ )*test\b"
+# These run tests too, but their cases are not read. Of the first, the rules know the files and settings.
+_OTHERS = r"\b(unittest|nose2?|tox|nox|ava|tape?|bats|prove)\b|\s--test\b|\b(bun|hatch) (-\S+ )*test\b"
+_UNKNOWN = (
+    r"\b(jasmine|pest|busted|behat|cucumber|rebar3 (eunit|ct)|dune runtest|zig build test)\b"
+    r"|\b(deno|dotnet|mix|swift|dart|flutter|sbt|artisan|meson|cabal|stack|bazel|lein|ant|xcodebuild) (-\S+ )*test\b"
 )
 CASES = ("auto", *(runner.name for runner in RUNNERS if runner.selectable), "none")
 
 
 def runs_tests(command: str) -> bool:
-    return any(re.search(pattern, command) for pattern in (*(runner.command for runner in RUNNERS), _OTHERS))
+    return any(re.search(pattern, command) for pattern in (*(runner.command for runner in RUNNERS), _OTHERS, _UNKNOWN))
+
+
+def unknown_runner_in(commands: str) -> str | None:
+    return found[0] if (found := re.search(_UNKNOWN, commands)) else None

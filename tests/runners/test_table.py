@@ -44,3 +44,10 @@ def test_a_runner_whose_cases_are_not_read_still_runs_tests():
     for command in ("tox", "dotnet test", "mix test"):
         assert (runs_tests(command), runners_in(command)) == (True, set()), command
     assert not any(map(runs_tests, ["go vet ./...", "cargo build", "test -f done", "mvn package -DskipTests"]))
+
+
+def test_a_run_says_what_is_not_protected_under_a_runner_that_is_not_known(project):
+    project.commit({"Makefile": "test:\n\t@true || dotnet test"})
+    ran = project.run("make test", agent="true")
+    assert "runs `dotnet test`, which loopctl does not know: it lists no cases" in " ".join(ran.stderr.split())
+    assert "verification.rules.protect" in ran.stderr

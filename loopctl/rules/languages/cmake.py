@@ -9,7 +9,8 @@ from loopctl.rules.languages.base import Language, Steering
 from loopctl.rules.layout import Layout
 from loopctl.rules.manifests import Sections, picked
 from loopctl.rules.outline import Part
-from loopctl.rules.trees import TreePair
+from loopctl.rules.scripts import Scripts
+from loopctl.rules.trees import Tree, TreePair
 from loopctl.text import one_line
 from loopctl.workspace.change import FileChange
 
@@ -35,6 +36,14 @@ class CMake(Language):
 
     def sections(self, path: str, source: str, layout: Layout) -> Sections:
         return picked(json.loads(source), ["testPresets"]) if layout.tools.may_run("ctest") else {}
+
+    def survey(self, base: Tree, scripts: Scripts, layout: Layout) -> None:
+        """A test program's own source may have any name, such as xmltest.cpp."""
+        commands = _commands(base.text("CMakeLists.txt"))
+        started = {word for words in commands if words[0] == "add_test" for word in words[1:]}
+        programs = (words for words in commands if words[0] == "add_executable" and started.intersection(words[1:2]))
+        sources = (word.strip('"') for words in programs for word in words[2:])
+        layout.test_patterns |= {f"/{path}" for path in sources if "test" in path.lower() and base.has(path)}
 
     def may_be_a_setting(self, path: str, layout: Layout) -> bool:
         return path.endswith(self.suffixes) or super().may_be_a_setting(path, layout)

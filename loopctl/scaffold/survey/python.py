@@ -48,12 +48,12 @@ def survey_python(folder: Path) -> Toolchain | None:
         return None
     has_tests = has_tests or any(any(folder.glob(pattern)) for pattern in _MORE_TEST_FILES)
     needs = read_needs(folder)
+    is_django = (folder / "manage.py").is_file() and "pytest-django" not in needs.names
     env = _managed("uv", folder, needs) or _managed("poetry", folder, needs) or _venv(folder)
     if not env and has_tests and (task := pixi_test(folder) or hatch_test(folder)):
         env = _Environment("python")
         return Toolchain("Python", ToolCommand(task), _lint(folder, env), missing=missing(task.split()[0]))
-    env = env or _on_path(folder, needs)
-    is_django = (folder / "manage.py").is_file() and "pytest-django" not in needs.names
+    env = env or _on_path(folder, needs, "django" if is_django else "pytest")
     test = ToolCommand(f"{env.python} manage.py test" if is_django else f"{env.python} -m pytest -q")
     return Toolchain(
         "Python",
@@ -87,25 +87,25 @@ def _venv(folder: Path) -> _Environment | None:
     return None
 
 
-def _on_path(folder: Path, needs: Needs) -> _Environment:
+def _on_path(folder: Path, needs: Needs, runner: str) -> _Environment:
     python = "python" if shutil.which("python") else "python3"
     installed = _installed(python)
     is_editable = any(
         f'"file://{folder}"' in unquote(origin) and '"editable"' in origin for origin in installed.values()
     )
     must_be_installed = needs.is_package and (folder / "src").is_dir() and "pythonpath" not in _pytest_settings(folder)
-    if "pytest" in installed and (is_editable or (needs.names <= set(installed) and not must_be_installed)):
+    if runner in installed and (is_editable or (needs.names <= set(installed) and not must_be_installed)):
         return _Environment(python)
-    return _Environment(python, tools=needs.names, setup=_pip_install(needs))
+    return _Environment(python, tools=needs.names, setup=_pip_install(needs, runner))
 
 
-def _pip_install(needs: Needs) -> str:
+def _pip_install(needs: Needs, runner: str) -> str:
     words = ["uv", "pip"] if shutil.which("uv") and not shutil.which("pip") else ["pip"]
     words += ["install", "-q"]
     if needs.is_package:
         words += ["-e", f".[{needs.extra}]" if needs.extra else "."]
     words += [word for file in needs.files for word in ("-r", file)]
-    return shlex.join([*words, *needs.loose, *([] if "pytest" in needs.names else ["pytest"])])
+    return shlex.join([*words, *needs.loose, *([] if runner in needs.names else [runner])])
 
 
 def _installed(python: str) -> dict[str, str]:
