@@ -148,10 +148,19 @@ def has_open_changes(state: State) -> bool:
     return bool(state.questions.open("amendment", "flag"))
 
 
+def unmended(state: State) -> list[Question]:
+    """The changes that a person has rejected, and that the head still has."""
+    latest = {(it.kind, it.subject): it for it in state.questions.by_id.values() if it.kind != "task"}
+    return [
+        it
+        for it in latest.values()
+        if it.status == "rejected"
+        and (state.head.is_refused if it.kind == "flag" else it.subject in state.standing.goal_files)
+    ]
+
+
 def is_held_back(state: State) -> bool:
-    """Also where a person has rejected such a change, and the head still has it."""
-    rejected = (it for it in state.questions.by_id.values() if it.status == "rejected" and it.kind != "task")
-    return has_open_changes(state) or (state.head.is_refused and any(rejected))
+    return has_open_changes(state) or bool(unmended(state))
 
 
 def maker(state: State, slot: int = 1) -> AgentSpec:

@@ -58,7 +58,11 @@ def review_of(state: State, most_changes: int = _MOST_ITEMS) -> Review:
     changes = [change for change in ordered_changes(state) if change.path not in asked]
     old = [_change(state, change) for change in changes if change.kind == "amendment" or not change.is_new]
     flags = [it for it in state.questions.by_id.values() if (it.kind, it.status) == ("flag", "approved")]
-    listed = [Item("flag", f"{it.subject}: {it.reason}", _RULINGS["person"], *_span(state, it)) for it in flags]
+    listed = [
+        Item("rejected", f"{it.subject}: {it.answer}", "still on the branch", *_span(state, it))
+        for it in current.unmended(state)
+    ]
+    listed += [Item("flag", f"{it.subject}: {it.reason}", _RULINGS["person"], *_span(state, it)) for it in flags]
     listed += [*old, *_later_edits(state)]
     questions = [Item(f"question {it.id}", it.text, "", *_span(state, it)) for it in current.open_questions(state)]
     return Review(questions, listed[:most_changes], len(listed[most_changes:]), len(changes) - len(old))
@@ -90,15 +94,21 @@ def shown_cases(state: State, cases: Sequence[str]) -> tuple[str, ...]:
     return tuple(case for case in cases if case and is_shown(case))
 
 
+def _cases_in(state: State, path: str, cases: Sequence[str]) -> tuple[str, ...]:
+    return tuple(case.removeprefix(f"{path}::") for case in shown_cases(state, cases))
+
+
 def _span(state: State, question: Question) -> tuple[tuple[str, ...], str, str, str]:
     path = question.subject if question.after else ""
-    return shown_cases(state, question.cases), path, question.before, question.after
+    return _cases_in(state, path, question.cases), path, question.before, question.after
 
 
 def _change(state: State, change: TestChange) -> Item:
     text = f"{change.path}: {change.reason}" if change.reason else change.path
     label, remark = ("amended", _RULINGS[change.ruled_by]) if change.kind == "amendment" else ("edited", "")
-    return Item(label, text, remark, shown_cases(state, change.cases), change.path, state.base, state.head.commit)
+    return Item(
+        label, text, remark, _cases_in(state, change.path, change.cases), change.path, state.base, state.head.commit
+    )
 
 
 def with_diffs(review: Review, repository: Repository, lines_each: int, chars_in_all: int) -> Review:

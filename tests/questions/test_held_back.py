@@ -23,6 +23,16 @@ def test_a_draft_and_a_failed_job_become_ready_by_an_answer_from_ci(origin, host
     assert "### Questions" not in pull["body"] and "**amended** (approved by a person)" in pull["body"]
 
 
+def test_rejected_work_stays_off_the_named_branch(origin):
+    agent, stop = origin.project.agent(NEW_SIGN + declare()), FEATURE | {"max_iterations": 1}
+    origin.publish(CHECK, files=FILES, agent=agent, stop=stop, deliver={"to": "push", "branch": "main"})
+    base = origin.git("rev-parse", "main")
+    assert origin.project.loopctl("run", SPEC).code == 6
+    ran = origin.project.loopctl("reject", "--all", "--reason", "Minus stays")
+    assert (ran.code, origin.git("rev-parse", "main")) == (5, base), ran
+    assert "still on the branch" in ran.stderr and "git merge" not in ran.stderr
+
+
 def test_an_exhausted_run_is_answered_in_another_clone_and_only_then_reaches_the_named_branch(origin):
     agent, stop = origin.project.agent(NEW_SIGN + declare(status="ok")), FEATURE | {"max_iterations": 1}
     origin.publish(

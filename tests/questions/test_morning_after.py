@@ -59,10 +59,12 @@ def test_an_amendment_leads_every_view_and_is_rejected_at_a_terminal(project):
     assert [change["path"] for change in shown.json["test_changes"]] == ["test_plus.py", "test_new.py"]
 
 
-def test_a_bare_approve_answers_the_human_check_alone(project):
+def test_a_later_edit_is_shown_and_a_bare_approve_answers_the_human_check_alone(project):
     project.commit(FILES)
-    ran = project.run(CHECK, {"human": "Ship it?"}, agent=project.agent(NEW_SIGN + declare()), stop=FEATURE)
+    agent = project.agent(NEW_SIGN + declare(status="ok"), "echo '# Later' >> test_minus.py\n" + DONE)
+    ran = project.run(CHECK, {"human": "Ship it?"}, agent=agent, stop=FEATURE)
     assert statuses(ran) == {"q1": "open", "h1": "open"}, ran
+    assert in_order(project.loopctl("review").stdout, "question q1", "Ship it?", "since question q1", "+# Later")
     bare = project.loopctl("approve", "--json")
     assert (bare.code, statuses(bare)) == (6, {"q1": "open", "h1": "approved"}), bare
     assert project.loopctl("approve", "--question", "q1", "--json").json["state"] == "success"
