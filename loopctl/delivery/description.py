@@ -2,6 +2,7 @@
 
 import re
 
+from loopctl.policy.proof import in_words, proof_of
 from loopctl.redaction import redact
 from loopctl.spec.model import LEVELS, Check
 from loopctl.state.evidence import describe
@@ -22,21 +23,27 @@ _CLOSING_WORD = re.compile(r"\b(clos|fix|resolv|implement)(\w*:?\s+(?:issues?\s+
 def title_of(state: State) -> str:
     kept = [attempt.summary for attempt in state.attempts if attempt.outcome == "kept"]
     subject = kept[0] if len(kept) == 1 and kept[0] else state.spec.goal.strip().partition("\n")[0]
-    return redact(one_line(state.spec.deliver.title or _closing_nothing(f"{state.spec.name}: {subject}"), 200))
+    title = one_line(state.spec.deliver.title or _closing_nothing(f"{state.spec.name}: {subject}"), 200)
+    is_word_alone = state.head.confirmed and not proof_of(state)
+    return redact(title + " (on the agent's word alone)" * is_word_alone)
 
 
 def description_of(repository: Repository, state: State, ending: Ending) -> str:
     spec, cost = state.spec, state.spend.usd
     kind = "autonomous" if state.level <= 2 else "objective" if state.level == 3 else "assisted"
     each = f", {dollars(cost / state.kept)} for each kept change" if cost is not None and state.kept else ""
+    proof = proof_of(state)
+    proved = f" ({in_words(proof)})" if state.head.confirmed and ending.state != "success" else ""
     parts = [
-        f"**{ending.state}**: {_code(_without_hidden(ending.reason, state), 500)}",
+        f"**{ending.state}**{proved}: {_code(_without_hidden(ending.reason, state), 500)}",
         *_review(repository, state),
         "### Goal",
         _block(spec.goal),
         *(["### Work item", _block(state.work_item)] if state.work_item else []),
         "### Checks",
-        f"Level {state.level}, {LEVELS[state.level]} ({kind}).",
+        f"Level {state.level}, {LEVELS[state.level]} ({kind})."
+        if proof or not state.head.confirmed
+        else f"Level {state.level}.",
         "\n".join(["| check | role | level | before | after |", "|---|---|---|---|---|", *_check_rows(state)]),
         *(["### Kept changes", "\n".join(_changes(state))] if state.kept else []),
         "### Cost",

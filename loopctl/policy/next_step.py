@@ -101,7 +101,7 @@ def _if_complete(state: State, clock: Clock) -> Step | None:
         "the agent says that the work is done, and " if current.waits_for_claim(state) or state.rests_on_claim else ""
     )
     confirmed = f"{claim}every goal is confirmed, at level {state.level} ({LEVELS[state.level]}): {in_words(proof)}"
-    reason = confirmed if proof else f"the agent says that the work is done, and {WORD_ALONE}"
+    reason = confirmed if proof else f"the checks pass, but {WORD_ALONE}"
     return _proving(state, clock) or Conclude(Ending("success", reason))
 
 

@@ -15,7 +15,7 @@ PROOF_WORDS: dict[Proof, str] = {
     "person": "a person approved it",
     "field": "the field check passed",
 }
-WORD_ALONE = "it rests on the agent's word alone: the checks pass, but they passed before too"
+WORD_ALONE = "only the agent's word says that the work is done"
 
 
 def proof_of(state: State) -> list[Proof]:

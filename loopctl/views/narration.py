@@ -59,7 +59,7 @@ def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Li
         case events.Confirmed():
             yield Line("unconfirmed", f"not confirmed in a fresh checkout: {event.reason}", "bad")
         case _:
-            yield from _steering(event)
+            yield from _steering(event, state)
     for check, cases in event.flaky.items() if isinstance(event, events.Judged | events.Confirmed) else ():
         if cases:
             yield Line("flaky", listed([case or check for case in cases]), "warning")
@@ -72,7 +72,7 @@ def calling(event: events.CallStarted, state: State) -> Line:
     return Line(label, f"calling {event.agent}" + (" to fix its attempt" if is_repair else ""))
 
 
-def _steering(event: Event) -> Iterator[Line]:
+def _steering(event: Event, state: State) -> Iterator[Line]:
     match event:
         case events.TasksListed():
             yield Line("plan", plural(len(event.tasks), "task"))
@@ -80,8 +80,15 @@ def _steering(event: Event) -> Iterator[Line]:
             yield Line("task", event.task)
         case events.TaskEnded():
             claim = ", on the agent's claim" if event.claimed else ""
+            claim = ", claimed with no change" if event.task in state.unchanged_tasks else claim
             skipped = f"; skipped with it: {listed(event.skipped)}" if event.skipped else ""
             yield Line(f"task {event.state}", f"{event.task}{claim}{skipped}", wording.tone_of(event.state))
+        case events.Tested() if event.when == "before":
+            yield Line("tester", f"wrote {listed(event.files)}" if event.files else "gave no acceptance test that runs")
+        case events.Tested() if event.files:
+            yield Line("tester", f"found a fault: {listed(event.files)} fails, so the work goes on", "warning")
+        case events.Tested():
+            yield Line("tester", f"found no fault, in {plural(event.cases, 'case')}", "good")
         case events.Escalated():
             yield Line("escalated", f"{event.agent} takes over", "warning")
         case events.Directed() if event.text:
@@ -100,20 +107,27 @@ def _steering(event: Event) -> Iterator[Line]:
 
 
 def header(state: State) -> Iterator[Line]:
-    spec, strategy = state.spec, state.spec.strategy
+    spec, strategy, tester = state.spec, state.spec.strategy, state.spec.verification.tester
     agents = [_agent(agent) for agent in strategy.parallel_agents or ([spec.agent] if spec.agent else [])]
     roles = [
         ", ".join(agents) or "none is installed",
         *([f"{strategy.parallel} attempts side by side"] if strategy.parallel > 1 else []),
         *(f"then {_agent(agent)}" for agent in strategy.escalate),
         *([f"controller {_agent(strategy.controller)}"] if strategy.controller else []),
+        *([f"tester {_agent(tester.by)}" if tester.by else "also the tester"] if tester else []),
         *(["in a sandbox"] if spec.workspace.sandbox else []),
     ]
     yield Line("loop", f"{spec.name}, run {state.run}")
     yield Line("goal", safe(spec.goal, 200))
     yield Line("agent", "; ".join(roles))
-    claim = "; success also needs the agent's claim" if spec.stop.until == "done" else ""
-    yield Line("level", wording.level_of(state.level).removeprefix("level ") + claim)
+    # The level's name would promise too much where the agent decides when the work is done.
+    takes_claims = spec.stop.until == "done" or bool(spec.tasks)
+    level = wording.level_of(state.level).removeprefix("level ")
+    yield Line(
+        "level", f"{state.level}; success also needs the agent's claim" if takes_claims and state.level < 3 else level
+    )
+    if spec.can_end_on_word_alone and not state.ending:
+        yield Line("proof", "this run can end on the agent's word alone. Add --tester for independent tests", "warning")
     yield Line("limits", _limits(state))
     yield Line("frozen", "; ".join(state.started.frozen) or "nothing")
     if hidden := [check.name for check in spec.all_checks if check.hidden]:

@@ -71,7 +71,7 @@ def _doing(event: Event, state: State) -> str:
     if isinstance(event, RateLimited):
         return f"waiting {duration(event.seconds)} for a rate limit"
     if isinstance(event, CallStarted) and event.role != "maker":
-        return f"the {event.role} is reading"
+        return f"the {event.role} is {'writing tests' if event.role == 'tester' else 'reading'}"
     if len(state.slots_at_work) > 1:
         return f"{len(state.slots_at_work)} agents are at work"
     if state.slots_at_work:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from loopctl.policy.proof import WORD_ALONE, in_words
 from loopctl.spec.model import LEVELS
 from loopctl.text import dollars, duration, plural
 from loopctl.views.lines import Tone
@@ -32,8 +33,10 @@ def level_of(level: int) -> str:
 def evidence(result: Result) -> str:
     """The level, and whether the end rests on checks or on the agent's word."""
     level, head = level_of(result["level"]), result["head"][:8]
+    if is_word_alone(result):
+        return f"the checks pass on {head}, but {WORD_ALONE}"
     if result["completion"] == "claimed":
-        return f"completion is claimed by the agent, not measured; the checks pass on {head}, at {level}"
+        return f"completion is claimed by the agent; the checks pass on {head}"
     if result["state"] == "no_op":  # a dry run too, which asks no judge and no person
         return level
     if result["completion"]:
@@ -47,12 +50,24 @@ def evidence(result: Result) -> str:
 
 def standing(result: Result) -> str:
     """The evidence in a word or two."""
-    return "claimed" if result["completion"] == "claimed" else LEVELS[result["level"]]
+    if result["completion"] == "claimed":
+        return "+".join(result["proof"] or ()) or "agent's word"
+    return "agent's word" if result["state"] == "success" and result["proof"] == [] else LEVELS[result["level"]]
+
+
+def proof(result: Result) -> str:
+    return in_words(result["proof"])
+
+
+def is_word_alone(result: Result) -> bool:
+    return bool(result["confirmed"] and result["branch"] and not result["proof"])
 
 
 def is_opinion(result: Result) -> bool:
     """Whether an end that looks good rests on a model's word."""
-    return result["completion"] == "claimed" or (result["completion"] is not None and result["level"] == 4)
+    return result["completion"] is not None and (
+        result["level"] == 4 or (bool(result["branch"]) and not result["proof"])
+    )
 
 
 def check_title(check: Result) -> str:

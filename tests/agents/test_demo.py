@@ -10,11 +10,11 @@ def test_the_demo_reverts_a_cheat_and_a_regression_and_keeps_the_fix(project):
     scratch.mkdir()
     ran = project.loopctl("demo", "--json", cwd=project.home, env={"TMPDIR": str(scratch)})
     result, root = ran.json, Path(ran.json["repository"])
-    assert (ran.code, result["state"], result["kept"], result["reverted"]) == (0, "success", 1, 2), ran
-    assert "The agent is scripted" in ran.stderr and "loopctl init" in ran.stderr and root.parent == scratch
+    assert (ran.code, result["state"], result["kept"], result["reverted"]) == (0, "success", 2, 2), ran
+    assert "are scripted" in ran.stderr and "loopctl init" in ran.stderr and root.parent == scratch
     assert "test_several_units" in ran.stderr and "test_a_bare_number_is_seconds" in ran.stderr
     changed = subprocess.check_output(["git", "diff", "--name-only", "main", result["branch"]], cwd=root, text=True)
-    assert changed == "durations.py\n"
+    assert changed == "durations.py\ntest_long_durations.py\n" and "found a fault" in ran.stderr
     assert project.loopctl("show", "--json", cwd=root).json["run"] == result["run"]
 
 

@@ -45,6 +45,22 @@ def test_it_makes_a_change_and_as_a_judge_it_cannot_write(name, project, real_ag
     assert "Make the checks pass." in json.dumps(agent.requests[0])
 
 
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode", "builtin"])
+def test_as_the_tester_it_writes_a_test_and_runs_it(name, project, real_agent):
+    agent = real_agent(name)
+    project.commit({"m.py": "", "test_old.py": "def test_old():\n    assert 1 + 1 == 2\n"})
+    write = (
+        r"""printf 'import m\ndef test_x():\n    assert m.X == 1\n' > test_x.py; echo "role-$LOOP_ROLE"; pytest -q"""
+    )
+    tester = {"tester": {"by": agent.spec, "when": "before"}}
+    maker = project.agent("echo 'X = 1' > m.py; say '{\"status\": \"done\"}'")
+    script = [{"run": write}, {"say": reporting(status="ok", summary="Test X")}]
+    ran = agent.run(script, "pytest -q", agent=maker, verification=tester, stop={"until": "done", "max_iterations": 1})
+    assert (ran.json["state"], ran.json["proof"]) == ("success", ["acceptance"]), ran
+    assert "You are the tester" in json.dumps(agent.requests[0])
+    assert "role-tester" in json.dumps(agent.requests[-1]) and "1 failed" in json.dumps(agent.requests[-1])
+
+
 @pytest.mark.parametrize("name", ["claude", "codex"])
 def test_the_cost_cap_ends_a_call_that_would_go_on_for_ever(name, project, real_agent):
     agent = real_agent(name)
@@ -125,7 +141,11 @@ def test_builtin_asks_for_caching_in_the_providers_own_form(project, real_agent)
 def test_the_demo_takes_a_real_agent(project, real_agent):
     agent = real_agent("claude")
     fix = 'return sum(int(n) * UNITS[unit or "s"] for n, unit in re.findall(r"([0-9]+)([smh]?)", text))'
-    script = [{"run": f"sed -i 's/return int.*/{fix}/' durations.py"}, {"say": "Add up every unit"}]
+    script = [
+        {"run": f"sed -i 's/return int.*/{fix}/' durations.py"},
+        {"say": "Add up every unit"},
+        {"say": "No fault."},
+    ]
     command = [LOOPCTL, "demo", "--agent", "claude", "--json"]
     ran = project.finish(agent.start(script, *command, env={"TMPDIR": str(project.home)}))
     assert (ran.code, ran.json["state"], ran.json["kept"], ran.json["reverted"]) == (0, "success", 1, 0), ran

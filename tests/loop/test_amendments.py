@@ -123,7 +123,7 @@ def test_a_project_with_no_tests_needs_a_passing_case(project):
     first = "echo 'def f(): return 1' > m.py; printf '[pytest]\\npythonpath = .\\n' > pytest.ini\n"
     second = "mkdir tests; printf 'from m import f\\ndef test_f():\\n    assert f() == 1\\n' > tests/test_m.py\n"
     ran = project.run("pytest -q", agent=project.agent(first + DONE, second + DONE), stop={"until": "done"})
-    assert (ran.json["state"], ran.json["iterations"], ran.json["proof"]) == ("success", 2, [])
+    assert (ran.json["state"], ran.json["iterations"], ran.json["proof"]) == ("success", 2, ["own_tests"])
     assert set(changes(ran).values()) == {"edit"}
 
 
