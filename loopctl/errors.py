@@ -14,6 +14,10 @@ class LoopError(Exception):
         self.fix = fix
 
 
+class NeedsNewRun(LoopError):
+    """The cause is in the run's own spec or base, so resuming it cannot help."""
+
+
 class UsageError(LoopError):
     """Bad usage or an invalid spec. Nothing ran."""
 

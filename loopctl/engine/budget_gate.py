@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from math import inf
-from weakref import WeakKeyDictionary
 
 from loopctl.agents.base import Reply
-from loopctl.engine.run import Run
 from loopctl.policy import stopping
 from loopctl.process import interrupts
 from loopctl.state.fold import State
@@ -61,11 +59,3 @@ class BudgetGate:
         usd, tokens = stopping.cost_left_usd(self._state), stopping.tokens_left(self._state)
         has_usd = usd is None or round(sum(price.usd for price in reserved), 9) < usd
         return has_usd and (tokens is None or sum(price.tokens for price in reserved) < tokens)
-
-
-_gates: WeakKeyDictionary[Run, BudgetGate] = WeakKeyDictionary()
-
-
-def gate_of(run: Run) -> BudgetGate:
-    with run.lock:
-        return _gates.setdefault(run, BudgetGate(run.state, run.lock))

@@ -7,10 +7,9 @@ from dataclasses import replace
 
 from loopctl.agents.base import Call, Reply
 from loopctl.agents.registry import agent_for
-from loopctl.engine.budget_gate import gate_of
 from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.run import Run, RunEnds
-from loopctl.errors import LoopError
+from loopctl.errors import LoopError, NeedsNewRun
 from loopctl.policy import stopping
 from loopctl.process import interrupts
 from loopctl.redaction import redact
@@ -26,8 +25,8 @@ _COMMIT_THE_SCRIPT = (
 )
 
 
-class _MakerRefused(interrupts.OutOfTime):
-    """It ends only the step, so the attempts that were paid for are still measured. `next_step` sees the budget."""
+class MakerRefused(Exception):
+    """It ends one slot's turn, so that the attempts that were paid for are measured. `next_step` sees the budget."""
 
 
 def call_agent(
@@ -35,16 +34,18 @@ def call_agent(
 ) -> tuple[int, Reply]:
     """The call's number and its reply, which is never `rate_limited`."""
     pause: float = _FIRST_WAIT_SECONDS
-    gate, caller = gate_of(run), f"{role} {spec!r}"
+    gate, caller = run.budget_gate, f"{role} {spec!r}"
     while True:
         with gate.turn(caller) as spent:
             if spent:
-                raise _MakerRefused if role == "maker" else RunEnds(spent)
+                raise MakerRefused if role == "maker" else RunEnds(spent)
             number, reply = _call_once(run, prepared, spec, role, prompt, slot)
             gate.learn(caller, reply)
         if reply.could_not_start:
-            fix = _COMMIT_THE_SCRIPT if spec.command else "`loopctl doctor` checks the agents."
-            raise LoopError(f"The agent {spec.label} cannot start: {reply.detail}", fix)
+            cause = f"The agent {spec.label} cannot start: {reply.detail}"
+            if spec.command:
+                raise NeedsNewRun(cause, _COMMIT_THE_SCRIPT)
+            raise LoopError(cause, "`loopctl doctor` checks the agents.")
         if reply.status != "rate_limited":
             return number, reply
         asked = reply.retry_after_seconds

@@ -28,7 +28,11 @@ def end(run: Run, ending: Ending) -> None:
         ending = Ending("error", f"{ending.reason}; then clearing up failed: {error}. {where}")
     try:
         figures = totals(run.state, ending)
-        run.record(events.Ended(ending.state, ending.reason, ending.exit_code, ending.due, figures, ending.budget))
+        run.record(
+            events.Ended(
+                ending.state, ending.reason, ending.exit_code, ending.due, figures, ending.budget, ending.needs_new_run
+            )
+        )
     except OSError as error:
         cause = f"The journal {run.folder.journal} cannot be written: {error.strerror}."
         raise LoopError(cause, f"Free some disk space, then `loopctl resume {run.state.run}`.") from error

@@ -8,7 +8,7 @@ from loopctl.engine import closing
 from loopctl.engine.branch import align_branch, hold_head
 from loopctl.engine.run import Run, RunEnds
 from loopctl.engine.steps import baseline, confirmation, iteration, outside, staging, tasks, tester
-from loopctl.errors import LoopError
+from loopctl.errors import LoopError, NeedsNewRun
 from loopctl.journal.inbox import Inbox
 from loopctl.policy import steps
 from loopctl.policy.next_step import next_step
@@ -63,5 +63,5 @@ def _until_it_ends(run: Run) -> Ending:
     except TakenBack as error:
         return Ending("blocked", str(error))
     except (LoopError, OSError) as error:
-        return Ending("error", str(error))
+        return Ending("error", str(error), needs_new_run=isinstance(error, NeedsNewRun))
     return step.ending

@@ -27,5 +27,7 @@ class Format1:
                 self._head = event["commits"][event["kept"]]
             case "task_ended" if event["commit"]:
                 self._head = event["commit"]
+            case "ended" if event["state"] == "error":
+                event.setdefault("needs_new_run", "start a new run" in event["reason"].lower())
             case "concluded" | "ended" if named := _BUDGET.search(event["reason"]):
                 event.setdefault("budget", named[1])

@@ -277,6 +277,7 @@ class Ended(_Event, tag="ended"):
     due: float | None
     totals: Totals = field(name="tally")
     budget: Budget | None = None
+    needs_new_run: bool = False
 
 
 Event = (

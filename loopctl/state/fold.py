@@ -151,7 +151,9 @@ class State:
             case events.Concluded():
                 self.conclusion = Ending(event.state, event.reason, None, event.due, event.budget)
             case events.Ended():
-                self.ending = Ending(event.state, event.reason, event.exit_code, event.due, event.budget)
+                self.ending = Ending(
+                    event.state, event.reason, event.exit_code, event.due, event.budget, event.needs_new_run
+                )
             case _:
                 assert_never(event)
 

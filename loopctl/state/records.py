@@ -110,6 +110,7 @@ class Ending:
     exit_code: int | None = None  # only where the state does not tell it
     due: float | None = None  # when a run that waits for a field result should ask again
     budget: Budget | None = None  # the one that was spent
+    needs_new_run: bool = False
 
 
 class Delivered(Struct, omit_defaults=True):

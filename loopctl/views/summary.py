@@ -44,6 +44,7 @@ def last_screen(
         yield from _verdict(result)
         yield from review_lines(review)
         yield from next_commands(state, result, since)
+        yield from _proof(result)
         return
     yield Line()
     if review:
@@ -53,6 +54,7 @@ def last_screen(
     yield from (Line("note", text, "warning") for text in notes)
     if commands := list(next_commands(state, result, since)):
         yield from (Line(), *commands)
+    yield from _proof(result)
 
 
 def overview(state: State, since: BranchStatus, *, is_active: bool) -> Iterator[Line]:
@@ -62,7 +64,12 @@ def overview(state: State, since: BranchStatus, *, is_active: bool) -> Iterator[
     yield from (Line("note", text, "warning") for text in state.notices)
     if state.task_states:
         yield Line()
-        yield from (Line(f"task {now}", name, wording.tone_of(now)) for name, now in state.task_states.items())
+        yield from (
+            Line(
+                f"task {now}", name + ", claimed with no change" * (name in state.unchanged_tasks), wording.tone_of(now)
+            )
+            for name, now in state.task_states.items()
+        )
     if attempts := [*state.attempts, *state.in_hand]:
         yield Line()
         if len(attempts) > _MOST_ATTEMPTS:
@@ -73,12 +80,19 @@ def overview(state: State, since: BranchStatus, *, is_active: bool) -> Iterator[
     yield from _figures(state, result)
     if commands := list(next_commands(state, result, since)):
         yield from (Line(), *commands)
+    yield from _proof(result)
 
 
 def _verdict(result: Result, words: str = "") -> Iterator[Line]:
     yield Line(result["state"], words or result["reason"], wording.tone_of(result["state"]))
     if any(check["before"] or check["after"] for check in result["checks"]) or result["completion"]:
         yield Line("evidence", wording.evidence(result), "warning" if wording.is_opinion(result) else "plain")
+
+
+def _proof(result: Result) -> Iterator[Line]:
+    """Last, for whoever reads one line."""
+    if result["confirmed"] and result["branch"]:
+        yield Line("proof", wording.proof(result), "plain" if result["proof"] else "warning")
 
 
 def _figures(state: State, result: Result) -> Iterator[Line]:
@@ -153,7 +167,7 @@ def next_commands(state: State, result: Result, since: BranchStatus | None) -> I
 
 
 def _can_go_on(state: State, result: Result) -> bool:
-    if state.ending and state.ending.state == "error" and "start a new run" in state.ending.reason.lower():
+    if state.ending and state.ending.needs_new_run:
         return False  # the error's own advice stands
     return result["state"] not in ("success", "no_op", "running") and not state.started.trigger_failed
 

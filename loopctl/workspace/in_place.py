@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopctl.errors import LoopError, UsageError
+from loopctl.errors import NeedsNewRun, UsageError
 from loopctl.text import listed
 from loopctl.workspace.branch_moves import is_moved_by_user
 from loopctl.workspace.caches import is_cache, is_cache_folder
@@ -43,7 +43,7 @@ def require_clean_branch(repository: Repository) -> str:
     return branch
 
 
-class TakenBack(LoopError):
+class TakenBack(NeedsNewRun):
     def __init__(self, branch: str) -> None:
         super().__init__(
             f"You moved {branch} or switched away from it during the run, so your checkout is left as it is.",

@@ -2,7 +2,7 @@
 
 from loopctl.engine.check_runner import CheckRunner, without_tests
 from loopctl.engine.run import Run
-from loopctl.errors import LoopError
+from loopctl.errors import NeedsNewRun
 from loopctl.policy import current, steps
 from loopctl.spec.model import Check
 from loopctl.state import events
@@ -26,7 +26,7 @@ def read_head(run: Run, step: steps.ReadHead) -> None:
             cannot_start = reading.cannot_start or (check.kind == "metric" and not reading.samples)
             # A task's check may well run a program that the task is yet to write.
             if cannot_start and not state.iteration and check in state.spec.verification.checks:
-                raise LoopError(
+                raise NeedsNewRun(
                     f"The check `{check.name}` cannot be measured at the baseline: {one_line(reading.detail, 600)}",
                     "Correct the check, and start a new run. If it works by hand, a fresh checkout lacks something: "
                     "commit that, or install it with `workspace.setup`.",

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 from loopctl.engine import attempt as attempts
 from loopctl.engine.branch import commit_aside, commit_message, move_branch, next_commit, save_attempts
-from loopctl.engine.calls import call_reader
+from loopctl.engine.calls import MakerRefused, call_reader
 from loopctl.engine.run import Run
 from loopctl.policy import current, steps
 from loopctl.policy.prompt import controller_prompt
@@ -44,7 +45,11 @@ def begin(run: Run, _: steps.Begin) -> None:
 
 
 def propose(run: Run, step: steps.Propose) -> None:
-    _side_by_side(step.slots, lambda slot: run.record(attempts.propose(run, slot)))
+    def in_slot(slot: int) -> None:
+        with suppress(MakerRefused):
+            run.record(attempts.propose(run, slot))
+
+    _side_by_side(step.slots, in_slot)
 
 
 def verify(run: Run, step: steps.Verify) -> None:
