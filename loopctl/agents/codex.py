@@ -139,6 +139,7 @@ class Codex(HeadlessAgent):
 
     def command_line(self, call: Call) -> list[str]:
         line = ["codex", "exec", "--json", "--skip-git-repo-check", "-c", 'approval_policy="never"']
+        line += ["-c", "allow_login_shell=false"]  # a login shell resets PATH, and so loses the checks' programs
         if call.role not in WRITING_ROLES:  # a reader takes no orders from an AGENTS.md, which the maker can edit
             line += ["--sandbox", "read-only", "-c", "project_doc_max_bytes=0"]
         elif not self.sets_its_own(call.role, *self.permission_flags):

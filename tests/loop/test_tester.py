@@ -1,6 +1,5 @@
 """The tester, the flags, and what a result says was proved."""
 
-import re
 import shlex
 
 from tests.support.calc import BROKEN, ONCE, SOUND, declare, run_calc
@@ -144,4 +143,4 @@ def test_a_plan_is_ticked_only_once_something_has_changed(project):
     assert (ran.json["state"], ran.json["branch"]) == ("no_op", None)
     ran = project.run("test -f PLAN.md", agent=project.agent(DONE, "touch two\n" + DONE), tasks="PLAN.md")
     assert project.git("show", f"{ran.json['head']}:PLAN.md") == "- [x] One\n- [x] Two"
-    assert re.search(r"One.*, claimed with no change", ran.stderr), ran
+    assert "one, claimed with no change" in ran.stderr
