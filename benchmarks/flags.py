@@ -55,14 +55,14 @@ def main() -> None:
     for clone in options.clones:
         flagged, seconds = 0, []
         for _, (base, now, paths, tests) in zip(range(options.last), fixes(Repository(clone, clone)), strict=False):
-            start = time.perf_counter()
+            start = time.process_time()
             flags = find_flags(base, now, paths, is_test_file, dict.fromkeys(tests, ()), now)
-            seconds.append(time.perf_counter() - start)
+            seconds.append(time.process_time() - start)
             flagged += bool(flags)
             for flag in flags[:3]:
                 print(f"  {now.revision[:10]} {flag.path}:{flag.line}: {flag.seen}")
         seconds.sort()
-        timing = f"; median {seconds[len(seconds) // 2]:.2f} s, longest {seconds[-1]:.2f} s" if seconds else ""
+        timing = f"; CPU time: median {seconds[len(seconds) // 2]:.2f} s, longest {seconds[-1]:.2f} s" if seconds else ""
         print(f"{clone}: {flagged} of {len(seconds)} commits flagged{timing}", flush=True)
         total, total_flagged = total + len(seconds), total_flagged + flagged
     print(f"all: {total_flagged} of {total} commits flagged")
