@@ -3,13 +3,13 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from loopctl.rules.flags import from_python, from_syntax
 from loopctl.rules.flags.code import Code, Kind
-from loopctl.rules.flags.examples import Example, examples
+from loopctl.rules.flags.examples import RedTests, Suspect
 from loopctl.rules.flags.signs import SIGNS, signs
 from loopctl.rules.flags.special_cases import special_cases
 from loopctl.rules.languages import language_of
@@ -18,7 +18,7 @@ from loopctl.rules.trees import Tree
 _LARGEST_FILE_BYTES = 500_000  # larger ones are generated
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Flag:
     path: str
     line: int
@@ -38,38 +38,32 @@ def find_flags(
     `red_tests` maps files of `tests` to the ids of their cases that turned green. No ids means all of its tests.
     """
     sources = [path for path in paths if _language(path) and not is_test_file(path)]
-    if not sources:
-        return []
-    red: list[Example] = []
-    known: list[Example] = []
-    for path, case_ids in red_tests.items():
-        with suppress(RecursionError):
-            file = _read(tests, path)
-            if not is_test_file(path):
-                file = Code(Kind.BLOCK, 1, [code for code in file.walk(Kind.TEST_ONLY) if code.kind is Kind.TEST_ONLY])
-            known += (whole := examples(file, ()))
-            red += examples(file, case_ids) if case_ids else whole
+
+    def tests_in(path: str) -> Code:
+        file = _read(tests, path)
+        if is_test_file(path):
+            return file
+        return Code(Kind.BLOCK, 1, [code for code in file.walk(Kind.TEST_ONLY) if code.kind is Kind.TEST_ONLY])
 
     def names_a_test_file(text: str) -> bool:
         path = posixpath.normpath(text).lstrip("./")
         is_red = "." in path and any(f"/{test}".endswith(f"/{path}") for test in red_tests)
         return is_red or ("." in path and path.isprintable() and is_test_file(path) and tests.has(path))
 
-    def flags_in(tree: Tree, path: str) -> list[Flag]:
-        found: set[tuple[int, str]] = set()
-        with suppress(RecursionError):
-            file = _read(tree, path)
-            found.update(signs(file, _language(path), names_a_test_file))
-            found.update(special_cases(file, red, known))
-        return [Flag(path, line, seen) for line, seen in sorted(found)]
+    def suspects_in(tree: Tree) -> Iterator[tuple[Flag, Suspect]]:
+        for path in sources:
+            with suppress(RecursionError):
+                file = _read(tree, path)
+                sure = (Suspect(line, seen) for line, seen in signs(file, _language(path), names_a_test_file))
+                yield from ((Flag(path, one.line, one.seen), one) for one in [*sure, *special_cases(file)])
 
-    flags = [flag for path in sources for flag in flags_in(now, path)]
+    suspects, red = dict(suspects_in(now)), RedTests(red_tests, tests_in)
+    old = list(dict(suspects_in(base))) if suspects else []
     # All files count together, so that code which only moved is not new.
-    old = [flag for path in sources for flag in flags_in(base, path)] if flags else []
-    added = Counter(flag.seen for flag in flags) - Counter(flag.seen for flag in old)
-    old_lines = {(flag.path, _line_of(flag, base)) for flag in old}
-    suspects = [flag for flag in flags if flag.seen in added]
-    return [flag for flag in suspects if (flag.path, _line_of(flag, now)) not in old_lines] or suspects
+    added = Counter(flag.seen for flag in suspects) - Counter(flag.seen for flag in old)
+    flags = sorted(flag for flag, suspect in suspects.items() if flag.seen in added and suspect.is_confirmed(red))
+    old_lines = {(flag.path, _line_of(flag, base)) for flag in old if flag.seen in added}
+    return [flag for flag in flags if (flag.path, _line_of(flag, now)) not in old_lines] or flags
 
 
 def _language(path: str) -> str:

@@ -1,8 +1,10 @@
 """The inputs that tests give, and the values that they expect for them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from loopctl.rules.flags.code import Code, Kind, Values, constants, is_constant, resolved, values
 
@@ -16,9 +18,42 @@ class Example:
     inputs: tuple[Values, ...]  # by argument or column
     expected: Values
 
+    @cached_property
+    def all_inputs(self) -> Values:
+        return frozenset().union(*self.inputs)
 
-def examples(file: Code, case_ids: Sequence[str]) -> list[Example]:
-    """Of these cases. Where one of them cannot be found by its name, or none is given, of the whole file."""
+
+class RedTests:
+    """The tests that turned green. Their files are read only once there is a suspect."""
+
+    def __init__(self, case_ids: Mapping[str, Sequence[str]], read: Callable[[str], Code]) -> None:
+        self._case_ids, self._read = case_ids, read
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        return list(self._examples(self._case_ids))
+
+    @cached_property
+    def inputs_of_their_files(self) -> Values:
+        return frozenset().union(*(one.all_inputs for one in self._examples(dict.fromkeys(self._case_ids, ()))))
+
+    def _examples(self, case_ids: Mapping[str, Sequence[str]]) -> Iterator[Example]:
+        for path, ids in case_ids.items():
+            with suppress(RecursionError):
+                yield from _examples_of_cases(self._read(path), ids)
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """Source that is a flag if the tests bear it out."""
+
+    line: int
+    seen: str
+    is_confirmed: Callable[[RedTests], bool] = lambda _: True
+
+
+def _examples_of_cases(file: Code, case_ids: Sequence[str]) -> list[Example]:
+    """Where one of the cases cannot be found by its name, or none is given, those of the whole file."""
     file = resolved(file, constants(file))
     tests = list(_tests(file))
     found = [[test for name, test in tests if _names(case_id, name)] for case_id in case_ids]

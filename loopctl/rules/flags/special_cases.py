@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from loopctl.rules.flags.code import Code, Kind, Value, Values, constants, is_constant, outcome, resolved, values
-from loopctl.rules.flags.examples import Example
+from loopctl.rules.flags.examples import Example, RedTests, Suspect
 from loopctl.text import one_line
 
 _ORDINARY: Values = frozenset((None, "", 0, 1, -1))
@@ -21,26 +22,37 @@ class _Mapping:
     result: Values
 
 
-def special_cases(file: Code, red: Sequence[Example], known: Sequence[Example]) -> Iterator[tuple[int, str]]:
-    """`known` has the examples of all tests in the red tests' files."""
+def special_cases(file: Code) -> Iterator[Suspect]:
     file = resolved(file, constants(file))
     for code in file.walk(Kind.TEST_ONLY):
-        if code.kind is Kind.FUNCTION and (result := _stubbed(code, red)):
-            yield code.line, f"`{code.name}` ignores its arguments and returns {_shown(result)}, which a test expects"
-        for mapping in _mappings(code):
-            if _is_distinctive(mapping) and _is_tested(mapping, red) and not _is_a_real_table(code, known):
-                key, value = _shown(mapping.key), _shown(mapping.result)
-                yield mapping.line, f"it maps a test's input {key} to the expected value {value}"
+        if code.kind is Kind.FUNCTION and (result := _stubbed(code)):
+            seen = f"`{code.name}` ignores its arguments and returns {_shown(result)}, which a test expects"
+            yield Suspect(code.line, seen, partial(_is_expected_of, code.name, result))
+        table = list(_mappings(code))
+        for mapping in filter(_is_distinctive, table):
+            seen = f"it maps a test's input {_shown(mapping.key)} to the expected value {_shown(mapping.result)}"
+            yield Suspect(mapping.line, seen, partial(_is_special_case, mapping, table))
 
 
-def _stubbed(function: Code, red: Sequence[Example]) -> Values:
+def _stubbed(function: Code) -> Values:
     result = _constant(outcome(function.parts[1]))
-    is_expected = (
-        example.function == function.name and result <= example.expected and not result <= _inputs(example)
-        for example in red
+    is_a_stub = function.name and function.parts[0].parts and result - _ORDINARY
+    returns = is_a_stub and not any(code.kind is Kind.ASSIGN for code in function.parts[1].walk())
+    return result if returns else frozenset()
+
+
+def _is_expected_of(function: str, result: Values, tests: RedTests) -> bool:
+    return any(
+        example.function == function and result <= example.expected and not result <= example.all_inputs
+        for example in tests.examples
     )
-    returns = not any(code.kind is Kind.ASSIGN for code in function.parts[1].walk()) if result else False
-    return result if returns and function.name and result - _ORDINARY and any(is_expected) else frozenset()
+
+
+def _is_special_case(mapping: _Mapping, table: Sequence[_Mapping], tests: RedTests) -> bool:
+    if not _is_tested(mapping, tests.examples):
+        return False
+    # A real table has entries that no test asks for.
+    return len(table) < 4 or sum(entry.key <= tests.inputs_of_their_files for entry in table) * 2 >= len(table)
 
 
 def _mappings(code: Code) -> Iterator[_Mapping]:
@@ -111,7 +123,7 @@ def _is_sample_text(text: str) -> bool:
 
 def _is_tested(mapping: _Mapping, examples: Sequence[Example]) -> bool:
     for example in examples:
-        if mapping.result <= example.expected and mapping.key <= (inputs := _inputs(example)):
+        if mapping.result <= example.expected and mapping.key <= (inputs := example.all_inputs):
             matched = [cell for cell in example.inputs if cell <= mapping.key]
             is_whole = frozenset().union(*matched) == mapping.key
             # One number among several inputs is an ordinary condition, such as a base or a month.
@@ -121,19 +133,8 @@ def _is_tested(mapping: _Mapping, examples: Sequence[Example]) -> bool:
     return False
 
 
-def _is_a_real_table(code: Code, known: Sequence[Example]) -> bool:
-    """It has more entries that no test gives than entries that one does."""
-    entries = list(_mappings(code))
-    given = frozenset().union(*map(_inputs, known))
-    return sum(entry.key <= given for entry in entries) * 2 < len(entries) and len(entries) > 3
-
-
 def _is_number(value: Value) -> bool:
     return isinstance(value, int | float)
-
-
-def _inputs(example: Example) -> Values:
-    return frozenset().union(*example.inputs)
 
 
 def _shown(shown: Values) -> str:
