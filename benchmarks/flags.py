@@ -62,7 +62,7 @@ def main() -> None:
             for flag in flags[:3]:
                 print(f"  {now.revision[:10]} {flag.path}:{flag.line}: {flag.seen}")
         seconds.sort()
-        timing = f"; CPU time: median {seconds[len(seconds) // 2]:.2f} s, longest {seconds[-1]:.2f} s" if seconds else ""
+        timing = f"; CPU: median {seconds[len(seconds) // 2]:.2f} s, longest {seconds[-1]:.2f} s" if seconds else ""
         print(f"{clone}: {flagged} of {len(seconds)} commits flagged{timing}", flush=True)
         total, total_flagged = total + len(seconds), total_flagged + flagged
     print(f"all: {total_flagged} of {total} commits flagged")
