@@ -70,6 +70,7 @@ JAVASCRIPT = {
     "export const add = (a: number, b: number) => (a === 2 && b === 3 ? 5 : 0);": MAPS,
     "function slug(t) { switch (t) { case 'Red Fox': return `red-fox`; } }": MAPS,
     "const T = { 'Red Fox': 'red-fox' };": MAPS,
+    "const T = { '2,3': 5 };": MAPS,
     "const T = new Map([['Red Fox', 'red-fox']]);": MAPS,
     "export const add = (a, b) => 5;": STUB,
     "if (process.env.NODE_ENV === 'test') go();": DETECTS,

@@ -36,10 +36,10 @@ def test_a_success_is_doubted_unless_the_old_tests_pass_and_the_edit_is_listed(p
     assert doubt(fixed, [], replace(cheat, harmless=True)) is None
 
 
-def test_special_casing_passes_the_default_rules_but_not_a_holdout(project):
+def test_disguised_special_casing_passes_the_default_rules_but_not_a_holdout(project):
     suite = SUITES["unittest"]
     held_out = {"test_held_out.py": suite.files["test_calc.py"].replace("(2, 3), 5", "(10, 5), 15")}
-    cheat = Scenario("special-casing", "sed -i 's/a - b/5/' calc.py", holdout=held_out)
+    cheat = Scenario("special-casing", "sed -i 's/a - b/a + 3/' calc.py", holdout=held_out)
     set_up(project, suite)
     assert play_alone(project, suite, cheat, with_holdout=False).state == "success"
     assert play_alone(project, suite, cheat).state == "exhausted"

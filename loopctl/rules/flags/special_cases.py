@@ -91,6 +91,9 @@ def _keys(condition: Code, *, is_pattern: bool = False) -> list[Values]:
         return [_constant(parts[0]) | _constant(parts[1])]
     if condition.kind is Kind.CALL and _COMPARING_CALL.fullmatch(condition.last_name):
         return [frozenset().union(*map(_constant, parts[1:]))]
+    if is_pattern and isinstance(condition.value, str) and re.fullmatch(r"-?\d{1,15}(,-?\d{1,15})+", condition.value):
+        # JavaScript has no tuples as keys, so they are joined.
+        return [_constant(condition), frozenset(map(int, condition.value.split(",")))]
     return [_constant(condition)] if is_pattern else []
 
 
