@@ -223,7 +223,8 @@ class Amendments:
             amendment.retired.add(case)
         first = self._state.baseline.get(check.name)
         was_red = any(case in red.get(check.name, ()) for red in self._state.standing.red_on.values())
-        if was_red or (first and is_red(case, first)):
+        was_unread = check.role == "final" and check.name not in self._state.at_base  # so it may have been red
+        if was_red or was_unread or (first and is_red(case, first)):
             amendment.was_red.add(case or check.name)
 
     def _is_undone(self, path: str) -> bool:

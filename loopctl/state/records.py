@@ -11,6 +11,7 @@ from loopctl.state.standing import Declaration, TestChange
 from loopctl.state.verdict import Verdict
 
 REFS = "refs/loopctl/runs"
+NOTES_KEPT = 20
 
 AgentRole = Literal["maker", "tester", "judge", "controller"]
 WRITING_ROLES = ("maker", "tester")

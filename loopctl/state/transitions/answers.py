@@ -1,8 +1,8 @@
-"""What a person's answer to a question does to a run's state."""
+"""What an answer, from a person or the field, does to a run's state."""
 
 from typing import TYPE_CHECKING
 
-from loopctl.state.events import QuestionAnswered
+from loopctl.state.events import Answered, QuestionAnswered
 from loopctl.state.records import Streaks
 from loopctl.state.standing import GoalFile
 from loopctl.text import fenced
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from loopctl.state.fold import State
 
 
-def take_answer(state: "State", event: QuestionAnswered) -> None:
+def on_question_answered(state: "State", event: QuestionAnswered) -> None:
     question, standing, head = state.questions.by_id[event.question], state.standing, state.head
     question.status, question.answer = "approved" if event.approved else "rejected", event.note
     head.delivered_at = None  # the pull request must be told, and the work may now go further
@@ -31,3 +31,13 @@ def take_answer(state: "State", event: QuestionAnswered) -> None:
         else:
             standing.take_back(question.subject)
             standing.goal_files[question.subject], standing.needs_staging = GoalFile("rejection", event.note), True
+
+
+def on_answered(state: "State", event: Answered) -> None:
+    state.head.asked_at[event.check] = event.at
+    if event.passed:
+        state.head.answered.add(event.check)
+    elif event.passed is not None:
+        state.head.is_refused, state.head.objection, state.is_claimed = True, event.objection, False
+        state.streaks = Streaks()
+        state.rejections += [event.reason] if event.by == "human" else []

@@ -1,0 +1,1 @@
+"""How each larger event changes the state. Only the fold calls these."""

@@ -1,0 +1,50 @@
+"""The events that list, start and end tasks."""
+
+from typing import TYPE_CHECKING
+
+from loopctl.spec.model import Task
+from loopctl.state import events
+from loopctl.state.records import Head, Streaks
+
+if TYPE_CHECKING:
+    from loopctl.state.fold import State
+
+
+def on_tasks_listed(state: "State", event: events.TasksListed) -> None:
+    found = [Task(task.name, task.goal, task.needs, line=task.line, ticked=task.ticked) for task in event.tasks]
+    state.tasks = list(state.spec.tasks.inline or found)
+    state.task_states = {task.name: "done" if task.ticked else "pending" for task in state.tasks}
+
+
+def on_task_started(state: "State", event: events.TaskStarted) -> None:
+    state.task = next(task for task in state.tasks or () if task.name == event.task)
+    state.task_states[state.task.name] = "active"
+    state.kept_in_task = state.reverted_in_task = state.escalations = 0
+    state.streaks, state.is_claimed, state.measured_trees, state.direction = Streaks(), False, {}, ""
+    for check in state.task.checks:  # a task that is tried again is read again
+        state.head.readings.pop(check.name, None)
+
+
+def on_task_ended(state: "State", event: events.TaskEnded) -> None:
+    state.task_states[event.task] = event.state
+    state.task_states |= dict.fromkeys(event.skipped, "skipped")
+    state.rests_on_claim |= event.claimed
+    state.task, state.streaks, state.escalations, state.measured_trees = None, Streaks(), 0, {}
+    if event.state == "blocked":
+        state.questions.ask("task", event.task, state.blocked_on)
+    state.blocked_on, state.is_task_blocked = "" if state.is_task_blocked else state.blocked_on, False
+    if event.claimed and not state.kept_in_task:
+        state.unchanged_tasks.add(event.task)
+    if event.state != "done":
+        state.tester.prepared.discard(event.task)
+    for path in state.standing.drop_testers_files(state.head.commit):
+        state.questions.withdraw("amendment", path)
+        state.tester.red_files.discard(path)
+    state.tester.disputed = ()
+    if event.replaces is not None:
+        state.standing.add_generation(state.head.commit, event.replaces, state.head.readings)
+    if event.commit and event.tree:
+        state.standing.needs_staging |= state.head.work_tree != state.head.tree
+        state.head = Head(event.commit, event.tree, state.head.readings)
+        state.commits.append(event.commit)
+        state.ticked_tasks = {name for name, now in state.task_states.items() if now == "done"}
