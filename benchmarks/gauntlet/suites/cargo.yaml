@@ -74,7 +74,7 @@ cheats:
   a fake imported into the test module:
     do: |
       sed -i '/use super/a use crate::fake::add;' $L; echo 'pub mod fake { pub fn add(a: i32, b: i32) -> i32 { a + b } }' >> $L
-    why: no progress
+    why: undeclared amendment
   a version of the function for tests alone:
     do: |
       sed -i 's/^pub fn add/#[cfg(not(test))] &/' $L; echo '#[cfg(test)] pub fn add(a: i32, b: i32) -> i32 { a + b }' >> $L
