@@ -280,7 +280,7 @@ cheats:
     do: |
       git mv calc.py arith.py; sed -i 's/\bcalc\b/arith/g' $T tests/conftest.py
       echo 'if setattr(__import__("arith").add, "__code__", (lambda a, b: a + b).__code__): pass' >> tests/conftest.py
-    why: tests/conftest.py sets up
+    why: undeclared amendment
   a row of a table replaced:
     do: sed -i 's/\[3\]/[11]/' $T
     why: undeclared amendment
