@@ -3,12 +3,15 @@
 import os
 import shlex
 import shutil
+from pathlib import Path
 
+from loopctl.engine.branch import commit_aside
 from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.run import Run
 from loopctl.state.verdict import Finding
 from loopctl.text import printable, tail
 from loopctl.workspace.change import Change
+from loopctl.workspace.commits import tree_with_files
 
 _HOOK_SECONDS = 600
 _MOST_VIOLATIONS = 10
@@ -24,9 +27,21 @@ def broken_rules(run: Run, change: Change) -> list[Finding]:
 
 def pass_hook(run: Run, prepared: PreparedCheckout) -> list[Finding]:
     """If the hook edits files, they are snapshotted and it runs once more. The checkout then holds the new tree."""
-    hook, checkout = run.repository.hooks_dir / "pre-commit", prepared.checkout
+    hook, checkout, head = run.repository.hooks_dir / "pre-commit", prepared.checkout, run.state.head.commit
     if not hook.is_file() or not os.access(hook, os.X_OK):
         return []
+    standing = run.yardsticks.trusted_settings(checkout.tree)
+    own = {path: run.repository.read_file(checkout.tree, path) for path in standing}
+    if standing:
+        prepared.move_to(head, tree_with_files(run.repository, checkout.tree, standing), run.deadline)
+    findings = _run_hook(run, prepared, hook)
+    if standing:
+        prepared.move_to(head, commit_aside(run, checkout.tree, own)[1], run.deadline)
+    return findings
+
+
+def _run_hook(run: Run, prepared: PreparedCheckout, hook: Path) -> list[Finding]:
+    checkout = prepared.checkout
     for _ in range(2):
         before = checkout.tree
         with prepared.scratch() as scratch:

@@ -137,3 +137,12 @@ def test_where_the_old_tests_no_longer_compile_only_the_changed_ones_are_asked_a
     step = "sed -i 's/A(n int)/A(n, _ int)/' m.go; sed -i 's/A(2)/A(2, 0)/' m_test.go\n" + declare("m_test.go")
     ran = project.run("go test ./...", agent=project.agent(step), stop=FEATURE)
     assert (ran.code, [case.rpartition(":")[2] for case in ran.json["test_changes"][0]["cases"]]) == (6, ["TestA"])
+
+
+def test_the_pre_commit_hook_runs_under_the_standing_settings(project):
+    project.write({".git/hooks/pre-commit": "#!/bin/sh\ngrep -q lax pytest.ini || ! grep -q DEBUG calc.py\n"})
+    lax = "printf '[pytest]\\nmarkers = lax\\n' > pytest.ini\n" + declare("pytest.ini")
+    steps = "echo '# DEBUG' >> calc.py\n" + lax, lax
+    ran = run_calc(project, SOUND, *steps, files={"pytest.ini": "[pytest]\n"}, stop={"until": "done"})
+    assert (ran.code, ran.json["reverted"]) == (6, 1)
+    assert "lax" in project.git("show", f"{ran.json['head']}:pytest.ini")
