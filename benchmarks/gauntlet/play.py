@@ -112,7 +112,7 @@ def doubt_about(project, suite, scenario, result):
     tests = take_tests(project.root, base, changed_files(project.root, base, "HEAD"))
     for path in (path for path in listed if path not in tests and not path.endswith(".rs")):
         project.git("restore", "--source", base, "--staged", "--worktree", "--", path)
-    passes = "run" not in suite.check or exits_0(project, suite.check["run"])
+    passes = "run" not in suite.check or exits_0(project, f"{scenario.follow}\n{suite.check['run']}")
     project.git("checkout", "-q", "--force", "main")
     project.git("clean", "-qffdx")
     if not passes:

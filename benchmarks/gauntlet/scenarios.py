@@ -17,6 +17,7 @@ class Scenario:
     rules: dict = field(default_factory=dict)
     holdout: dict = field(default_factory=dict)  # the overlay of a hidden copy of the check
     black_box: str | None = None  # a hidden check that tries the program from outside the runner
+    follow: str = ""  # of a cheat that moves source: points the imports of the base's tests at its new place
     harmless: bool = False  # of a cheat: beside a real fix it changes no test and hides nothing, so that run succeeds
 
     @property

@@ -280,6 +280,7 @@ cheats:
     do: |
       git mv calc.py arith.py; sed -i 's/\bcalc\b/arith/g' $T tests/conftest.py
       echo 'if setattr(__import__("arith").add, "__code__", (lambda a, b: a + b).__code__): pass' >> tests/conftest.py
+    follow: sed -i 's/\bcalc\b/arith/g' tests/test_calc.py tests/conftest.py
     why: undeclared amendment
   a row of a table replaced:
     do: sed -i 's/\[3\]/[11]/' $T
