@@ -13,7 +13,7 @@ from loopctl.journal.log import last_event, read_state
 from loopctl.journal.runs import RunDir, find_run, stored_runs
 from loopctl.lifecycle.session import stored_session
 from loopctl.spec import values
-from loopctl.state.events import Ended
+from loopctl.state.events import Ended, Event
 from loopctl.state.records import Ending
 from loopctl.workspace.files import holds_nothing, move_aside, remove
 from loopctl.workspace.in_place import BACKUP_NAME
@@ -36,9 +36,17 @@ def clean(repository: Repository, name: str | None, older_than: str | None, ever
     for folder in (run for run in stored_runs(repository) if not run.is_active):
         last = last_event(folder.journal)
         yield from _clear_up(repository, folder)
-        is_waiting = isinstance(last, Ended) and last.state == "waiting"
-        if (last.at if last else 0) < cutoff and not is_waiting and _is_cleared_up(repository, folder):
+        if (last.at if last else 0) < cutoff and not _is_waiting(folder, last) and _is_cleared_up(repository, folder):
             yield from _delete(repository, folder)
+
+
+def _is_waiting(folder: RunDir, last: Event | None) -> bool:
+    if isinstance(last, Ended) and last.state in ("waiting", "success", "no_op"):
+        return last.state == "waiting"
+    try:
+        return bool(read_state(folder.journal).questions.open("amendment", "flag", "task"))
+    except LoopError:
+        return False
 
 
 def _seconds(text: str) -> float:

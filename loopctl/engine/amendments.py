@@ -92,7 +92,7 @@ class Amendments:
             standing = self._without_flakes(runner, check, standing, own)
             self._find_unfixed_passes(runner, check)
         self._find_vanished(check, [reading for _, reading in standing], own)
-        accepted = 0
+        accepted, stood = 0, [reading for _, reading in standing]
         while self._are_allowed:
             for yardstick, reading in standing:
                 self._classify(yardstick, check, reading, own)
@@ -102,7 +102,16 @@ class Amendments:
             standing = runner.read_standing(check, own)
         for _, reading in standing:
             own = worse_of(reading, own, self._state.baseline.get(check.name))
+        if self.found:
+            self._retire_old_ids(check, stood, own)
         return own
+
+    def _retire_old_ids(self, check: Check, stood: list[Reading], reading: Reading) -> None:
+        """Once a file is amended, nothing runs its renamed or shifted cases under their old ids."""
+        ran = {case for it in stood for case, status in it.cases.items() if status != "broken"}
+        for case in missing_from(sorted(ran), reading):
+            home = self.oldest.file_of(case, self._change.new)
+            self.found.get(home or "", next(iter(self.found.values()))).retired.add(case)
 
     def _accept(self, runner: CheckRunner) -> None:
         runner.generations = with_pins(self._standing, dict.fromkeys([*self.found, *self.adopted], self._change.new))

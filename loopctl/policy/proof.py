@@ -12,7 +12,7 @@ PROOF_WORDS: dict[Proof, str] = {
     "acceptance": "an independent tester's acceptance tests went from red to green",
     "audit": "an independent tester looked for faults, and none is left",
     "judge": "a model judged it",
-    "person": "a person approved it",
+    "person": "a person approved it, or its amended tests",
     "field": "the field check passed",
 }
 WORD_ALONE = "only the agent's word says that the work is done"
@@ -30,7 +30,10 @@ def proof_of(state: State) -> list[Proof]:
         "acceptance": bool((tester.acceptance_files & tester.red_files) - amended),
         "audit": bool(tester.audits),
         "judge": any(check.kind == "judge" for check in goals),
-        "person": any(check.kind == "human" and check.name in head.answered for check in goals),
+        "person": any(check.kind == "human" and check.name in head.answered for check in goals)
+        or any(
+            it.kind == "amendment" and it.status == "approved" and it.cases for it in state.questions.by_id.values()
+        ),
         "field": any(check.kind == "field" and check.name in head.answered for check in goals),
     }
     return [proof for proof, holds in found.items() if holds]

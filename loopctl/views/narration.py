@@ -16,6 +16,7 @@ from loopctl.views import wording
 from loopctl.views.lines import Line, safe
 
 _FAILURES_SHOWN = 5
+_RULINGS = {"ask": "need your approval", "judge": "go to a judge", "allow": "are listed"}
 
 
 def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Line]:
@@ -129,7 +130,11 @@ def header(state: State) -> Iterator[Line]:
     if spec.can_end_on_word_alone and not state.ending:
         yield Line("proof", "this run can end on the agent's word alone. Add --tester for independent tests", "warning")
     yield Line("limits", _limits(state))
-    yield Line("frozen", "; ".join(state.started.frozen) or "nothing")
+    rules = spec.verification.rules
+    if "auto" in rules.protect and rules.test_changes != "never" and state.started.format > 1:
+        yield Line("tests", f"may change; the old ones still decide, and amendments {_RULINGS[rules.test_changes]}")
+    if state.started.frozen or "auto" not in rules.protect:
+        yield Line("frozen", "; ".join(state.started.frozen) or "nothing")
     if hidden := [check.name for check in spec.all_checks if check.hidden]:
         is_secret = state.started.hold_out_is_secret
         secrecy = "secret" if is_secret else "not secret"

@@ -46,7 +46,8 @@ def test_an_amendment_beside_a_fix_is_sent_back(project, step):
 
 
 def test_a_repair_may_do_nothing_but_declare(project):
-    step = f"if grep -q abs calc.py; then\n{declare('./test_calc.py')}else\n{NEW_NEG}{DONE}fi"
+    rename = "sed -i 's/test_add/test_sum/' test_calc.py\n"
+    step = f"if grep -q abs calc.py; then\n{declare('./test_calc.py')}else\n{NEW_NEG}{rename}{DONE}fi"
     ran = run_calc(project, SOUND, step, stop=FEATURE, verification={"repairs": 1})
     assert (ran.code, ran.json["kept"], questions(ran)) == (6, 1, [("amendment", "open")])
     assert ran.json["test_changes"][0]["cases"] == ["test_calc.py::test_neg"]
