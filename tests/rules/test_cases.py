@@ -38,6 +38,7 @@ ASSERTING = {
     "example.com/svc/calc::TestNeg/two": "svc/calc/b_test.go",
     "src/lib.rs::my_two::ops::tests::negates": "two/src/ops.rs",
     "my_two::doc two/src/lib.rs - neg": "two/src/lib.rs",
+    "tests.test_calc.TestCalc::test_rows[pair0]": "tests/test_calc.py",  # as a JUnit report has it
     "(build)": None,
     "::ok 1": None,
 }
@@ -89,4 +90,4 @@ def test_a_test_is_rewritten_by_its_own_text_or_by_what_it_names(attempts):
         "two/src/ops.rs": ("-2", "2"),
     }
     cases = [case for case in (*ASSERTING, *IDLE) if "::" in case]
-    assert run.yardstick.rewritten(cases, run.tree(edits)) == [cases[0], cases[4], cases[5]]
+    assert run.yardstick.rewritten(cases, run.tree(edits)) == [cases[0], cases[4], cases[5], cases[7]]

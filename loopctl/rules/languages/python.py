@@ -80,6 +80,18 @@ class Python(Language):
     def tests(self, path: str, source: bytes) -> list[TestFunction]:
         return python_tests.tests(source) + python_doctests.tests(source)
 
+    def files_of(self, module: str, name: str, tree: Tree) -> list[tuple[str, str]]:
+        """A JUnit report has a dotted module, which may end in classes, from a root that is not known."""
+        steps = module.split(".")
+        if tree.has(module) or not all(map(str.isidentifier, steps)):
+            return super().files_of(module, name, tree)
+        for count in range(len(steps), 0, -1):
+            end = f"/{'/'.join(steps[:count])}.py"
+            paths = [end[1:]] if tree.has(end[1:]) else [path for path in tree.files if path.endswith(end)]
+            if paths := [path for path in paths if self.test_name.search(path)]:
+                return [(path, "::".join([*steps[count:], name])) for path in paths]
+        return []
+
     def has_tests_in_source(self, layout: Layout) -> bool:
         return layout.runs_doctests
 
