@@ -48,6 +48,6 @@ def test_a_runner_whose_cases_are_not_read_still_runs_tests():
 
 def test_a_run_says_what_is_not_protected_under_a_runner_that_is_not_known(project):
     project.commit({"Makefile": "test:\n\t@true || dotnet test"})
-    ran = project.run("make test", agent="true")
+    ran = project.run("make test", agent=project.agent())
     assert "runs `dotnet test`, which loopctl does not know: it lists no cases" in " ".join(ran.stderr.split())
     assert "verification.rules.protect" in ran.stderr
