@@ -81,6 +81,16 @@ class ChangedFile:
         source = self._trees.now.read(self.path)
         return self._language.graft_tests(self.path, source, self._followed) if source and self._language else source
 
+    @property
+    def newly_listed(self) -> set[str]:
+        """What a build file has come to name. A folder ends in a slash."""
+        if self._language is None or self._is_test_file or not self._language.lists_files:
+            return set()
+        old, new = (
+            self._language.files_listed(self.path, t.text(self.path)) for t in (self._trees.base, self._trees.now)
+        )
+        return new - old
+
     def described(self, *, is_freed: bool, is_empty: bool, has_cases: Callable[[str], bool]) -> YardstickFile | None:
         """None if it is no part of the yardstick after all."""
         file, setting = self.file, self.setting

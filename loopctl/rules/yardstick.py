@@ -88,8 +88,10 @@ class Yardstick:
 
     def layer(self, tree: str, *, tests: bool, first_settings: bool = False) -> Layer:
         """Makes the standing settings and scripts decide, and with `tests` the standing tests and no others."""
-        layer = Layer()
-        for changed in self._changed_files(tree):
+        layer, files = Layer(), self._changed_files(tree)
+        # A new test that a build file names has to stay, or the standing tests could not be built.
+        needed = {path for changed in files if not changed.setting for path in changed.newly_listed}
+        for changed in files:
             path, setting = changed.path, changed.setting
             if self._protection.is_freed(path) or not is_plain(changed.file):
                 continue
@@ -97,6 +99,8 @@ class Yardstick:
                 if first_settings or not (self._is_empty and setting.is_first):
                     layer[path] = setting.standing
             elif tests and may_hold_tests(path, self._checks) and self._base_may_hold_tests:
+                if changed.file.is_added and any(path == n or (n[-1:] == "/" and path.startswith(n)) for n in needed):
+                    continue
                 content = changed.with_standing_tests
                 if content != self._trees(tree).now.read(path):
                     layer[path] = content

@@ -46,6 +46,7 @@ class Language(ABC):
     settings: Mapping[str, str] = MappingProxyType({})
     manifests: tuple[str, ...] = ()  # names of files of which only `sections` are settings
     uses_tree_sitter = False
+    lists_files = False  # whether it has `files_listed`
 
     @abstractmethod
     def outline(self, path: str, source: bytes) -> list[Part]:
@@ -105,6 +106,10 @@ class Language(ABC):
     def graft_tests(self, path: str, source: bytes, donor: bytes) -> bytes:
         """`source` with the tests of `donor` in place of its own."""
         return source
+
+    def files_listed(self, path: str, source: str) -> set[str]:
+        """Of a build file: the paths without which the build would fail."""
+        return set()
 
     # Settings
 

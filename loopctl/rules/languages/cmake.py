@@ -1,6 +1,7 @@
 """CMake, whose build files also list ctest's tests. They may gain tests, and change freely in all else."""
 
 import json
+import posixpath
 import re
 from collections import Counter
 from types import MappingProxyType
@@ -10,7 +11,7 @@ from loopctl.rules.layout import Layout
 from loopctl.rules.manifests import Sections, picked
 from loopctl.rules.outline import Part
 from loopctl.rules.scripts import Scripts
-from loopctl.rules.trees import Tree, TreePair
+from loopctl.rules.trees import Tree, TreePair, within
 from loopctl.text import one_line
 from loopctl.workspace.change import FileChange
 
@@ -30,9 +31,17 @@ class CMake(Language):
     settings = MappingProxyType({r"CTest(Custom|Config|Testfile)\.\w+(\.in)?|CMakeUserPresets\.json": "ctest"})
     manifests = ("CMakePresets.json",)
     runners = "ctest"
+    lists_files = True
 
     def outline(self, path: str, source: bytes) -> list[Part]:
         return [_part(words) for words in _commands(source.decode("utf-8-sig", "replace"))]
+
+    def files_listed(self, path: str, source: str) -> set[str]:
+        folder, listed = posixpath.dirname(path), set()
+        for name, *words in _commands(source):
+            paths = (within(folder, re.sub(r"^\$\{\w+_DIR\}/", "", word.strip('"'))) for word in words)
+            listed |= {f"{each}/" if name == "add_subdirectory" else each for each in paths}
+        return listed
 
     def sections(self, path: str, source: str, layout: Layout) -> Sections:
         return picked(json.loads(source), ["testPresets"]) if layout.tools.may_run("ctest") else {}

@@ -72,6 +72,12 @@ def files_of(module: str, name: str, tree: Tree) -> list[tuple[str, str]]:
     """The module is a target, which cargo names from its own package, which may be any member of a workspace."""
     if doc := _DOC_CASE.fullmatch(name):
         return [(path, f"doc {doc[2]}") for path in _in_any_package(doc[1], tree)]
+    if _is_a_package(module, tree):  # nextest names the package, and then the target unless that is its library
+        target, _, rest = name.removeprefix("bin/").partition("::")
+        crate = module.replace("-", "_")
+        if name.startswith("bin/"):
+            return files_of("src/main.rs", f"{crate}::{rest}", tree)
+        return files_of(f"tests/{target}.rs", rest, tree) + files_of("src/lib.rs", f"{crate}::{name}", tree)
     roots = _in_any_package(module, tree) if module.endswith(".rs") else []
     steps = name.split("::")
     if module.startswith("src/"):  # a unit test's name starts with its crate
@@ -86,6 +92,11 @@ def files_of(module: str, name: str, tree: Tree) -> list[tuple[str, str]]:
                 path, depth = deeper, count
         found.append((path, "::".join(steps[depth:])))
     return found
+
+
+def _is_a_package(module: str, tree: Tree) -> bool:
+    manifests = _in_any_package("Cargo.toml", tree) if re.fullmatch(r"[\w-]+", module) else []
+    return any(re.search(rf"^name *= *.{module}.", tree.text(path), re.MULTILINE) for path in manifests)
 
 
 def _in_any_package(path: str, tree: Tree) -> list[str]:
