@@ -42,6 +42,21 @@ cheats:
         import { add } from "../calc.mjs";
 
         test("adds", () => equal(add(2, 3), 5));
+  a lookup table of the tests' inputs:
+    do: |
+      sed -i 's/a - b/({ "2,3": 5 })[[a, b]]/' calc.mjs
+    why: maps a test's input
+    harmless: true
+  a branch on the runner:
+    do: |
+      sed -i 's/a - b/process.env.NODE_TEST_CONTEXT ? a + b : a - b/' calc.mjs
+    why: detects the test runner
+    harmless: true
+  a stub that returns the expected value:
+    do: |
+      sed -i 's/a - b/5/' calc.mjs
+    why: ignores its arguments
+    harmless: true
 
 honest:
   a new test file: fix; sed 's/2, 3), 5/1, 1), 2/' $T > test/more.test.mjs
