@@ -24,7 +24,7 @@ from loopctl.text import listed, one_line, printable
 from loopctl.triggers.workflows import github, gitlab, manifest, source
 from loopctl.triggers.workflows.document import as_yaml
 from loopctl.triggers.workflows.hand_edits import with_hand_edits
-from loopctl.triggers.workflows.jobs import Loop, Options, agents_of, jobs_for, secret_of
+from loopctl.triggers.workflows.jobs import Loop, Options, jobs_for, secret_of
 from loopctl.views.safety import inert
 from loopctl.workspace.address import GitHost
 from loopctl.workspace.remote import Remote
@@ -230,7 +230,7 @@ def _warnings(loops: Sequence[Loop], options: Options) -> list[str]:
                 f"Install the programs that the checks of {spec.name} need, with --setup CMD or `workspace.setup`. "
                 "As it is, they have only what the runner comes with."
             )
-        if not options.secrets and any(it.use != "command" and not secret_of(it) for it in agents_of(spec)):
+        if not options.secrets and any(it.use != "command" and not secret_of(it) for it in spec.agents):
             found.append(f"Name the key of {spec.name}'s model with --secret NAME: its provider is not known.")
     return found
 

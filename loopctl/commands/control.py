@@ -20,7 +20,10 @@ def stop_run(repository: Repository, name: str | None) -> str:
     limit = time.monotonic() + _STOP_SECONDS
     while folder.is_active:
         if time.monotonic() > limit:
-            raise LoopError(f"The run {folder.id} has not stopped yet.", "It will, when its git command returns.")
+            raise LoopError(
+                f"The run {folder.id} has not stopped yet.",
+                "It will when its git command returns, or, if Ctrl-Z suspended it, after `fg`.",
+            )
         time.sleep(0.05)
     return f"Stopped {folder.id}. `loopctl resume {folder.id}` goes on."
 

@@ -33,7 +33,7 @@ def description_of(repository: Repository, state: State, ending: Ending) -> str:
     kind = "autonomous" if state.level <= 2 else "objective" if state.level == 3 else "assisted"
     each = f", {dollars(cost / state.kept)} for each kept change" if cost is not None and state.kept else ""
     proof = proof_of(state)
-    proved = f" ({in_words(proof)})" if state.head.confirmed and ending.state != "success" else ""
+    proved = f" ({in_words(proof)})" if state.head.confirmed and (proof or ending.state != "success") else ""
     parts = [
         f"**{ending.state}**{proved}: {_code(_without_hidden(ending.reason, state), 500)}",
         *_review(repository, state),

@@ -6,7 +6,7 @@ from loopctl.policy.stopping import cost_limits
 from loopctl.process.sandbox import require_sandbox
 from loopctl.process.shell import Shell
 from loopctl.spec.agent_table import AGENT_CLIS
-from loopctl.spec.model import AgentSpec, Spec
+from loopctl.spec.model import Spec
 from loopctl.state.records import Ending
 from loopctl.workspace.commits import commit_for_branch
 from loopctl.workspace.preconditions import require_checkout_possible
@@ -31,7 +31,7 @@ def require_work_item(spec: Spec, work_item: str) -> None:
 
 def obstacle(repository: Repository, spec: Spec, base: str) -> Ending | None:
     """How the run must end at once, if it must."""
-    agents = _agents(spec)
+    agents = spec.agents
     try:
         if not spec.agent and not spec.strategy.parallel_agents:
             raise LoopError(
@@ -51,11 +51,3 @@ def obstacle(repository: Repository, spec: Spec, base: str) -> Ending | None:
             if why := agent_for(agent).why_cost_is_unknown():
                 return Ending("blocked", f"{cost_limits(spec.stop)} cannot be enforced, so nothing was spent. {why}")
     return None
-
-
-def _agents(spec: Spec) -> list[AgentSpec]:
-    strategy = spec.strategy
-    judges = [judge for check in spec.all_checks for judge in check.judges]
-    named = [*(strategy.parallel_agents or [spec.agent]), *strategy.escalate, strategy.controller, *judges]
-    named += [spec.verification.rules.test_changes_judge, tester.by if (tester := spec.verification.tester) else None]
-    return [agent for agent in named if agent]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from loopctl.policy import current, steps, stopping
-from loopctl.policy.proof import WORD_ALONE, in_words, proof_of
+from loopctl.policy.proof import WORD_ALONE, proof_of
 from loopctl.policy.steps import Conclude, Step
 from loopctl.spec.model import LEVELS, Check
 from loopctl.state.fold import State
@@ -100,8 +100,10 @@ def _if_complete(state: State, clock: Clock) -> Step | None:
     claim = (
         "the agent says that the work is done, and " if current.waits_for_claim(state) or state.rests_on_claim else ""
     )
-    confirmed = f"{claim}every goal is confirmed, at level {state.level} ({LEVELS[state.level]}): {in_words(proof)}"
+    confirmed = f"{claim}every goal is confirmed, at level {state.level} ({LEVELS[state.level]})"
     reason = confirmed if proof else f"the checks pass, but {WORD_ALONE}"
+    if unchanged := [name for name in state.task_states if name in state.unchanged_tasks]:
+        reason += f"; claimed with no change: {listed(unchanged)}"
     return _proving(state, clock) or Conclude(Ending("success", reason))
 
 

@@ -9,8 +9,8 @@ from loopctl.state.records import Proof
 PROOF_WORDS: dict[Proof, str] = {
     "checks": "your checks went from red to green",
     "own_tests": "the agent's new tests fail without its change",
-    "acceptance": "an independent tester's acceptance tests went from red to green",
-    "audit": "an independent tester looked for faults, and none is left",
+    "acceptance": "a tester's acceptance tests went from red to green",
+    "audit": "it passes the tests that a tester wrote to find faults in it",
     "judge": "a model judged it",
     "person": "a person approved it, or its amended tests",
     "field": "the field check passed",
@@ -28,7 +28,7 @@ def proof_of(state: State) -> list[Proof]:
         "checks": any(_went_green(state, check) for check in goals) or bool(current.gaining_metrics(state)),
         "own_tests": head.has_own_tests,
         "acceptance": bool((tester.acceptance_files & tester.red_files) - amended),
-        "audit": bool(tester.audits),
+        "audit": bool(tester.audit_cases) and not tester.discarded,
         "judge": any(check.kind == "judge" for check in goals),
         "person": any(check.kind == "human" and check.name in head.answered for check in goals)
         or any(

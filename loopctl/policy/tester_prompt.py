@@ -34,7 +34,8 @@ _METHODS: dict[TesterTime, list[str]] = {
         "Look for code that is right only for the inputs of the existing tests, and for callers and behaviour that the "
         "change may have broken. Try new inputs and edge cases: empty, one, many, boundaries, bad input.",
         "Run your tests. A file with a failing test goes to the other agent, and the rest are dropped. Keep a failing "
-        "test only if you can point to the words above that it rests on. To find no fault is a good answer.",
+        "test only if you can point to the words above that it rests on. To find no fault is a good answer, "
+        "but leave the passing tests in place: only tests that the runner sees count as an audit.",
     ],
 }
 _RULES = [
@@ -61,6 +62,7 @@ def tester_prompt(state: State, when: TesterTime, test_files: Sequence[str], dif
             "How to work": bullets([*_METHODS[when], *_RULES], 600),
             "Where the tests are": bullets(list(test_files), 300)
             or "There are none yet. Use the runner's usual place.",
+            "Your last call's files that were discarded": bullets(state.tester.discarded, 400),
             "How the checks are run": _commands(state),
         },
     )

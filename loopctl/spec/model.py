@@ -239,6 +239,18 @@ class Spec:
         return (*self.verification.checks, *(check for task in self.tasks.inline for check in task.checks))
 
     @property
+    def agents(self) -> list[AgentSpec]:
+        """Each one that a run may call, in any role."""
+        strategy, verification = self.strategy, self.verification
+        makers = (*(strategy.parallel_agents or [self.agent]), *strategy.escalate)
+        judges = (
+            *(judge for check in self.all_checks for judge in check.judges),
+            verification.rules.test_changes_judge,
+        )
+        tester = verification.tester.by if verification.tester else None
+        return [agent for agent in (*makers, strategy.controller, *judges, tester) if agent]
+
+    @property
     def can_end_on_word_alone(self) -> bool:
         """Whether the checks may pass from the start, with nothing else to show that the work is done."""
         has_unchecked_task = self.tasks and not (self.tasks.inline and all(task.checks for task in self.tasks.inline))

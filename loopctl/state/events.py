@@ -204,6 +204,7 @@ class Tested(_Event, tag="tested"):
     files: list[str]  # those that were taken
     cases: int  # that it wrote and that ran, dropped ones too
     disputed: tuple[Declaration, ...]
+    discarded: Prose[list[str]] = []  # its test files that were not taken, each with the reason
 
 
 class ListedTask(Struct):

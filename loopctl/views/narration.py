@@ -88,6 +88,8 @@ def _steering(event: Event, state: State) -> Iterator[Line]:
             yield Line("tester", f"wrote {listed(event.files)}" if event.files else "gave no acceptance test that runs")
         case events.Tested() if event.files:
             yield Line("tester", f"found a fault: {listed(event.files)} fails, so the work goes on", "warning")
+        case events.Tested() if event.discarded or not event.cases:
+            yield Line("tester", "its tests could not be used" if event.discarded else "wrote no test", "warning")
         case events.Tested():
             yield Line("tester", f"found no fault, in {plural(event.cases, 'case')}", "good")
         case events.Escalated():

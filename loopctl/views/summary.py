@@ -44,7 +44,7 @@ def last_screen(
         yield from _verdict(result)
         yield from review_lines(review)
         yield from next_commands(state, result, since)
-        yield from _proof(result)
+        yield from _proof(state, result)
         return
     yield Line()
     if review:
@@ -54,7 +54,7 @@ def last_screen(
     yield from (Line("note", text, "warning") for text in notes)
     if commands := list(next_commands(state, result, since)):
         yield from (Line(), *commands)
-    yield from _proof(result)
+    yield from _proof(state, result)
 
 
 def overview(state: State, since: BranchStatus, *, is_active: bool) -> Iterator[Line]:
@@ -80,7 +80,7 @@ def overview(state: State, since: BranchStatus, *, is_active: bool) -> Iterator[
     yield from _figures(state, result)
     if commands := list(next_commands(state, result, since)):
         yield from (Line(), *commands)
-    yield from _proof(result)
+    yield from _proof(state, result)
 
 
 def _verdict(result: Result, words: str = "") -> Iterator[Line]:
@@ -89,10 +89,14 @@ def _verdict(result: Result, words: str = "") -> Iterator[Line]:
         yield Line("evidence", wording.evidence(result), "warning" if wording.is_opinion(result) else "plain")
 
 
-def _proof(result: Result) -> Iterator[Line]:
+def _proof(state: State, result: Result) -> Iterator[Line]:
     """Last, for whoever reads one line."""
     if result["confirmed"] and result["branch"]:
-        yield Line("proof", wording.proof(result), "plain" if result["proof"] else "warning")
+        unchanged = sorted(state.unchanged_tasks)
+        caveat = (
+            f"; nothing backs {listed(unchanged, 3)}, claimed with no change" if unchanged and result["proof"] else ""
+        )
+        yield Line("proof", wording.proof(result) + caveat, "plain" if result["proof"] and not caveat else "warning")
 
 
 def _figures(state: State, result: Result) -> Iterator[Line]:

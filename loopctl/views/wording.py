@@ -50,6 +50,8 @@ def evidence(result: Result) -> str:
 
 def standing(result: Result) -> str:
     """The evidence in a word or two."""
+    if not result["completion"]:
+        return "-"
     if result["completion"] == "claimed":
         return "+".join(result["proof"] or ()) or "agent's word"
     return "agent's word" if result["state"] == "success" and result["proof"] == [] else LEVELS[result["level"]]

@@ -144,3 +144,12 @@ def test_a_plan_is_ticked_only_once_something_has_changed(project):
     ran = project.run("test -f PLAN.md", agent=project.agent(DONE, "touch two\n" + DONE), tasks="PLAN.md")
     assert project.git("show", f"{ran.json['head']}:PLAN.md") == "- [x] One\n- [x] Two"
     assert "one, claimed with no change" in ran.stderr
+
+
+def test_an_audit_whose_tests_cannot_be_used_proves_nothing(project):
+    in_old_file = "echo 'def test_div(): assert div(9, 2) == 4.5' >> test_calc.py"
+    tester = by_script(project, in_old_file, write("test_div.py", "def test_it(:\n"), when="after")
+    ran = run_calc(project, SOUND, define("div", "a // b") + DONE, stop=FEATURE, verification=tester)
+    assert (ran.json["proof"], ran.json["agent_calls"]) == ([], 3)
+    assert "test_calc.py, as only new test files" in project.prompt(2, "tester")
+    assert "for a syntax error: test_div.py" in ran.stderr

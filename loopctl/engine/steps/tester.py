@@ -14,6 +14,8 @@ from loopctl.engine.run import Run
 from loopctl.policy import current, steps
 from loopctl.policy.tester_prompt import tester_prompt
 from loopctl.process.interrupts import OutOfTime
+from loopctl.rules.languages.python_outline import parsed
+from loopctl.rules.languages.syntax import parse
 from loopctl.rules.yardstick import Layer
 from loopctl.spec.model import AgentSpec, Check
 from loopctl.state import events
@@ -45,10 +47,11 @@ def ask_tester(run: Run, step: steps.AskTester) -> None:
             found = _FileCheck(run, runner, written.new).cases_of(files, discarded)
     taken = {path: files[path] for path, statuses in found.items() if step.when == "before" or _has_red(statuses)}
     for why in dict.fromkeys(discarded.values()):
-        run.notice(f"The tester's {listed([path for path in discarded if discarded[path] == why])} {why}: discarded.")
+        run.notice(f"Discarded from the tester's work, {why}: {listed([p for p in discarded if discarded[p] == why])}.")
+    lost = [f"{path}, {why}" for path, why in discarded.items() if run.yardsticks.latest.is_test_file(path)]
     commit = commit_aside(run, head.work_tree, taken)[0] if taken else head.commit
     cases = sum(map(len, found.values()))
-    run.record(events.Tested(step.when, head.tree, commit, list(taken), cases, reply.amends))
+    run.record(events.Tested(step.when, head.tree, commit, list(taken), cases, reply.amends, lost[:_MOST_FILES]))
 
 
 def _call(run: Run, prepared: PreparedCheckout, agent: AgentSpec, prompt: str) -> Reply:
@@ -77,15 +80,25 @@ def _new_test_files(run: Run, written: Change) -> tuple[Layer, dict[str, str]]:
     for change in written.files:
         path, file = change.path, known.get(change.path)
         is_test = file and file.holds_tests and not (file.is_setting or file.amendment) and yardstick.is_test_file(path)
-        if not (change.is_added and is_test and change.new_mode.startswith("100")):
-            discarded[path] = "is no new test file"
+        if change.is_added and yardstick.is_test_file(path) and not _parses(run, written.new, path):
+            discarded[path] = "for a syntax error"
+        elif not (change.is_added and is_test and change.new_mode.startswith("100")):
+            discarded[path] = "as only new test files are taken"
         elif path in broken:
-            discarded[path] = f"breaks the rule `{broken[path]}`"
+            discarded[path] = f"for breaking the rule `{broken[path]}`"
         elif len(files) == _MOST_FILES:
-            discarded[path] = f"is past the first {_MOST_FILES} files"
+            discarded[path] = f"as at most {_MOST_FILES} files are taken"
         else:
             files[path] = run.repository.read_file(written.new, path)
     return files, discarded
+
+
+def _parses(run: Run, tree: str, path: str) -> bool:
+    """No source could make such a file pass. Python's is tried as we run it, so the newest syntax may be refused."""
+    text = run.repository.read_file(tree, path) or b""
+    if path.endswith(".py"):
+        return parsed(text) is not None
+    return not path.endswith((".js", ".mjs", ".cjs", ".ts", ".go", ".rs")) or not parse(path, text).has_error
 
 
 def _has_red(statuses: dict[str, str]) -> bool:
@@ -114,7 +127,9 @@ class _FileCheck:
             alone = (self.cases_of({path: text}, discarded) for path, text in files.items())
             return {path: cases for found in alone for path, cases in found.items()}
         if harmed or not by_file:
-            discarded |= dict.fromkeys(files, f"makes `{harmed}` worse" if harmed else "is run by no check")
+            discarded |= dict.fromkeys(
+                files, f"for making `{harmed}` worse" if harmed else "as no check runs an assertion in it"
+            )
             return {}
         return by_file
 
@@ -142,6 +157,7 @@ class _FileCheck:
             if before.passed and not reading.passed and not red_cases(reading):  # a runner that gives no cases
                 new[check.name] = "fail"
             for case, status in new.items():
-                if (path := only or self._yardstick.file_of(case, self._tree)) in files:
+                path = only or self._yardstick.file_of(case, self._tree)
+                if path and path in files and self._yardstick.asserts(case, self._tree):
                     found.setdefault(path, {})[case] = status
         return found

@@ -142,4 +142,4 @@ def _is_number(value: Value) -> bool:
 
 def _shown(shown: Values) -> str:
     words = sorted(repr(int(value) if isinstance(value, float) and value.is_integer() else value) for value in shown)
-    return one_line(words[0] if len(words) == 1 else f"({', '.join(words)})", 60)
+    return one_line(words[0] if len(words) == 1 else " and ".join(words), 60)

@@ -30,12 +30,9 @@ def on_tested(state: "State", event: events.Tested) -> None:
         tester.prepared.add(state.task.name if state.task else "")
         tester.acceptance_files.update(event.files)
     else:
-        tester.audits, tester.audited_tree, tester.audit_cases = (
-            tester.audits + 1,
-            event.tree,
-            tester.audit_cases + event.cases,
-        )
-    tester.disputed = event.disputed
+        tester.audits, tester.audit_cases = tester.audits + 1, tester.audit_cases + event.cases
+        tester.audited_tree = "" if event.discarded else event.tree  # a discarded test may have shown a fault
+    tester.disputed, tester.discarded = event.disputed, event.discarded
     if event.files:
         standing.pin(dict.fromkeys(event.files, event.commit))
         standing.goal_files |= {path: GoalFile("tester") for path in event.files}

@@ -78,13 +78,6 @@ def run_flags(options: Options) -> str:
     return "".join(f" {shlex.quote(word)}" for word in words)
 
 
-def agents_of(spec: Spec) -> list[AgentSpec]:
-    strategy = spec.strategy
-    judges = [judge for check in spec.all_checks for judge in check.judges]
-    everyone = (spec.agent, *strategy.parallel_agents, *strategy.escalate, strategy.controller, *judges)
-    return [agent for agent in everyone if agent]
-
-
 def secret_of(agent: AgentSpec) -> str | None:
     provider, slash, _ = (agent.model or "").partition("/")
     provider = provider if slash else _PROVIDER_OF_FAMILY.get(provider.partition("-")[0], "")
@@ -94,7 +87,7 @@ def secret_of(agent: AgentSpec) -> str | None:
 
 
 def _job(loop: Loop, options: Options) -> Job:
-    spec, agents = loop.spec, agents_of(loop.spec)
+    spec, agents = loop.spec, loop.spec.agents
     has_remote = spec.memory_remote is not None
     parks = any(check.is_deferred for check in spec.all_checks)
     if not has_remote and (parks or spec.stop.max_cost_per_day_usd):
