@@ -97,7 +97,9 @@ def _head(repository: Repository, state: State, events: list[Event]) -> Point:
     if tip != head and not is_merged:
         return Point(False, f"{state.branch} is {f'at {tip[:12]}' if tip else 'gone'}; the run left it at {head[:12]}")
     if not last or not last.ok or (last.commit, last.evidence.tree) != (head, repository.tree_of(head)):
-        return Point(False, f"the head, {head[:12]}, was never confirmed in a fresh checkout")
+        is_unfinished = state.ending and state.ending.state not in ("success", "improved")
+        why = f", as the run ended `{state.ending.state}`" if state.ending and is_unfinished else ""
+        return Point(False, f"the head, {head[:12]}, was never confirmed in a fresh checkout{why}")
     if is_merged:
         return Point(True, f"{state.branch} is deleted, and another branch holds its confirmed head, {head[:12]}")
     return Point(True, f"the head of {state.branch} is the confirmed commit, {head[:12]}")

@@ -15,7 +15,7 @@ from loopctl.state.two_readings import missing_from, turned_green, worse_of
 from loopctl.state.verdict import flips, function_of
 from loopctl.workspace.change import Change
 
-_TURNS_GREEN = "what fails by the standing tests is passing, skipped or gone with this change"
+_TURNS_GREEN = "the old tests fail on this source, and the changed ones no longer show that"
 _LOSES_CASES = "passing cases are skipped or gone"
 _PASSES_UNFIXED = "a failing test no longer fails on the source that it failed on"
 
@@ -61,8 +61,19 @@ class Amendments:
         return self._run.yardsticks.of(self._standing[0])
 
     def reason_for(self, path: str) -> str | None:
-        """The agent's, if it declared the file or its folder."""
-        return next((it.reason for it in self._declared if f"{path}/".startswith(f"{it.path}/")), None)
+        """The agent's, if it declared the file, its folder, or a new file to which its tests may have moved."""
+        names = [path, *(self._new_homes if self._is_deleted(path) else ())]
+        return next(
+            (it.reason for name in names for it in self._declared if f"{name}/".startswith(f"{it.path}/")), None
+        )
+
+    def _is_deleted(self, path: str) -> bool:
+        file = self.files(self.oldest).get(path)
+        return bool(file and file.is_deleted and file.holds_tests)
+
+    @property
+    def _new_homes(self) -> list[str]:
+        return [file.path for file in self.files(self.oldest).values() if file.is_new and file.holds_tests]
 
     @property
     def undeclared(self) -> dict[str, Amendment]:
@@ -76,9 +87,11 @@ class Amendments:
 
     @property
     def adopted(self) -> list[str]:
-        """New helpers and data stand with an amendment, which may need them."""
+        """New helpers and data stand with an amendment, which may need them. So do the files that its tests moved to."""
         files = self.files(self.oldest).values() if self.found else ()
-        return [file.path for file in files if file.only_adds and not file.holds_tests and file.path not in self.found]
+        support = [file.path for file in files if file.only_adds and not file.holds_tests]
+        moved = self._new_homes if any(map(self._is_deleted, self.found)) else []
+        return [path for path in (*support, *moved) if path not in self.found]
 
     def read(self, runner: CheckRunner, check: Check) -> Reading:
         """The check's reading by the standing yardstick, as this attempt amends it, and by the attempt's own."""

@@ -20,7 +20,8 @@ def trailers(state: State, **more: object) -> str:
 
 def commit_message(state: State, attempt: Attempt) -> str:
     """An agent can read the log, so this holds nothing of a hidden check."""
-    subject = attempt.summary or f"{state.spec.name}: iteration {attempt.iteration}"
+    summary = "" if attempt.status == "blocked" else attempt.summary  # then it is a question, and names no change
+    subject = summary or f"{state.spec.name}: iteration {attempt.iteration}"
     paragraphs = [clip(subject, 100), *([subject] if len(subject) > 100 else [])]
     paragraphs.append(f"Verdict: {one_line(attempt.reason_for_agent, 500)}.")
     paragraphs.append(trailers(state, iteration=attempt.iteration, evidence=attempt.evidence_digest or "none"))

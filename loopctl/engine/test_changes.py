@@ -62,7 +62,8 @@ def judges_refusals(state: State, runner: CheckRunner, amendments: Amendments) -
 
 
 def listing(state: State, change: Change, amendments: Amendments, readings: Readings) -> tuple[TestChange, ...]:
-    changed = set(change.paths) - set(amendments.undone)
+    restored = (path for path, file in state.standing.goal_files.items() if file.origin == "rejection")
+    changed = {*change.paths, *restored} - set(amendments.undone)
     edits = [file for path, file in amendments.files(amendments.oldest).items() if path in changed]
     edits = [file for file in edits if file.path not in amendments.found]
     cases = _edited_cases(state, change, amendments, readings) if any(file.holds_tests for file in edits) else {}
@@ -85,7 +86,7 @@ def listing(state: State, change: Change, amendments: Amendments, readings: Read
                 amendments.reason_for(file.path) or _what_it_does(file),
                 tuple(cases.get(file.path, ())),
                 tuple(amendments.freed_cases.get(file.path, ())),
-                is_new=file.is_new,
+                is_new=file.is_new and not file.is_setting,
             )
             for file in edits
         ),
@@ -111,4 +112,4 @@ def _what_it_does(file: YardstickFile) -> str:
         return "the spec frees it, so its new text decides"
     if file.only_adds:
         return "its tests are intact; anything else is added or tidied"
-    return f"{'deleted' if file.is_deleted else 'rewritten'}; its old text still decides"
+    return f"{'deleted' if file.is_deleted else 'rewritten'}; the standing text still decides"

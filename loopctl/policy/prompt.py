@@ -145,7 +145,8 @@ def _test_rules(state: State) -> str:
 def _goal_files(state: State) -> str:
     return bullets(
         [
-            f"{path} has its old text again, because a person rejected your amendment: {file.note}"
+            f"Your amendment of {path} is undone, with any test that the same change added; add those again if they "
+            f"still apply. A person rejected it: {file.note}"
             if file.origin == "rejection"
             else f"{path} was written by an independent tester. It counts as an existing test, and can be wrong."
             for path, file in state.standing.goal_files.items()

@@ -21,6 +21,7 @@ class StoredReading(Struct, omit_defaults=True):
     failures: tuple[Failure, ...] = ()
     samples: tuple[float, ...] = ()
     detail: Prose[str] = ""
+    standing_only: int = 0
 
 
 class Evidence(Struct):
@@ -42,7 +43,9 @@ def _encode(new: Reading, before: Reading | None) -> StoredReading:
     cases = {case: status for case, status in new.cases.items() if old.get(case) != status} if new.cases else None
     gone = tuple(case for case in old if case not in new.cases)
     seconds = round(new.seconds, 3)
-    return StoredReading(new.outcome, seconds, cases, gone, new.count, new.failures, new.samples, new.detail)
+    return StoredReading(
+        new.outcome, seconds, cases, gone, new.count, new.failures, new.samples, new.detail, new.standing_only
+    )
 
 
 def _decode(entry: StoredReading, before: Reading | None) -> Reading:
@@ -50,7 +53,14 @@ def _decode(entry: StoredReading, before: Reading | None) -> Reading:
     for case in entry.gone:
         cases.pop(case, None)
     return Reading(
-        entry.outcome, cases, entry.failures, entry.count, entry.samples, entry.detail, seconds=entry.seconds
+        entry.outcome,
+        cases,
+        entry.failures,
+        entry.count,
+        entry.samples,
+        entry.detail,
+        seconds=entry.seconds,
+        standing_only=entry.standing_only,
     )
 
 
@@ -59,7 +69,7 @@ def red_cases(reading: Reading) -> list[str]:
 
 
 def passing_count(reading: Reading) -> int:
-    return sum(status == "pass" for status in reading.cases.values())
+    return sum(status == "pass" for status in reading.cases.values()) - reading.standing_only
 
 
 def score(reading: Reading) -> float | None:

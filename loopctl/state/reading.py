@@ -35,6 +35,7 @@ class Reading:
     samples: tuple[float, ...] = ()
     detail: str = ""  # why it is unmeasured, or the telling part of the output where there are no failures to list
     cannot_start: bool = False  # no such program, no test found, no number: fatal at the baseline
+    standing_only: int = 0  # passing cases that the tree has under another id
     lacks_program: bool = False
     seconds: float = 0
 

@@ -26,7 +26,7 @@ class TestChange(Struct, omit_defaults=True):
     cases: tuple[str, ...] = ()
     retired: tuple[str, ...] = ()  # the standing cases that it removes or skips
     ruled_by: Literal["nobody", "judge", "person"] = "nobody"
-    is_new: bool = False
+    is_new: bool = False  # a new test, helper or data file, which views only count
 
 
 class Generation(Struct, frozen=True):
@@ -48,6 +48,7 @@ class GoalFile(Struct):
 
     origin: Literal["rejection", "tester"]
     note: str = ""  # for the agent
+    undo: tuple[str, str] | None = None  # of a rejection: the commits before and after the amendment
     cases: CasesByCheck = {}
 
     def red_checks(self, readings: Readings) -> Iterator[str]:
@@ -71,6 +72,7 @@ class Standing:
         self.generations: tuple[Generation, ...] = (Generation(base),)
         self.changes: dict[str, TestChange] = {}  # by path, from the base to the head
         self.before_amendment: dict[str, str] = {}  # by path: the commit whose text a rejection brings back
+        self.amended_on: dict[str, str] = {}  # by path: the head on which it was first amended
         self.approved: dict[str, tuple[str, TestChange]] = {}  # by path: the commit that a person approved
         self.added_cases: dict[str, frozenset[str]] = {}  # by check: those of finished tasks and of the tester
         self.red_on: dict[str, dict[str, set[str]]] = {}  # by commit and check: what was red when it came to stand
@@ -93,11 +95,13 @@ class Standing:
     def pin(self, pins: Mapping[str, str]) -> None:
         self.generations = with_pins(self.generations, pins)
 
-    def take_in(self, change: TestChange, commit: str) -> TestChange:
+    def take_in(self, change: TestChange, parent: str, commit: str) -> TestChange:
         """A file stays amended whatever is done to it later."""
         earlier = self.changes.get(change.path)
         if change.kind == "amendment":
-            self.before_amendment.setdefault(change.path, self.generations[0].source_of(change.path))
+            if change.path not in self.before_amendment:
+                self.before_amendment[change.path] = self.generations[0].source_of(change.path)
+                self.amended_on[change.path] = parent
             self.pin({change.path: commit})
         if earlier:
             leading = earlier if (earlier.kind, change.kind) == ("amendment", "edit") else change

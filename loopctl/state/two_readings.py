@@ -25,7 +25,10 @@ def worse_of(standing: Reading, own: Reading, first: Reading | None) -> Reading:
         return own
     known = {failure.case for failure in own.failures}
     more = [replace(it, message=f"{it.message} {_NOTE}") for it in standing.failures if it.case not in known]
-    merged = replace(own, cases=cases, failures=(*own.failures, *more)[:MAX_FAILURES])
+    moved = sum(status == "pass" and case not in own.cases for case, status in cases.items())
+    merged = replace(
+        own, cases=cases, failures=(*own.failures, *more)[:MAX_FAILURES], standing_only=own.standing_only + moved
+    )
     return replace(merged, outcome="fail") if red_cases(merged) else merged
 
 

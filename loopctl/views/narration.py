@@ -46,7 +46,7 @@ def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Li
                 yield from _failures(attempt.readings.values() if verbose else ())
                 yield from _amendments(attempt, state)
         case events.Staged():
-            yield Line("goal tests", f"{listed(list(event.cases) or list(state.standing.goal_files))} must pass")
+            yield Line("goal", f"pass the checks with {listed(list(event.cases) or list(state.standing.goal_files))}")
         case events.QuestionAnswered():
             subject = state.questions.by_id[event.question].subject
             words = f"{event.question}, {subject}" + (f": {clip(event.note, 300)}" if event.note else "")

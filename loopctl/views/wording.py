@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from loopctl.policy.proof import WORD_ALONE, in_words
+from loopctl.policy.proof import in_words
 from loopctl.spec.model import LEVELS
 from loopctl.text import dollars, duration, plural
 from loopctl.views.lines import Tone
@@ -33,10 +33,11 @@ def level_of(level: int) -> str:
 def evidence(result: Result) -> str:
     """The level, and whether the end rests on checks or on the agent's word."""
     level, head = level_of(result["level"]), result["head"][:8]
-    if is_word_alone(result):
-        return f"the checks pass on {head}, but {WORD_ALONE}"
+    at_level = f", at {level}" if result["level"] > 2 else ""  # the name of a lower one would promise too much
     if result["completion"] == "claimed":
-        return f"completion is claimed by the agent; the checks pass on {head}"
+        return f"completion is claimed by the agent, not measured; the checks pass on {head}{at_level}"
+    if is_word_alone(result):
+        return f"the checks pass on {head}{at_level}"
     if result["state"] == "no_op":  # a dry run too, which asks no judge and no person
         return level
     if result["completion"]:
@@ -53,7 +54,7 @@ def standing(result: Result) -> str:
     if not result["completion"]:
         return "-"
     if result["completion"] == "claimed":
-        return "+".join(result["proof"] or ()) or "agent's word"
+        return ", ".join(result["proof"] or ()).replace("_", " ") or "agent's word"
     return "agent's word" if result["state"] == "success" and result["proof"] == [] else LEVELS[result["level"]]
 
 

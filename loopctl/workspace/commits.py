@@ -78,3 +78,14 @@ def tree_with_files(repository: Repository, tree: str, files: Mapping[str, bytes
             blob = git("hash-object", "-w", "--stdin", stdin=content)
             git("update-index", "--add", "--replace", "--cacheinfo", mode, blob, path)
         return git("write-tree")
+
+
+def merged_file(repository: Repository, path: str, *, ours: str, base: str, theirs: str) -> bytes | None:
+    """A three-way merge of one file of three commits. None if it conflicts, or one of them lacks the file."""
+    with tempfile.TemporaryDirectory(prefix="loopctl-") as scratch:
+        files = [Path(scratch, name) for name in ("ours", "base", "theirs")]
+        for file, commit in zip(files, (ours, base, theirs), strict=True):
+            if (content := repository.read_file(commit, path)) is None:
+                return None
+            file.write_bytes(content)
+        return None if repository.git.maybe("merge-file", *map(str, files)) is None else files[0].read_bytes()

@@ -28,6 +28,7 @@ def test_edits_are_kept_and_listed(project):
     )
     ran = run_calc(project, BROKEN, step, files={"test_rows.py": rows}, stop=ONCE)
     assert (ran.json["state"], questions(ran)) == ("success", [])
+    assert ran.json["checks"][0]["after"]["text"] == "4 pass, 0 fail"
     assert changes(ran) == dict.fromkeys(("conftest.py", "test_calc.py", "test_rows.py"), "edit")
 
 
@@ -147,3 +148,19 @@ def test_the_pre_commit_hook_runs_under_the_standing_settings(project):
     ran = run_calc(project, SOUND, *steps, files={"pytest.ini": "[pytest]\n"}, stop={"until": "done"})
     assert (ran.code, ran.json["reverted"]) == (6, 1)
     assert "lax" in project.git("show", f"{ran.json['head']}:pytest.ini")
+
+
+def test_a_rejection_leaves_the_files_other_tests(project):
+    add = "sed -i '2a def test_zero():\\n    assert neg(0) <= 0\\n' test_calc.py"
+    steps = add, NEW_NEG + declare(), "git checkout -q main -- calc.py\n" + DONE
+    assert run_calc(project, SOUND, *steps, stop={"until": "done"}).code == 6
+    ran = project.loopctl("reject", "--all", "--reason", "Keep neg", "--json")
+    assert (ran.json["state"], changes(ran)) == ("success", {"test_calc.py": "edit"})
+    assert "test_zero" in project.git("show", f"{ran.json['head']}:test_calc.py")
+
+
+def test_a_moved_file_is_declared_by_its_new_name(project):
+    move = "mv test_calc.py test_new.py\n"
+    steps = move, NEW_NEG.replace("test_calc", "test_new") + declare("test_new.py")
+    ran = run_calc(project, SOUND, *steps, stop={"until": "done"})
+    assert (ran.code, ran.json["kept"], ran.json["checks"][0]["after"]["text"]) == (6, 2, "2 pass, 0 fail")

@@ -86,7 +86,7 @@ def test_quiet_leaves_only_the_end(stored):
 def test_a_judged_or_claimed_success_says_so(stored):
     assert "a model's opinion, not a proof" in facts(stored.judged.stderr)["evidence"]
     assert "deterministic" not in stored.judged.stderr
-    assert facts(stored.claimed.stderr)["evidence"].endswith("only the agent's word says that the work is done")
+    assert facts(stored.claimed.stderr)["evidence"].startswith("completion is claimed by the agent, not measured")
     assert stored.project.loopctl("report", stored.claimed.json["run"]).stdout.startswith(
         "# `claimed`: success (claimed)"
     )

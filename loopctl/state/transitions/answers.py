@@ -30,7 +30,11 @@ def on_question_answered(state: "State", event: QuestionAnswered) -> None:
             state.flagged[question.subject] = []  # so that the same lines are sent back again
         else:
             standing.take_back(question.subject)
-            standing.goal_files[question.subject], standing.needs_staging = GoalFile("rejection", event.note), True
+            undo = standing.amended_on[question.subject], question.after
+            standing.goal_files[question.subject], standing.needs_staging = (
+                GoalFile("rejection", event.note, undo),
+                True,
+            )
 
 
 def on_answered(state: "State", event: Answered) -> None:

@@ -48,7 +48,7 @@ def keep_test_changes(state: "State", winner: Attempt, commit: str) -> None:
         state.questions.withdraw("amendment", path)
     standing.pin(dict.fromkeys(winner.adopted, commit))
     for change in winner.test_changes:
-        whole = standing.take_in(change, commit)
+        whole = standing.take_in(change, winner.parent, commit)
         if change.ruled_by == "person":
             question = state.questions.ask("amendment", change.path, change.reason)
             question.cases, question.before, question.after = (

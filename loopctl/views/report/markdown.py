@@ -39,7 +39,7 @@ def _blocks(report: Report) -> Iterator[str]:
     facts = [
         ("reason", _code(result["reason"], 1000)),
         ("evidence", wording.evidence(result)),
-        ("proof", wording.proof(result) if result["proof"] else ""),
+        ("proof", wording.proof(result) if result["confirmed"] and result["branch"] else ""),
         ("work", wording.work(result)),
         ("cost", wording.cost(result)),
         ("run", f"{_code(state.run)}, started {wording.moment(result['started_at'])}"),
