@@ -87,7 +87,7 @@ class Amendments:
 
     @property
     def adopted(self) -> list[str]:
-        """New helpers and data stand with an amendment, which may need them. So do the files that its tests moved to."""
+        """New helpers and data stand with an amendment, which may need them, as do files that its tests moved to."""
         files = self.files(self.oldest).values() if self.found else ()
         support = [file.path for file in files if file.only_adds and not file.holds_tests]
         moved = self._new_homes if any(map(self._is_deleted, self.found)) else []

@@ -56,5 +56,6 @@ def _once_red(run: Run, tree: str, readings: Readings) -> dict[str, list[str]]:
                 found.setdefault(path, []).extend([case] if case in readings[name].cases else [])
             else:  # a check without cases, or a package that did not compile
                 found |= {path: [] for path in run.repository.files(tree) if yardstick.is_test_file(path)}
-                return found
+                changed = Change(run.repository, state.base, tree).paths
+                return found | {path: [] for path in changed if path.endswith(".rs")}  # with tests inside
     return found
