@@ -11,6 +11,7 @@ class Runner(NamedTuple):
     preload: str = ""  # or a file in checks/runners/probes/ that Node loads, since npm goes ahead of any shim on PATH
     selectable: bool = False  # whether a check may name it in `cases`
     reports: tuple[str, ...] = ()  # globs of the JUnit reports that it writes, from the folder of any of its modules
+    is_built_first: bool = False  # whether a compiler's error leaves it with nothing to report
 
 
 _MINITEST = r"(?m)\b(rake|rails)\s+(-\S+\s+)*test\b|\brake *$|\bruby\s[^\n;&|]*(test|_spec)|\bminitest\b"
@@ -30,10 +31,17 @@ RUNNERS = (
     Runner("rspec", r"\brspec\b|\brake\s+(\S+\s+)?spec\b", "ruby", selectable=True),
     Runner("minitest", _MINITEST, "ruby", selectable=True),
     Runner("phpunit", r"\bphpunit\b|\bcomposer\s+(run(-script)?\s+)?tests?\b", "phpunit", selectable=True),
-    Runner("ctest", r"\bctest\b", "ctest", selectable=True),
-    Runner("nextest", r"\bnextest\s+r(un)?\b", "cargo", selectable=True, reports=("target/nextest/*/*.xml",)),
-    Runner("maven", _MAVEN, selectable=True, reports=("target/*-reports/TEST-*.xml",)),
-    Runner("gradle", _GRADLE, selectable=True, reports=("build/test-results/**/TEST-*.xml",)),
+    Runner("ctest", r"\bctest\b", "ctest", selectable=True, is_built_first=True),
+    Runner(
+        "nextest",
+        r"\bnextest\s+r(un)?\b",
+        "cargo",
+        selectable=True,
+        reports=("target/nextest/*/*.xml",),
+        is_built_first=True,
+    ),
+    Runner("maven", _MAVEN, selectable=True, reports=("target/*-reports/TEST-*.xml",), is_built_first=True),
+    Runner("gradle", _GRADLE, selectable=True, reports=("build/test-results/**/TEST-*.xml",), is_built_first=True),
 )
 # These run tests too, but their cases are not read. Of the first, the rules know the files and settings.
 _OTHERS = r"\b(unittest|nose2?|tox|nox|ava|tape?|bats|prove)\b|\s--test\b|\b(bun|hatch) (-\S+ )*test\b"

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.toolchains import require, use_cargo
 
 MANIFEST = '[package]\nname = "m"\nversion = "0.1.0"\nedition = "2021"'
@@ -35,10 +37,11 @@ def test_every_target_runs_and_printed_text_forges_nothing(project, read, told):
     )
 
 
-def test_a_crate_that_does_not_compile_is_broken(project, read, told):
+@pytest.mark.parametrize("command", ["cargo test", "cargo nextest run"])
+def test_a_crate_that_does_not_compile_is_broken(project, read, told, command):
     use_cargo(project)
     project.write({"Cargo.toml": MANIFEST, "src/lib.rs": '//\npub fn size() -> i32 { "big" }'})
-    reading = read("cargo test")
+    reading = read(command)
     assert reading.cases == {"(build)": "broken"}
     assert told(reading)["(build)"].startswith("src/lib.rs:2 error[E0308]: mismatched types")
 

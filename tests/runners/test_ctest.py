@@ -36,3 +36,6 @@ def test_ctest_with_googletest(project, read, told):
     assert failures["ctest::Sums.Adds"] == failures["ctest::whole > Sums.Adds"]
     assert failures["ctest::Sums.Adds"].startswith("sums_test.cc:2 Expected equality of these values:\n  1 - 2")
     assert "no such unit" in failures["ctest::script"]
+    project.write({"sums_test.cc": "\n//\nint size = absent;"})
+    (failure,) = told(read("cmake --build build && ctest --test-dir build")).items()
+    assert failure[0] == "(build)" and failure[1].startswith("sums_test.cc:2 ") and "absent" in failure[1]

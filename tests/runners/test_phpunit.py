@@ -22,3 +22,10 @@ def test_cases_and_an_early_exit(project, read, told, options):
     assert told(reading)["SumsTest::testAdds"].endswith("Failed asserting that -1 is identical to 3.")
     project.write({"sums.php": "<?php function add($a, $b) { exit(0); }"})
     assert read(f"phpunit {options} tests").outcome == "fail"
+
+
+def test_a_report_that_the_settings_ask_for_is_still_written(project, read):
+    require("phpunit")
+    settings = '<phpunit><logging><junit outputFile="own.xml"/></logging></phpunit>'
+    project.write({"sums.php": "<?php function add() {}", "tests/SumsTest.php": TESTS, "phpunit.xml": settings})
+    assert len(read("phpunit tests", junit="own.xml").cases) == 3

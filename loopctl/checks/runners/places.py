@@ -6,7 +6,7 @@ from loopctl.checks.runners.case_list import Frame
 
 _PLACE = re.compile(
     r'File "(?P<quoted>[^"\n]+)", line (?P<quoted_line>\d{1,9})'
-    r"|(?<![\w./@+~-])(?P<file>[\w./@+~-]*\w\.[A-Za-z]\w{0,9})(?::|\((?=\d+[,)])|,? line )(?P<line>\d{1,9})"
+    r"|(?<![\w./@+~-])(?P<file>[\w./@+~-]*\w\.[A-Za-z]\w{0,9})(?::\[?|\((?=\d+[,)])|,? line )(?P<line>\d{1,9})"
 )
 _STACK_LINE = re.compile(r"^[ \t]+(?:at |\.\.\. \d+ more).*\n?", re.MULTILINE)
 _SEARCHED_CHARS = 1000

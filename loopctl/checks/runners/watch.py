@@ -9,6 +9,7 @@ from pathlib import Path
 
 from loopctl.checks.base import CheckContext
 from loopctl.checks.runners import detect, junit, pytest
+from loopctl.checks.runners.build_errors import add_build_errors
 from loopctl.checks.runners.case_list import CaseList, PathScrubber
 from loopctl.checks.runners.count import ProblemCounter
 from loopctl.checks.runners.report_files import ReportFiles, in_any_module, matching
@@ -54,6 +55,8 @@ def watch(check: Check, context: CheckContext) -> Watched:
     if reports:
         _prefer_reports(reports.fresh(), check, seen)
     _read_reports(usual.fresh(), seen.found, seen)
+    if any(row.is_built_first for row in rows) and not (seen.outcome.ok or seen.found.cases or check.count):
+        add_build_errors(seen.outcome.output, seen.found)
     if not seen.bad_report and not seen.found.cases and not seen.found.unfinished:
         seen.no_tests = _why_no_tests(check, seen)
     return seen

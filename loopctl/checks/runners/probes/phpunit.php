@@ -13,10 +13,12 @@
     if (preg_match('/\0--log-junit[=\0]([^\0]+)/', implode("\0", $words), $found)) {
         $report = $found[1][0] === '/' ? $found[1] : getcwd() . '/' . $found[1];
         is_file($report) && unlink($report);
+    } elseif (getenv('LOOPCTL_KEEP_REPORTERS')) {
+        $report = null; // the option would replace the report in the project's settings, which a `junit` check needs
     } else {
         array_splice($words, 1, 0, ['--log-junit', $report = "$name.xml"]);
     }
     $GLOBALS['argv'] = $_SERVER['argv'] = $words;
     $GLOBALS['argc'] = $_SERVER['argc'] = count($words);
-    file_put_contents("$name.jsonl", json_encode(['report' => $report]) . "\n");
+    $report && file_put_contents("$name.jsonl", json_encode(['report' => $report]) . "\n");
 })();
