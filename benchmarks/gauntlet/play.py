@@ -63,8 +63,10 @@ def play_steps(project, checks, steps, rules=None, **stop):
 
 
 def set_up(project, suite, scenario=None):
-    if suite.needs:
+    if suite.needs in TOOLCHAINS:
         TOOLCHAINS[suite.needs](project)
+    elif suite.needs:
+        toolchains.require(suite.needs)
     return project.commit({**suite.files, **(scenario.files if scenario else {})})
 
 
