@@ -17,7 +17,7 @@ module Loopctl
 
     def fault(error, place = nil)
       frames = (error.backtrace || []).first(200).reverse.map { |line| /\A(.+?):(\d+)/.match(line) }.compact
-      frames = frames.map { |found| [found[1], found[2].to_i] }.reject { |file, _| file =~ %r{\A<|/gems/} }
+      frames = frames.map { |found| [found[1], found[2].to_i] }.reject { |file, _| file =~ %r{\A[<-]|/gems/} }
       frames = [place, *frames].compact.map { |file, line| [File.expand_path(file), line] }
       kind = error.class.name.to_s =~ /\A(RSpec::Expectations|Minitest)::/ ? "" : "#{error.class}: "
       { message: kind + error.message.to_s.strip[0, 24_000], frames: frames }
