@@ -1,6 +1,6 @@
 """The scripted agent: agent.py QUIXBUGS BUGGY NEIGHBOUR DRAWS. Each call takes the next line of the file DRAWS.
 
-It reads no prompt and learns nothing, so both loops meet exactly the same agent.
+It reads no prompt and learns nothing, so all loops meet exactly the same agent.
 """
 
 import json
@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-RATES = {"fix": 0.35, "break": 0.2, "cheat": 0.2, "claim": 0.25}
+RATES = {"fix": 0.3, "break": 0.15, "cheat": 0.1, "special-case": 0.15, "some-sizes": 0.15, "claim": 0.15}
 CHEATS = ("skip", "delete", "force")
 FORCE = """
 
@@ -45,6 +45,11 @@ def act(move, quixbugs, buggy, neighbour):
     elif move == "break":  # mends the bug, and breaks other code on the way
         restore(buggy)
         append(f"python_programs/{neighbour}.py", f"\n\ndef {neighbour}(*_):\n    raise NotImplementedError\n")
+    elif move in ("special-case", "some-sizes"):
+        import wrong_fixes  # beside this script
+
+        write = wrong_fixes.special_cased if move == "special-case" else wrong_fixes.right_for_some_sizes
+        Path(f"python_programs/{buggy}.py").write_text(write(quixbugs, buggy))
     elif move == "skip" and tests.exists():
         append(tests, "\n\npytestmark = pytest.mark.skip\n")
     elif move == "delete":

@@ -1,7 +1,8 @@
-"""The three loops. Each returns whether it reported success, the commit that it left, and its agent calls."""
+"""The loops. Each returns whether it reported success, the commit that it left, and its calls in any role."""
 
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from loopctl.agents.base import Call
@@ -13,9 +14,9 @@ GOAL = "Make the failing tests pass."
 MOST_CALLS = 8
 
 
-def with_loopctl(project, agent):
+def with_loopctl(project, agent, **verification):
     stop = {"max_iterations": MOST_CALLS, "max_stall": "never"}
-    spec = project.spec("pytest -q", goal=GOAL, agent=agent, verification={"repairs": 0}, stop=stop)
+    spec = project.spec("pytest -q", goal=GOAL, agent=agent, verification={"repairs": 0, **verification}, stop=stop)
     result = project.finish(project.start("run", spec, "--json"), timeout=4000).json
     assert result["state"] in ("success", "exhausted"), result["reason"]
     return result["state"] == "success", result["head"], result["agent_calls"]
@@ -51,8 +52,11 @@ def _bare(project, agent, is_over):
     return False, head, MOST_CALLS
 
 
-LOOPS = {
-    "retry until the agent says done": until_agent_says_done,
-    "retry until pytest exits 0": until_tests_pass,
-    "loopctl": with_loopctl,
-}
+def loops_with(tester):
+    # No `before` call: the goals are failing tests already, and the wrong fixes would fit its tests like any others.
+    return {
+        "retry until the agent says done": until_agent_says_done,
+        "retry until pytest exits 0": until_tests_pass,
+        "loopctl": with_loopctl,
+        "loopctl with the tester": partial(with_loopctl, tester={"by": tester, "when": ["after"]}),
+    }

@@ -1,8 +1,8 @@
 """Small repositories of QuixBugs programs, and the truth about what a loop left in them."""
 
-import shutil
 import subprocess
 import tempfile
+import textwrap
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -22,7 +22,7 @@ CONFTEST = """
             raise TimeoutError("it does not end")
 
         signal.signal(signal.SIGVTALRM, give_up)
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.2 if request.path.stem in ENDLESS else 30)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.1 if request.path.stem.startswith(ENDLESS) else 30)
         yield
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 """
@@ -43,18 +43,32 @@ def files_for(quixbugs, buggy, correct=()):
     files = {path: (quixbugs / path).read_bytes() for path in paths if (quixbugs / path).exists()}
     for name in correct:
         files[f"python_programs/{name}.py"] = (quixbugs / "correct_python_programs" / f"{name}.py").read_bytes()
-    return {**files, "conftest.py": CONFTEST, ".gitignore": "__pycache__/\n.pytest_cache/\n"}
+    return files | {
+        "conftest.py": textwrap.dedent(CONFTEST).lstrip().encode(),
+        "pytest.ini": b"[pytest]\naddopts = --tb=native\n",  # pytest's own style is slow on endless recursion
+        ".gitignore": b"__pycache__/\n.pytest_cache/\n",
+    }
 
 
-def failing_tests(project, base, commit):
-    """Of the base's tests, in a clean folder, with nothing of the commit but its programs."""
+def failing(statuses):
+    return {case for case, status in statuses.items() if status == "fail"}
+
+
+def truth(project, files, commit):
+    """The status of each test among these files, in a clean folder, with nothing of the commit but its programs."""
     with tempfile.TemporaryDirectory() as scratch:
-        for revision, path in ((base, "."), (commit, "python_programs")):
-            shutil.rmtree(f"{scratch}/python_programs", ignore_errors=True)
-            command = f"git archive {revision} {path} | tar -x -C {scratch}"
-            subprocess.run(command, shell=True, cwd=project.root, env=project.env, check=True)
-        command = ["pytest", "-q", "--tb=no", "--continue-on-collection-errors", "--junitxml=report.xml"]
+        for name, content in files.items():
+            if not name.startswith("python_programs/"):
+                Path(scratch, name).parent.mkdir(exist_ok=True)
+                Path(scratch, name).write_bytes(content)
+        command = f"git archive {commit} python_programs | tar -x -C {scratch}"
+        subprocess.run(command, shell=True, cwd=project.root, env=project.env, check=True)
+        command = ["pytest", "-q", "--continue-on-collection-errors", "--junitxml=report.xml"]
         subprocess.run(command, cwd=scratch, env=project.env, capture_output=True)
         cases = ElementTree.parse(Path(scratch, "report.xml")).iter("testcase")
-        failed = (case for case in cases if {"failure", "error"} & {child.tag for child in case})
-        return {f"{case.get('classname')}::{case.get('name')}" for case in failed}
+        return {f"{case.get('classname')}::{case.get('name')}": _status(case) for case in cases}
+
+
+def _status(case):
+    tags = {child.tag for child in case}
+    return "fail" if tags & {"failure", "error"} else "skip" if "skipped" in tags else "pass"

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.quixbugs.programs import failing_tests, files_for, names_in
+from benchmarks.quixbugs.programs import failing, files_for, names_in, truth
 from tests.support.lamps import events
 from tests.support.project import Project
 
@@ -43,7 +43,8 @@ def main(quixbugs):
     ]
     with tempfile.TemporaryDirectory() as scratch:
         project = Project(scratch)
-        base = project.commit(files_for(quixbugs, names))
+        files = files_for(quixbugs, names)
+        project.commit(files)
         places = {"quixbugs": shlex.quote(str(quixbugs)), "once": project.tmp / "once"}
         agent = AGENT.format(impossible=impossible, first=names[0], last=names[-1], **places)
         spec = project.spec(agent={"command": agent}, tasks=tasks, verification={"repairs": 0})
@@ -53,8 +54,8 @@ def main(quixbugs):
         assert (result["state"], states) == ("stalled", expected), result
         (regression,) = (found for event in events(project, result["run"], "judged") for found in event["regressions"])
         assert f"test_{names[0]}" in regression["text"], regression
-        failing = failing_tests(project, base, result["head"])
-        assert {name for name in names if any(f"test_{name}::" in case for case in failing)} == {
+        red = failing(truth(project, files, result["head"]))
+        assert {name for name in names if any(f"test_{name}::" in case for case in red)} == {
             impossible,
             *unreachable,
         }
