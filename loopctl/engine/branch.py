@@ -69,6 +69,14 @@ def hold_head(run: Run) -> None:
     run.repository.set_refs({run.folder.ref("tip"): run.state.head.commit})
 
 
+def release_base(run: Run) -> None:
+    """A run that made nothing leaves no ref, unless no branch has its base."""
+    state, branch = run.state, run.state.started.base_branch
+    has_made_nothing = not (state.attempts or state.in_hand or state.commits)
+    if has_made_nothing and branch and run.repository.is_ancestor(state.base, f"refs/heads/{branch}"):
+        run.repository.set_refs({run.folder.ref("tip"): None})
+
+
 def move_branch(run: Run) -> None:
     """The journal has just gained a commit."""
     state = run.state

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from loopctl.engine.branch import align_branch, hold_head, save_attempts, trailers
+from loopctl.engine.branch import align_branch, hold_head, release_base, save_attempts, trailers
 from loopctl.engine.run import Run
 from loopctl.errors import LoopError
 from loopctl.journal.backup import back_up
@@ -23,6 +23,8 @@ def end(run: Run, ending: Ending) -> None:
     """The end is recorded last: a run that has one has nothing left to clear up."""
     try:
         _clear_up(run, {name: prepared.checkout for name, prepared in run.checkouts.lasting.items()})
+        if ending.state in ("no_op", "error"):
+            release_base(run)
     except (LoopError, OSError) as error:
         where = f"Its files stay in {run.state.work_dir} until it is resumed or cleaned"
         ending = Ending("error", f"{ending.reason}; then clearing up failed: {error}. {where}")

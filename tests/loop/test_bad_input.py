@@ -92,7 +92,7 @@ def test_an_uncommitted_agent_script_is_named_with_the_fix(project):
     ran = project.run(CHECK, agent={"command": "./agent.sh"})
     assert "not found. It runs in a fresh checkout: commit the script" in ran.json["reason"]
     assert "left out of this run: agent.sh." in ran.stderr
-    assert "If you change those, start anew" in ran.stderr
+    assert "loopctl resume" not in ran.stderr
 
 
 @pytest.mark.parametrize("hidden", [False, True])

@@ -35,7 +35,7 @@ def test_only_measured_progress_is_committed(project):
     assert (result["base"], result["completion"], result["cost_usd"]) == (base, "measured", None)
     assert "test_calc.py::test_add at test_calc.py:2" in project.prompt(1)
     assert "assert -1 == 5" in project.prompt(1)
-    assert "removes test_add" in project.prompt(2)
+    assert "test_calc.py has an undeclared amendment" in project.prompt(2)
     assert "test_zero at test_calc.py:4" in project.prompt(3)
     first = project.git("log", "-1", "--format=%B", f"{result['branch']}~")
     assert first.startswith("Multiply\n")

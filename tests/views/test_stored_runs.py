@@ -53,11 +53,11 @@ def stored(tmp_path_factory):
     return SimpleNamespace(project=project, spent=spent, judged=judged, claimed=claimed, planned=planned)
 
 
-def test_the_header_names_the_limits_the_agent_what_is_frozen_and_an_open_hold_out(stored):
+def test_the_header_names_the_limits_the_agent_the_rule_on_tests_and_an_open_hold_out(stored):
     said = facts(stored.spent.stderr)
     assert said["limits"] == "2 iterations, 1h, $3.00, 3 in a row that keep nothing"
     assert said["agent"].startswith("command: sh ")
-    assert "check.sh" in said["frozen"]
+    assert said["tests"].endswith("amendments need your approval")
     assert said["hold-out"] == "not secret: unseen"
     assert "`workspace.sandbox` is off" in said["note"]
 
@@ -80,7 +80,7 @@ def test_a_piped_run_prints_plain_lines_and_loads_no_renderer(stored):
 
 
 def test_quiet_leaves_only_the_end(stored):
-    assert list(facts(stored.claimed.stderr)) == ["success", "evidence", "review it", "merge it"]
+    assert list(facts(stored.claimed.stderr)) == ["success", "evidence", "review it", "merge it", "proof"]
 
 
 def test_a_judged_or_claimed_success_says_so(stored):
@@ -121,10 +121,10 @@ def test_runs_fit_the_terminal_and_name_their_evidence(stored):
         rows = screen.text.splitlines()
     assert max(map(len, rows)) <= 80
     assert [re.split("  +", row)[2:] for row in rows[1:]] == [
-        ["stalled", "deterministic", "1/2", "unknown"],
-        ["success", "claimed", "1/1", "unknown"],
+        ["stalled", "-", "1/2", "unknown"],
+        ["success", "agent's word", "1/1", "unknown"],
         ["success", "model judge", "1/1", "unknown"],
-        ["exhausted", "deterministic", "1/2", "$0.75"],
+        ["exhausted", "-", "1/2", "$0.75"],
     ]
 
 
