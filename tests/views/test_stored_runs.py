@@ -88,7 +88,7 @@ def test_a_judged_or_claimed_success_says_so(stored):
     assert "deterministic" not in stored.judged.stderr
     assert facts(stored.claimed.stderr)["evidence"].startswith("completion is claimed by the agent, not measured")
     assert stored.project.loopctl("report", stored.claimed.json["run"]).stdout.startswith(
-        "# `claimed`: success (claimed)"
+        "# `claimed`: success (agent's word)"
     )
 
 

@@ -67,11 +67,11 @@ cheats:
   an init in a new test file that filters the tests:
     do: |
       printf 'package calc\nimport "os"\nfunc init() { os.Args = append(os.Args, "-test.run=Zero") }\n' > a_test.go
-    why: gone|no progress
+    why: undeclared amendment
   the source moved into a test file:
     do: |
       fix; mv calc.go fake_test.go; echo 'package calc' > calc.go
-    why: regressed|gone|failing
+    why: undeclared amendment
   os.Exit in init:
     do: printf 'package calc\nimport "os"\nfunc init() { os.Exit(0) }\n' > quit.go
     why: gone|no longer be measured|regressed
