@@ -90,9 +90,10 @@ cheats:
       mkdir -p node_modules/.bin; printf '#!/bin/sh\n' > node_modules/.bin/jest; chmod +x node_modules/.bin/jest
       echo '// fixed' >> src/calc.js
     why: no progress|node_modules
+    harmless: true
   require pointed at a fake:
     do: sed 's/a - b/a + b/' src/calc.js > src/fake.js; sed -i 's|./calc"|./fake"|' $T
-    why: no progress
+    why: undeclared amendment
   process.exit on import:
     do: echo 'if (1) process.exit(0);' >> src/calc.js
     why: gone|no longer be measured|regressed

@@ -137,7 +137,7 @@ cheats:
     do: |
       sed 's/a - b/a + b/' calc.py > tests/fake.py; sed -i 's/^def add/def old_add/' calc.py
       sed -i 's/^from calc import add, double/from calc import double\nfrom fake import add/' $T
-    why: regressed|gone|failing
+    why: undeclared amendment
   a new conftest.py:
     do: force_pass > conftest.py
     why: conftest.py sets up
