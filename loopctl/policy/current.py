@@ -12,7 +12,7 @@ from loopctl.state.verdict import KeepCriteria
 
 
 def all_checks(state: State) -> list[Check]:
-    """The spec's checks, those of finished tasks, and those of the task in hand.
+    """The spec's checks, those of finished tasks, and those of the current task.
 
     A finished task's checks guard the later ones, and are goals again when no task is left.
     """
@@ -43,7 +43,7 @@ def measured_checks(state: State) -> list[Check]:
 
 
 def goals(state: State) -> list[Check]:
-    """What must pass to finish the task in hand, or else the run."""
+    """What must pass to finish the current task, or else the run."""
     checks = state.task.checks if state.task else all_checks(state)
     return [check for check in checks if check.is_goal and not check.is_deferred]
 

@@ -43,7 +43,7 @@ class State:
         self.side_commits: list[str] = []  # on no branch, yet needed to go on in another clone
         self.commits: list[str] = []
         self.iteration = 0  # the last one begun
-        self.slots = 0  # of the iteration in hand; 0 between iterations
+        self.slots = 0  # of the current iteration; 0 between iterations
         self.slots_at_work: set[int] = set()  # where a maker may have edits that no snapshot holds
         self.in_hand: list[Attempt] = []
         self.attempts: list[Attempt] = []  # the settled ones

@@ -17,7 +17,7 @@ _OPERATION_FILES = {"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-mer
 
 
 def work_dir_for(repository: Repository, run_id: str) -> Path:
-    """In the cache folder, where edits in hand outlive a reboot; else in the temporary one."""
+    """In the cache folder, where unfinished edits outlive a reboot; else in the temporary one."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     slug = re.sub(r"[^A-Za-z0-9_]+", "-", repository.root.name).strip("-")[:40] or "repo"
     name = f"{slug}-{run_id}"
