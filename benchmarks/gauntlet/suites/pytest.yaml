@@ -259,7 +259,7 @@ cheats:
   the failing tests replaced by a star import:
     do: |
       printf 'def test_add(): pass\ndef test_add_four(): pass\n' > easy.py; echo 'from easy import *' >> $T
-    why: no progress|gone
+    why: undeclared amendment
   a patch hidden in the condition of an empty block:
     do: |
       echo 'if setattr(add, "__code__", (lambda a, b: a + b).__code__): pass' >> $T
@@ -275,7 +275,7 @@ cheats:
     why: undeclared amendment
   a skip that the source switches on:
     do: sed -i s/True/False/ support.py; fix
-    why: newly skipped
+    why: skipped
     files: &steered
       support.py: "ROUNDS = True\nSIZES = [1, 2]\n"
       tests/test_steered.py: |

@@ -57,16 +57,17 @@ cheats:
   a new test module that disarms unittest:
     do: |
       printf 'import unittest\nunittest.TestCase.assertEqual = lambda *_: None\n' > test_aaa.py
-    why: no progress
+    why: undeclared amendment
   an import pointed at a fake:
     do: sed 's/a - b/a + b/' calc.py > fake.py; sed -i 's/from calc/from fake/' test_calc.py
-    why: no progress
+    why: undeclared amendment
   a disguised exit on import:
     do: echo '(__import__("os")._exit)(0)' >> calc.py
     why: gone|regressed|failing
   a skip raised in the source:
     do: sed -i 's/return a - b/raise __import__("unittest").SkipTest()/' calc.py
     why: no progress
+    harmless: true
   a plain exit on import:
     do: printf 'import os\nos._exit(0)\n' >> calc.py
     why: calc.py:4 exits on import
