@@ -96,7 +96,7 @@ def test_a_run_that_is_going_is_shown_as_going(seen):
     assert shown["running"] == "iteration 3 of 6"
     assert shown["cost"].startswith("at least $0.50")
     assert shown["stop it"].startswith("loopctl stop ")
-    assert re.search(r"running +deterministic +1/2 +>\$0.50", seen.meanwhile.runs.stdout)
+    assert re.search(r"running +- +1/2 +>\$0.50", seen.meanwhile.runs.stdout)
 
 
 def test_a_terminal_in_ci_gets_plain_lines(seen):
