@@ -70,3 +70,15 @@ def test_a_name_that_equals_a_secret_stays_a_name(project):
     assert (ran.json["state"], ran.json["tasks"][0]["name"]) == ("success", "user-service")
     assert "Make [redacted:CLIENT_KEY]" in (project.run_dir(ran.json["run"]) / "journal.jsonl").read_text()
     assert project.loopctl("show", "--json").json["checks"] == ran.json["checks"]
+
+
+def test_a_prompt_does_not_contradict_itself(project):
+    project.commit({"test_a.py": ""})
+    rules = {"rules": {"protect": ["auto", "!test_a.py"], "test_changes": "never"}}
+    tasks = [{"name": "one", "goal": "Tidy."}]
+    ran = project.run(
+        "test -f test_a.py", tasks=tasks, agent=project.agent("true"), verification=rules, flags=["--dry-run"]
+    )
+    prompt = ran.json["prompt"]
+    assert "You may change these in any way: test_a.py" in prompt
+    assert "when your task is complete" in prompt and "whole goal" not in prompt

@@ -2,6 +2,8 @@
 
 import shlex
 
+import yaml
+
 from tests.support.calc import BROKEN, ONCE, SOUND, declare, run_calc
 from tests.support.lamps import say
 from tests.support.toolchains import use_go
@@ -153,3 +155,15 @@ def test_an_audit_whose_tests_cannot_be_used_proves_nothing(project):
     assert (ran.json["proof"], ran.json["agent_calls"]) == ([], 3)
     assert "test_calc.py, as only new test files" in project.prompt(2, "tester")
     assert "for a syntax error: test_div.py" in ran.stderr
+
+
+def test_init_with_a_goal_picks_a_tester_of_another_family(project):
+    project.commit({"test_a.py": "def test_a():\n    assert 1 + 1 == 2\n"})
+    (folder := project.tmp / "agents").mkdir()
+    for name in ("claude", "gemini", "opencode"):
+        (folder / name).write_text("#!/bin/sh\nexit 1\n")
+        (folder / name).chmod(0o755)
+    env = {"PATH": f"{folder}:{project.env['PATH']}"}
+    assert project.loopctl("init", "a.yaml", "--goal", "Add div", "--check", "pytest -q", env=env).code == 0
+    spec = yaml.safe_load((project.root / "a.yaml").read_text())
+    assert (spec["agent"], spec["verification"]["tester"]) == ("claude", {"by": "gemini"})
