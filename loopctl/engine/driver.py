@@ -7,7 +7,7 @@ from typing import Any
 from loopctl.engine import closing
 from loopctl.engine.branch import align_branch, hold_head
 from loopctl.engine.run import Run, RunEnds
-from loopctl.engine.steps import baseline, confirmation, iteration, outside, staging, tasks, tester
+from loopctl.engine.steps import baseline, confirmation, iteration, outside, staging, task_list, tasks, tester
 from loopctl.errors import LoopError, NeedsNewRun
 from loopctl.journal.inbox import Inbox
 from loopctl.policy import steps
@@ -18,7 +18,7 @@ from loopctl.state.records import Ending
 from loopctl.workspace.in_place import TakenBack
 
 PERFORMERS: dict[type[steps.Step], Callable[[Run, Any], None]] = {
-    steps.ListTasks: tasks.list_tasks,
+    steps.ListTasks: task_list.list_tasks,
     steps.ReadHead: baseline.read_head,
     steps.Stage: staging.stage,
     steps.StartTask: tasks.start_task,
