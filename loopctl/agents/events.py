@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any
 
 from loopctl.agents.base import Call, Reply
@@ -21,9 +22,15 @@ AgentEvent = dict[str, Any]
 
 _SUBJECT_KEYS = ("command", "file_path", "filePath", "pattern", "path", "dir_path", "description")
 _NO_CREDIT = re.compile(
-    r"insufficient_quota|billing_error|credit balance is too low|out of credits|spend cap|credit limit", re.IGNORECASE
+    r"insufficient[_ ](quota|balance|credits)|billing_error|credit balance is too low|out of (usage )?credits"
+    r"|spend (cap|limit)|credit limit|Quota exceeded\. Check your plan|usage_not_included",
+    re.IGNORECASE,
 )
-_BUSY = re.compile(r"at capacity|capacity is unavailable|high demand|overloaded", re.IGNORECASE)
+_BUSY = re.compile(
+    r"at capacity|capacity is unavailable|high demand|overloaded|exhausted your (daily quota|capacity)"
+    r"|(hit|reached) your [\w -]{0,20}limit|usage limit (has been )?reached|free usage exceeded",
+    re.IGNORECASE,
+)
 _WAIT = re.compile(r"(?:again|retry|reset) (?:in|after) ((?:[\d.]+ ?[a-z]+,? ?)+)", re.IGNORECASE)
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms])", re.IGNORECASE)
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -33,18 +40,19 @@ _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 class CallFailure:
     detail: str
     status: AgentStatus = "error"
-    retry_after_seconds: float | None = None
+    retry_after_seconds: float | None = None  # infinite for a spent quota, which no wait mends
 
 
 def refusal(http_status: Any, message: str, *, body: str = "", retry_after: Any = None) -> CallFailure:
     """What a provider's refusal means for the run. `message` and `body` must come from an error event."""
     detail = one_line(redact(message), 600) or f"the provider answered {http_status}"
-    if http_status == 402 or (http_status and _NO_CREDIT.search(f"{message} {body}")):
-        return CallFailure(f"the account has no credit or quota left: {detail}", "blocked")
+    wait = _seconds(retry_after) or _wait_named_in(message)
+    if not (wait and _BUSY.search(message)) and (http_status == 402 or _NO_CREDIT.search(f"{message} {body}")):
+        return CallFailure(f"the account has no credit or quota left: {detail}", "rate_limited", inf)
     if http_status in (401, 403):
         return CallFailure(f"the login failed; sign in again or set a valid API key: {detail}", "blocked")
     if http_status in (429, 529) or _BUSY.search(message):
-        return CallFailure(detail, "rate_limited", _seconds(retry_after) or _wait_named_in(message))
+        return CallFailure(detail, "rate_limited", wait)
     return CallFailure(detail)
 
 

@@ -40,15 +40,15 @@ def propose(run: Run, slot: int) -> Proposed:
             raise
         prepared = run.checkouts.lasting[str(slot)]  # mending the setup is what the repair is for
     prepared.hand_over()
-    call, reply = call_agent(run, prepared, agent, "maker", prompt, slot)
+    call, label, reply = call_agent(run, prepared, agent, "maker", prompt, slot)
     snapshot = prepared.take_back(run.folder.left_out_dir)
     run.tell_of_put_back(snapshot.put_back)
     if reply.denied_tools:
-        run.notice(f"The agent {agent.label} was denied {listed(reply.denied_tools)}.")
+        run.notice(f"The agent {label} was denied {listed(reply.denied_tools)}.")
     return Proposed(
         slot=slot,
         repair=failed.repair + 1 if failed else 0,
-        agent=agent.label,
+        agent=label,
         call=call,
         parent=state.head.commit,
         tree=snapshot.tree,

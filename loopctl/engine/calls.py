@@ -1,20 +1,23 @@
-"""Call an agent, in any role: record the call and its cost, wait out rate limits, and watch what it disturbs."""
+"""Call an agent, in any role: record the call and its cost, get past usage limits, and watch what it disturbs."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from math import ceil, inf
+from typing import NamedTuple
 
 from loopctl.agents.base import Call, Reply
 from loopctl.agents.registry import agent_for
 from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.run import Run, RunEnds
 from loopctl.errors import LoopError, NeedsNewRun
-from loopctl.policy import stopping
+from loopctl.policy import fallback, stopping
 from loopctl.process import interrupts
 from loopctl.redaction import redact
 from loopctl.spec.model import AgentSpec
 from loopctl.state import events
+from loopctl.state.limits import Limit
 from loopctl.state.records import WRITING_ROLES, AgentRole, Ending
 from loopctl.text import duration, listed, one_line
 
@@ -29,35 +32,50 @@ class MakerRefused(Exception):
     """It ends one slot's turn, so that the attempts that were paid for are measured. `next_step` sees the budget."""
 
 
+class Answer(NamedTuple):
+    call: int
+    agent: str  # the label of the one that answered, which may be a fallback
+    reply: Reply  # never `rate_limited`
+
+
 def call_agent(
-    run: Run, prepared: PreparedCheckout, spec: AgentSpec, role: AgentRole, prompt: str, slot: int = 1
-) -> tuple[int, Reply]:
-    """The call's number and its reply, which is never `rate_limited`."""
-    pause: float = _FIRST_WAIT_SECONDS
-    gate, caller = run.budget_gate, f"{role} {spec!r}"
+    run: Run, prepared: PreparedCheckout, wanted: AgentSpec, role: AgentRole, prompt: str, slot: int = 1
+) -> Answer:
+    state, gate = run.state, run.budget_gate
+    spec, limit = fallback.choose(state, wanted, role, time.time())
     while True:
+        if limit and limit.until < inf:
+            _wait(run, limit)
+        label, caller = fallback.label(state, wanted, spec), f"{role} {spec!r}"
         with gate.turn(caller) as spent:
             if spent:
                 raise MakerRefused if role == "maker" else RunEnds(spent)
-            number, reply = _call_once(run, prepared, spec, role, prompt, slot)
+            if spec is not wanted:
+                run.notice(f"{label} takes over as the {role} while {wanted.label} is at a usage limit.")
+            if fallback.is_own_reviewer(state, wanted, spec, role):
+                run.notice(f"The {role} {label} also wrote code in this run, as a fallback: it checks its own work.")
+            number, reply = _call_once(run, prepared, spec, label, role, prompt, slot)
             gate.learn(caller, reply)
         if reply.could_not_start:
-            cause = f"The agent {spec.label} cannot start: {reply.detail}"
+            cause = f"The agent {label} cannot start: {reply.detail}"
             if spec.command:
                 raise NeedsNewRun(cause, _COMMIT_THE_SCRIPT)
             raise LoopError(cause, "`loopctl doctor` checks the agents.")
         if reply.status != "rate_limited":
-            return number, reply
-        asked = reply.retry_after_seconds
-        _wait(run, pause if asked is None else max(asked, _SHORTEST_WAIT_SECONDS), reply)
-        pause = min(pause * 2, _LONGEST_WAIT_SECONDS)
+            return Answer(number, label, reply)
+        _note_limit(run, spec, label, reply)
+        spec, limit = fallback.choose(state, wanted, role, time.time())
+        if limit and limit.until == inf:
+            return Answer(number, label, replace(reply, status="blocked"))
+        if not limit and (spent := stopping.out_of_time(state, run.clock().elapsed_seconds)):
+            raise RunEnds(spent)
 
 
 def call_reader(run: Run, prepared: PreparedCheckout, spec: AgentSpec, role: AgentRole, prompt: str) -> Reply:
     """Call a judge or a controller. Whatever it writes is discarded."""
     prepared.checkout.sweep()
     try:
-        _, reply = call_agent(run, prepared, spec, role, prompt)
+        reply = call_agent(run, prepared, spec, role, prompt).reply
     finally:
         written = prepared.checkout.sweep(spare_builds=False)
     if written:
@@ -81,13 +99,13 @@ def call_until_it_answers(role: AgentRole, spec: AgentSpec, call: Callable[[], R
 
 
 def _call_once(
-    run: Run, prepared: PreparedCheckout, spec: AgentSpec, role: AgentRole, prompt: str, slot: int
+    run: Run, prepared: PreparedCheckout, spec: AgentSpec, label: str, role: AgentRole, prompt: str, slot: int
 ) -> tuple[int, Reply]:
     state, agent = run.state, agent_for(spec)
     prompt = f"{prompt}\n\n{agent.reply_format(role)}\n"
     with run.lock:
         number = state.spend.calls + 1
-        run.record(events.CallStarted(call=number, role=role, agent=spec.label, iteration=state.iteration, slot=slot))
+        run.record(events.CallStarted(number, role, label, state.iteration, slot, spec.digest))
     saved = run.folder.prompt(number)
     saved.parent.mkdir(parents=True, exist_ok=True)
     saved.write_text(redact(prompt), encoding="utf-8", errors="replace")
@@ -143,11 +161,19 @@ def _watched(run: Run) -> Iterator[None]:
         raise RunEnds(Ending("blocked", f"{cause}. Look at .git/config and .git/info/attributes, then resume"))
 
 
-def _wait(run: Run, seconds: float, reply: Reply) -> None:
-    why = one_line(reply.detail or reply.summary)
+def _note_limit(run: Run, spec: AgentSpec, label: str, reply: Reply) -> None:
+    seconds = reply.retry_after_seconds
+    if seconds is None:
+        seconds = min(_FIRST_WAIT_SECONDS * 2 ** run.state.limits.refusals(spec.digest), _LONGEST_WAIT_SECONDS)
+    lasts = None if seconds == inf else max(seconds, _SHORTEST_WAIT_SECONDS)
+    run.record(events.AgentLimited(label, spec.digest, lasts, one_line(reply.detail or reply.summary)))
+
+
+def _wait(run: Run, limit: Limit) -> None:
+    seconds, why = max(ceil((limit.until - time.time()) * 10) / 10, 0), limit.detail
     if seconds >= run.deadline - time.monotonic():
-        limit = duration(run.state.spec.stop.max_seconds)
-        reason = f"the agent is rate limited for {duration(seconds)}, which is more than is left of max_time ({limit})"
+        most = duration(run.state.spec.stop.max_seconds)
+        reason = f"the agent is rate limited for {duration(seconds)}, which is more than is left of max_time ({most})"
         raise RunEnds(Ending("exhausted", f"{reason}: {why}" if why else reason, budget="max_time"))
     if spent := stopping.spent_budget(run.state, run.clock().elapsed_seconds):
         raise RunEnds(spent)

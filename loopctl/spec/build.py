@@ -179,6 +179,7 @@ def _strategy(section: Section) -> model.Strategy:
         parallel=len(parallel.content) if is_list else parallel.read(values.positive, 1),
         parallel_agents=build_agents(parallel) if is_list else (),
         escalate=build_agents(section["escalate"]),
+        fallback=build_agents(section["fallback"]),
         controller=build_agent(section["controller"]),
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Literal
 
 Kind = Literal["run", "metric", "field", "judge", "human"]
@@ -30,6 +31,16 @@ class AgentSpec:
     @property
     def label(self) -> str:
         return f"{self.use} ({self.model})" if self.model else self.use
+
+    @property
+    def identity(self) -> tuple[str | None, ...]:
+        """Agents that share it are one mind, whose review of each other's work counts for little."""
+        return self.use, self.command, self.model, self.api_base
+
+    @property
+    def digest(self) -> str:
+        """Agents that share it share a usage limit. Other `args` or `env` may mean another account."""
+        return sha256(ascii((self.identity, self.args, sorted(self.env.items()))).encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)
@@ -201,6 +212,7 @@ class Strategy:
     parallel: int = 1
     parallel_agents: tuple[AgentSpec, ...] = ()  # when `parallel` is a list; then `parallel` is its length
     escalate: tuple[AgentSpec, ...] = ()
+    fallback: tuple[AgentSpec, ...] = ()
     controller: AgentSpec | None = None
 
 
@@ -239,16 +251,20 @@ class Spec:
         return (*self.verification.checks, *(check for task in self.tasks.inline for check in task.checks))
 
     @property
+    def makers(self) -> list[AgentSpec]:
+        """Those that write the code, unless a fallback takes over."""
+        return [agent for agent in (*(self.strategy.parallel_agents or [self.agent]), *self.strategy.escalate) if agent]
+
+    @property
     def agents(self) -> list[AgentSpec]:
         """Each one that a run may call, in any role."""
         strategy, verification = self.strategy, self.verification
-        makers = (*(strategy.parallel_agents or [self.agent]), *strategy.escalate)
         judges = (
             *(judge for check in self.all_checks for judge in check.judges),
             verification.rules.test_changes_judge,
         )
         tester = verification.tester.by if verification.tester else None
-        return [agent for agent in (*makers, strategy.controller, *judges, tester) if agent]
+        return [agent for agent in (*self.makers, *strategy.fallback, strategy.controller, *judges, tester) if agent]
 
     @property
     def can_end_on_word_alone(self) -> bool:

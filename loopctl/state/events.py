@@ -109,6 +109,7 @@ class CallStarted(_Event, tag="call_started"):
     agent: str
     iteration: int
     slot: int
+    digest: str = ""  # of the agent
 
 
 class CallFinished(_Event, tag="call_finished"):
@@ -119,6 +120,13 @@ class CallFinished(_Event, tag="call_finished"):
     cost_usd: float | None
     input_tokens: int | None
     output_tokens: int | None
+
+
+class AgentLimited(_Event, tag="agent_limited"):
+    agent: str
+    digest: str
+    seconds: float | None  # None: its quota is spent
+    detail: Prose[str]
 
 
 class RateLimited(_Event, tag="rate_limited"):
@@ -292,6 +300,7 @@ Event = (
     | Unsealed
     | CallStarted
     | CallFinished
+    | AgentLimited
     | RateLimited
     | IterationStarted
     | Proposed

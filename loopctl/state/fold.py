@@ -11,6 +11,7 @@ from loopctl.spec.model import Spec, Task
 from loopctl.spec.overrides import with_overrides
 from loopctl.state import events
 from loopctl.state.evidence import Evidence, decode, red_cases
+from loopctl.state.limits import Limits
 from loopctl.state.questions import Questions
 from loopctl.state.reading import WHOLE_CHECK, Reading
 from loopctl.state.records import NOTES_KEPT, Attempt, Delivered, Ending, Head, Streaks, TaskState
@@ -32,6 +33,7 @@ class State:
         self.spec = self._build_spec()
         self.work_dir = Path(started.work_dir)
         self.spend = Spend(by_other_runs_today_usd=started.spent_today_usd)
+        self.limits = Limits()
         self.head = Head(self.base, started.base_tree)
         self.baseline: dict[str, Reading] = {}  # each check's first reading
         self.at_base: dict[str, Reading] = {}  # those of them that were made on the base
@@ -109,9 +111,13 @@ class State:
                 self.head.sealed = decode(event.evidence.readings, self.head.readings)
             case events.CallStarted():
                 self.spend.start_call(event.call)
+                self.limits.start_call(event)
                 self.slots_at_work |= {event.slot} if event.role == "maker" else set()
             case events.CallFinished():
                 self.spend.finish_call(event)
+                self.limits.finish_call(event)
+            case events.AgentLimited():
+                self.limits.add(event)
             case events.IterationStarted():
                 self.iteration, self.slots = event.iteration, event.slots
             case events.Proposed():
@@ -169,6 +175,7 @@ class State:
         self._document = with_overrides(self._document, **event.overrides)
         self.spec, self.work_dir = self._build_spec(), Path(event.work_dir)
         self.spend.resume(event.spent_today_usd)
+        self.limits.resume()
         ending, self.ending = self.ending, None
         # A killed or interrupted run goes on as if nothing had happened. So does one whose delivery failed.
         if ending and ending.state != "interrupted" and (not self.conclusion or self.conclusion.state == ending.state):

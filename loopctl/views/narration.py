@@ -98,6 +98,9 @@ def _steering(event: Event, state: State) -> Iterator[Line]:
             yield Line("controller", clip(event.text, 300))
         case events.Steered():
             yield Line("steered", clip(event.text, 300))
+        case events.AgentLimited() if state.spec.strategy.fallback:
+            lasts = "until the run is resumed" if event.seconds is None else f"for {duration(event.seconds)}"
+            yield Line("usage limit", f"{event.agent} is not called {lasts}: {event.detail}", "warning")
         case events.RateLimited():
             why = f": {event.detail}" if event.detail else ""
             yield Line("rate limited", f"waiting {duration(event.seconds)}{why}", "warning")
@@ -116,6 +119,7 @@ def header(state: State) -> Iterator[Line]:
         ", ".join(agents) or "none is installed",
         *([f"{strategy.parallel} attempts side by side"] if strategy.parallel > 1 else []),
         *(f"then {_agent(agent)}" for agent in strategy.escalate),
+        *(f"fallback {_agent(agent)}" for agent in strategy.fallback),
         *([f"controller {_agent(strategy.controller)}"] if strategy.controller else []),
         *([f"tester {_agent(tester.by)}" if tester.by else "also the tester"] if tester else []),
         *(["in a sandbox"] if spec.workspace.sandbox else []),

@@ -76,8 +76,8 @@ def _doing(event: Event, state: State) -> str:
         return f"{len(state.slots_at_work)} agents are at work"
     if state.slots_at_work:
         job = "fixing its attempt" if any(a.slot in state.slots_at_work for a in state.in_hand) else "at work"
-        maker = current.maker(state, min(state.slots_at_work))
-        return f"{'the agent' if maker.command else maker.label} is {job}"
+        maker = state.limits.makers_by_slot.get(min(state.slots_at_work), "command")
+        return f"{'the agent' if maker == 'command' else maker} is {job}"
     if state.in_hand:
         return "checking the attempt"
     if state.conclusion or state.head.confirmed:

@@ -3,6 +3,7 @@
 import json
 import time
 from datetime import datetime, timedelta
+from math import inf
 
 import pytest
 
@@ -84,22 +85,30 @@ def test_a_verdict_must_be_true_or_false_and_a_failure_stands(stand_in, call):
         (
             "claude",
             [claude_reply(error="billing_error"), claude_result("Low credit", is_error=True, api_error_status=400)],
-            "blocked",
+            "rate_limited",
             "Low credit",
-            None,
+            inf,
         ),
         ("claude", [claude_result(None, subtype="error_max_turns", is_error=True)], "error", "turn limit", None),
         ("claude", [claude_reply()], "error", "before it gave a result", None),
         ("codex", codex_failure("unexpected status 401 Unauthorized: no"), "blocked", "login", None),
-        ("codex", codex_failure("Quota exceeded. Check your plan."), "blocked", "quota", None),
+        ("codex", codex_failure("Quota exceeded. Check your plan."), "rate_limited", "quota", inf),
         ("codex", codex_failure("exceeded retry limit, last status: 429 Too Many"), "rate_limited", "429", None),
         ("codex", codex_failure("Rate limit reached. Try again in 1m30s."), "rate_limited", "Rate limit", 90),
         ("codex", codex_failure("Selected model is at capacity."), "rate_limited", "capacity", None),
         ("codex", codex_failure("We're currently experiencing high demand"), "rate_limited", "demand", None),
         ("codex", codex_failure("You've hit your usage limit. Upgrade to Plus"), "rate_limited", "limit", None),
-        ("codex", codex_failure("Your workspace is out of credits."), "blocked", "no credit", None),
-        ("codex", codex_failure("You hit your spend cap set in your workspace."), "blocked", "no credit", None),
-        ("codex", codex_failure("To use Codex with your plan, upgrade to Plus"), "blocked", "no credit", None),
+        ("codex", codex_failure("Your workspace is out of credits."), "rate_limited", "no credit", inf),
+        ("codex", codex_failure("You hit your spend cap set in your workspace."), "rate_limited", "no credit", inf),
+        ("codex", codex_failure("To use Codex with your plan, upgrade to Plus"), "rate_limited", "no credit", inf),
+        ("claude", [claude_result("You're out of usage credits.", is_error=True)], "rate_limited", "no credit", inf),
+        (
+            "gemini",
+            gemini_failure("You have exhausted your daily quota on this model.", 1),
+            "rate_limited",
+            "daily",
+            None,
+        ),
         ("gemini", gemini_failure("The model is overloaded.", 247), "rate_limited", "overloaded", None),
         ("codex", codex_failure("unexpected status 500: oops"), "error", "oops", None),
         ("gemini", gemini_failure("[API Error: no]", 145), "blocked", "login", None),
@@ -108,7 +117,7 @@ def test_a_verdict_must_be_true_or_false_and_a_failure_stands(stand_in, call):
         ("gemini", ["echo untrusted >&2; exit 55"], "blocked", "trust the folder", None),
         ("opencode", opencode_failure(401), "blocked", "login", None),
         ("opencode", opencode_failure(429, responseHeaders={"retry-after": "7"}), "rate_limited", "Refused", 7),
-        ("opencode", opencode_failure(429, responseBody='{"code":"insufficient_quota"}'), "blocked", "quota", None),
+        ("opencode", opencode_failure(429, responseBody='{"code":"insufficient_quota"}'), "rate_limited", "quota", inf),
         ("opencode", ["echo bad flag >&2; exit 2"], "error", "exit code 2: bad flag", None),
     ],
 )

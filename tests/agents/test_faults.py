@@ -32,6 +32,15 @@ def test_a_short_usage_limit_is_waited_out_and_uses_no_iteration(project, stand_
     assert (result["state"], result["iterations"], result["agent_calls"]) == ("success", 1, 2)
 
 
+def test_a_spent_quota_goes_to_the_fallback_and_blocks_once_none_has_credit(project, stand_in):
+    stand_in("claude", claude_result("Credit balance is too low", is_error=True, api_error_status=400), "exit 1")
+    stand_in("codex", {"type": "turn.failed", "error": {"message": "Your workspace is out of credits."}}, "exit 1")
+    result = project.run(FIXED, agent="claude", strategy={"fallback": ["codex"]}).json
+    assert (result["state"], result["agent_calls"]) == ("blocked", 2) and "out of credits" in result["reason"]
+    stand_in("codex", "touch fixed", *codex_success())
+    assert project.loopctl("resume", "--json").json["state"] == "success"
+
+
 def test_a_result_that_is_a_success_and_an_error_is_an_error_with_its_text(project, stand_in):
     stand_in("claude", claude_result("API Error: the prompt is too long", is_error=True))
     ran = project.run(FIXED, agent="claude")

@@ -97,6 +97,7 @@ tasks:
 strategy:
   parallel: [claude, gemini]
   escalate: [opencode]
+  fallback: [gemini]
   controller: claude
 deliver:
   to: pull_request

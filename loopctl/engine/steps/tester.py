@@ -55,7 +55,7 @@ def ask_tester(run: Run, step: steps.AskTester) -> None:
 
 
 def _call(run: Run, prepared: PreparedCheckout, agent: AgentSpec, prompt: str) -> Reply:
-    _, reply = call_agent(run, prepared, agent, "tester", prompt)
+    reply = call_agent(run, prepared, agent, "tester", prompt).reply
     if reply.status == "error" and time.monotonic() >= run.deadline:
         raise OutOfTime
     return reply

@@ -28,7 +28,7 @@ def check(subject: Subject) -> Iterator[Problem]:
 
 
 def _identity(agent: AgentSpec | None) -> object:
-    return agent and (agent.use, agent.command, agent.model, agent.api_base)
+    return agent and agent.identity
 
 
 RULE = Rule(
