@@ -8,7 +8,9 @@ import typer
 from loopctl.cli.options import Directory, Json, Params, repository
 
 commands = typer.Typer()
-ci = typer.Typer(help="Write the CI workflow that runs a spec.", no_args_is_help=True, rich_markup_mode=None)
+ci = typer.Typer(
+    help="Write a CI workflow that runs a spec or checks pull requests.", no_args_is_help=True, rich_markup_mode=None
+)
 memory = typer.Typer(help="List, add and forget what loops have learned.", rich_markup_mode=None)
 commands.add_typer(ci, name="ci")
 commands.add_typer(memory, name="memory")
@@ -62,7 +64,16 @@ def unpause(loop: AnyLoop = None, remote: RemoteName = None, directory: Director
 def _add_workflow_command(service: Literal["github", "gitlab"], summary: str, runner_help: str) -> None:
     @ci.command(service, help=summary)
     def write(
-        specs: Specs,
+        specs: Annotated[
+            list[str] | None, typer.Argument(metavar="[SPEC]...", help="Spec files, or bundled loops' names.")
+        ] = None,
+        gate: Annotated[
+            bool, typer.Option("--gate", help="Run `loopctl check` on each pull request, with no agent or secret.")
+        ] = False,
+        test: Annotated[
+            str | None,
+            typer.Option(metavar="CMD", help="With --gate: the test command. Default: found, or the spec's."),
+        ] = None,
         check: Annotated[bool, typer.Option("--check", help="Write nothing; exit 1 if the file is stale.")] = False,
         output: Annotated[str | None, typer.Option("--output", "-o", metavar="FILE", help="- is stdout.")] = None,
         install: Annotated[
@@ -79,14 +90,21 @@ def _add_workflow_command(service: Literal["github", "gitlab"], summary: str, ru
         ] = None,
         directory: Directory = None,
     ) -> None:
-        from loopctl.commands.ci import write_workflow
+        from loopctl.commands.ci import write_gate, write_workflow
         from loopctl.triggers.workflows.jobs import Options
 
         if slots and not items:
             raise typer.BadParameter("--slots shares out the work items of --items, which is missing.")
         slots = slots or (_DEFAULT_SLOTS if items else 1)
-        options = Options(install, agent, tuple(param or ()), tuple(secret or ()), setup, runner, items, slots)
-        write_workflow(repository(directory), service, specs, options, output, check)
+        options = Options(install, agent, tuple(param or ()), tuple(secret or ()), setup, runner, items, slots, test)
+        if gate:
+            if agent or param or secret or items or len(specs or ()) > 1:
+                raise typer.BadParameter("--gate takes one spec at most, and no --agent, --param, --secret or --items.")
+            write_gate(repository(directory), service, specs[0] if specs else None, options, output, check)
+        elif test or not specs:
+            raise typer.BadParameter("--test needs --gate." if test else "Name a spec, or pass --gate.")
+        else:
+            write_workflow(repository(directory), service, specs, options, output, check)
 
 
 _add_workflow_command("github", "Write a workflow for GitHub Actions.", "The runner's label. Default: ubuntu-latest.")

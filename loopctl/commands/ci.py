@@ -1,4 +1,4 @@
-"""`loopctl ci github` and `ci gitlab`: write the workflow that fires some specs, or check that it is current."""
+"""`loopctl ci github` and `ci gitlab`: write the workflow that fires some specs or checks pull requests."""
 
 import difflib
 import json
@@ -21,7 +21,7 @@ from loopctl.spec.agent_table import AGENT_NAMES
 from loopctl.spec.build import build_spec
 from loopctl.spec.overrides import with_overrides
 from loopctl.text import listed, one_line, printable
-from loopctl.triggers.workflows import github, gitlab, manifest, source
+from loopctl.triggers.workflows import github, github_gate, gitlab, gitlab_gate, manifest, source
 from loopctl.triggers.workflows.document import as_yaml
 from loopctl.triggers.workflows.hand_edits import with_hand_edits
 from loopctl.triggers.workflows.jobs import Loop, Options, jobs_for, secret_of
@@ -39,7 +39,7 @@ def write_workflow(
 ) -> None:
     writer = github if service == "github" else gitlab
     path = Path(output) if output else _default_path(repository, writer.FOLDER, references)
-    old = path.read_text(encoding="utf-8-sig", errors="replace") if output != "-" and path.is_file() else None
+    old = _old_text(path, output)
     recorded = _recorded(old or "")
     options = _effective_options(given, recorded, repository)
     loops = [_loop(repository, reference, options) for reference in references]
@@ -60,9 +60,8 @@ def write_workflow(
         return
     if output == "-":
         print(text, end="")
-    elif old is not None and not old.startswith(_MARK):
-        raise UsageError(f"{path} exists, and loopctl did not write it.", "Name another file with -o.")
     else:
+        _require_ours(path, old)
         _write(path, text)
         if pins:
             _write(agents, pins)
@@ -72,10 +71,8 @@ def write_workflow(
             _say(f"warning: It no longer has {dropped}. To keep that, run this again with all the flags.")
         for warning in _duplicate_triggers(path, repository.root / writer.FOLDER, loops, options):
             _say(f"warning: {warning}")
-    inside = path.resolve().is_relative_to(repository.root) and output != "-"
-    shown = str(path.resolve().relative_to(repository.root)) if inside else f"{writer.FOLDER}/FILE.yml"
     for step in (
-        *writer.to_do(jobs, options, shown),
+        *writer.to_do(jobs, options, _shown(repository, path, writer.FOLDER, output)),
         *_warnings(loops, options),
         *_limits(repository, service, options),
     ):
@@ -86,8 +83,52 @@ def write_workflow(
         _say(f"- Lock the agent's packages: {' '.join(lock)}")
 
 
-def _text(service: GitHost, options: Options, workflow: dict[str, Any], path: Path, old: str) -> str:
-    header = _header(service, options)
+def write_gate(
+    repository: Repository, service: GitHost, reference: str | None, given: Options, output: str | None, check: bool
+) -> None:
+    writer, folder = (github_gate, github.FOLDER) if service == "github" else (gitlab_gate, gitlab.FOLDER)
+    path = Path(output) if output else _near(repository.root / folder / "loopctl-gate.yml")
+    old = _old_text(path, output)
+    recorded = _recorded(old or "")
+    options = _effective_options(given, recorded, repository)
+    loop = _loop(repository, reference, options) if reference else None
+    _require_plain(options, [loop] if loop else [])
+    command = f"{service} --gate"
+    text = _text(service, options, writer.workflow(loop.reference if loop else None, options), path, old or "", command)
+    if check:
+        _require_current(path, old, text, command)
+        _say(f"{path} is current.")
+        return
+    if output == "-":
+        print(text, end="")
+    else:
+        _require_ours(path, old)
+        _write(path, text)
+        if dropped := _flags_lacking(recorded, options):
+            _say(f"warning: It no longer has {dropped}. To keep that, run this again with all the flags.")
+    steps = writer.to_do(options, _shown(repository, path, folder, output))
+    if not (options.setup or (loop and loop.spec.workspace.setup)):
+        steps.append("Install what the tests need with --setup CMD. As it is, they have only what the runner has.")
+    for step in (*steps, *_install_limits(options)):
+        _say(f"- {step}")
+
+
+def _old_text(path: Path, output: str | None) -> str | None:
+    return path.read_text(encoding="utf-8-sig", errors="replace") if output != "-" and path.is_file() else None
+
+
+def _require_ours(path: Path, old: str | None) -> None:
+    if old is not None and not old.startswith(_MARK):
+        raise UsageError(f"{path} exists, and loopctl did not write it.", "Name another file with -o.")
+
+
+def _shown(repository: Repository, path: Path, folder: str, output: str | None) -> str:
+    inside = path.resolve().is_relative_to(repository.root) and output != "-"
+    return str(path.resolve().relative_to(repository.root)) if inside else f"{folder}/FILE.yml"
+
+
+def _text(service: GitHost, options: Options, workflow: dict[str, Any], path: Path, old: str, command: str = "") -> str:
+    header = _header(service, options, command or service)
     if service != "github" or not old.startswith(_MARK):
         return header + as_yaml(workflow)
     try:
@@ -111,14 +152,17 @@ def _say(text: str) -> None:
 
 def _default_path(repository: Repository, folder: str, references: Sequence[str]) -> Path:
     stem = f"loop-{loop_named(repository, references[0]).name}" if len(references) == 1 else "loops"
-    path = repository.root / folder / f"{stem}.yml"
+    return _near(repository.root / folder / f"{stem}.yml")
+
+
+def _near(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
-def _header(service: GitHost, options: Options) -> str:
+def _header(service: GitHost, options: Options, command: str) -> str:
     chosen = {name: value for name, value in asdict(options).items() if value != getattr(Options(), name)}
     edits = "steps, services and permissions you add are kept" if service == "github" else "edits here are lost"
-    warning = f"{_MARK} {service}`. Change the spec and run that again; {edits}."
+    warning = f"{_MARK} {command}`. Change the spec and run that again; {edits}."
     return f"{warning}\n{_RECORD}{json.dumps(chosen)}\n\n"
 
 
@@ -148,7 +192,9 @@ def _flags_lacking(old: Options, new: Options) -> str:
     flags = [("-p", param) for param in old.params if param.partition("=")[0] not in names]
     flags += [("--secret", secret) for secret in old.secrets if secret not in new.secrets]
     flags += [
-        (f"--{name}", getattr(old, name)) for name in ("agent", "setup", "runner", "items") if not getattr(new, name)
+        (f"--{name}", getattr(old, name))
+        for name in ("agent", "setup", "runner", "items", "test")
+        if not getattr(new, name)
     ]
     return " ".join(f"{flag} {shlex.quote(str(value))}" for flag, value in flags if value)
 
@@ -195,7 +241,7 @@ def _require_plain(options: Options, loops: Sequence[Loop]) -> None:
         raise UsageError(f"Two of the specs are named {twice}.", "Give each a `name` of its own.")
     if bad := next((name for name in options.secrets if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)), None):
         raise UsageError(f"--secret takes a variable's name, and `{bad}` is none.", "Write it like NPM_TOKEN.")
-    texts = [*options.params, options.install, options.setup, options.runner, options.items]
+    texts = [*options.params, options.install, options.setup, options.runner, options.items, options.test]
     for loop in loops:
         spec = loop.spec
         texts += [loop.reference, spec.workspace.base, spec.deliver.branch, *spec.trigger.paths]
@@ -207,8 +253,8 @@ def _require_plain(options: Options, loops: Sequence[Loop]) -> None:
             raise UsageError(f"`{text}` holds a secret, and a workflow is committed.", "Pass it with --secret NAME.")
 
 
-def _require_current(path: Path, old: str | None, text: str, service: GitHost) -> None:
-    fix = f"Run `loopctl ci {service}` on the same specs, without --check, and commit the file."
+def _require_current(path: Path, old: str | None, text: str, command: str) -> None:
+    fix = f"Run `loopctl ci {command}` on the same specs, without --check, and commit the file."
     if old is None:
         raise LoopError(f"{path} does not exist.", fix)
     if old != text:
@@ -235,12 +281,16 @@ def _warnings(loops: Sequence[Loop], options: Options) -> list[str]:
     return found
 
 
-def _limits(repository: Repository, service: GitHost, options: Options) -> Iterator[str]:
+def _install_limits(options: Options) -> Iterator[str]:
     if options.install and "://" in options.install:
         yield (
             f"Check that {options.install} can be fetched with no credentials and no ssh key, as the job does. "
             "If it is private, commit a wheel of loopctl and name its path with --install."
         )
+
+
+def _limits(repository: Repository, service: GitHost, options: Options) -> Iterator[str]:
+    yield from _install_limits(options)
     address = Remote(repository, "origin").address
     if service == "github" and address and not re.search(r"(^|\.)github\.com(-|$)|\.ghe\.com$", address.host):
         yield (

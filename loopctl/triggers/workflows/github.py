@@ -13,7 +13,7 @@ from loopctl.triggers.workflows.jobs import Job, Options, run_flags
 
 FOLDER = ".github/workflows"
 AGENTS = ".github/loopctl"
-_CHECKOUT = with_remark("actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1", "v7.0.1")
+CHECKOUT = with_remark("actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1", "v7.0.1")
 _UPLOAD = with_remark("actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f", "v7.0.0")
 _HOSTED_MINUTES = 360
 _AGENTS = f"""cp -r {AGENTS} "$RUNNER_TEMP/agents"
@@ -125,23 +125,26 @@ def _checkout(job: Job) -> dict[str, Any]:
         settings |= {"ref": job.base, "fetch-depth": 0}
     elif job.events & {"pull_request", "ci_failed"}:  # the branch itself, not GitHub's trial merge of it
         settings["ref"] = "${{ github.event.pull_request.head.sha }}"
-    return {"name": "Check out", "uses": _CHECKOUT, "with": settings}
+    return {"name": "Check out", "uses": CHECKOUT, "with": settings}
 
 
-def _installs(job: Job, options: Options) -> list[dict[str, Any]]:
-    install = {
+def install_loopctl(options: Options) -> dict[str, Any]:
+    return {
         "name": "Install loopctl",
         "env": {source.VARIABLE: options.install or f"${{{{ vars.{source.VARIABLE} }}}}"},
         "run": 'python3 -m venv "$RUNNER_TEMP/loopctl"\n'
         f'"$RUNNER_TEMP/loopctl/bin/pip" install --quiet "${{{source.VARIABLE}:?is not set}}"\n',
     }
+
+
+def _installs(job: Job, options: Options) -> list[dict[str, Any]]:
     scripts = {
         "Install the agent": _AGENTS if job.packages else None,
         "Install the sandbox": _SANDBOX if job.sandboxed else None,
         "Allow user namespaces": _USER_NAMESPACES if job.needs_user_namespaces else None,
         "Set up the project": options.setup,
     }
-    return [install, *({"name": name, "run": script} for name, script in scripts.items() if script)]
+    return [install_loopctl(options), *({"name": name, "run": script} for name, script in scripts.items() if script)]
 
 
 def _run(job: Job, options: Options) -> dict[str, Any]:

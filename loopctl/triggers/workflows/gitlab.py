@@ -14,7 +14,7 @@ from loopctl.triggers.workflows.jobs import Job, Options, run_flags
 
 FOLDER = ".gitlab"
 AGENTS = ".gitlab/loopctl"
-_IMAGE = "node:22-trixie"  # Debian 13 has glab and a Python that is new enough
+IMAGE = "node:22-trixie"  # Debian 13 has glab and a Python that is new enough
 _PROJECT_FILE = f"{FOLDER}/project.yml"
 _HOSTED_MINUTES = 180
 _ARTIFACTS = "loopctl-journal"
@@ -123,7 +123,7 @@ def _body(job: Job, options: Options, variables: dict[str, str] | None = None) -
     ]
     flags = run_flags(options) + (' --slot "$LOOPCTL_SLOT"' if options.items else "")
     body = {
-        "image": options.runner or _IMAGE,
+        "image": options.runner or IMAGE,
         "timeout": f"{job.minutes} minutes",
         "resource_group": "loopctl-$LOOPCTL_NAME" + ("-$LOOPCTL_SLOT" if options.items else ""),
         "parallel": {"matrix": rows},
@@ -135,14 +135,18 @@ def _body(job: Job, options: Options, variables: dict[str, str] | None = None) -
     return without_empty(body) | {"interruptible": False}
 
 
-def _installs(job: Job, options: Options) -> list[str]:
-    needs_glab = job.opens_pull_requests or "issue" in job.events
-    debs = ["git", "python3-venv", *(["glab"] if needs_glab else []), *(["bubblewrap"] if job.sandboxed else [])]
+def install_loopctl(options: Options, *more_debs: str) -> list[str]:
+    debs = ["git", "python3-venv", *more_debs]
     origin = shlex.quote(options.install) if options.install else f'"${{{source.VARIABLE}:?is not set}}"'
-    lines = [
+    return [
         f"apt-get update -qq && apt-get install -qq --yes {' '.join(debs)}",
         f"python3 -m venv /tmp/loopctl && /tmp/loopctl/bin/pip install --quiet {origin}",
     ]
+
+
+def _installs(job: Job, options: Options) -> list[str]:
+    needs_glab = job.opens_pull_requests or "issue" in job.events
+    lines = install_loopctl(options, *(["glab"] if needs_glab else []), *(["bubblewrap"] if job.sandboxed else []))
     if job.packages:
         lines.append(f"cp -rT {AGENTS} /tmp/agents && (cd /tmp/agents && npm install)")
         lines.append('export PATH="/tmp/agents/node_modules/.bin:$PATH"')

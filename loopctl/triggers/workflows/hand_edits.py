@@ -18,10 +18,12 @@ def with_hand_edits(workflow: dict[str, Any], old_text: str) -> dict[str, Any]:
     _attach_comments(root, old_text.split("\n"))
     old = _entries(root)
     old_jobs = _entries(old.get("jobs"))
-    ours = {name: _entries(job) for name, job in old_jobs.items() if _OUR_JOB.fullmatch(name)}
+    ours = {
+        name: _entries(job) for name, job in old_jobs.items() if _OUR_JOB.fullmatch(name) or name in workflow["jobs"]
+    }
     jobs: dict[str, Any] = {}
     for name, job in workflow["jobs"].items():
-        specs = {row["spec"] for row in job["strategy"]["matrix"]["loop"]}
+        specs = {row["spec"] for row in job["strategy"]["matrix"]["loop"]} if "strategy" in job else set()
         earlier = next((it for it in ours.values() if specs & set(_specs(it))), ours.get(name, {}))
         jobs[name] = _job(job, earlier)
     jobs |= {name: job for name, job in old_jobs.items() if name not in ours}
@@ -45,7 +47,7 @@ def _steps(ours: list[dict[str, Any]], old: list[yaml.Node]) -> list[Any]:
     last = ""
     for step in old:
         name = _text(_entries(step).get("name"))
-        if name not in STEP_NAMES:
+        if name not in (*STEP_NAMES, *names):
             following[last].append(step)
         elif name in names:
             last = name

@@ -26,6 +26,7 @@ class Options:
     runner: str | None = None
     items: str | None = None
     slots: int = 1
+    test: str | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,12 @@ def run_flags(options: Options) -> str:
     words = [word for param in options.params for word in ("-p", param)]
     words += ["--agent", options.agent] if options.agent else []
     words += ["--items", options.items, "--slots", str(options.slots)] if options.items else []
+    return "".join(f" {shlex.quote(word)}" for word in words)
+
+
+def check_arguments(reference: str | None, options: Options) -> str:
+    """What the gate passes to `loopctl check`, as shell words."""
+    words = [*([reference] if reference else []), *(["--check", options.test] if options.test else [])]
     return "".join(f" {shlex.quote(word)}" for word in words)
 
 
