@@ -28,7 +28,7 @@ def test_a_fallback_takes_over_through_a_resume_and_is_paid_from_the_same_budget
     assert "weekly limit" in ran.stderr and "command (spare) takes over as the maker" in ran.stderr
     result = project.loopctl("resume", "--max-cost", "5", "--json").json
     assert (result["state"], result["cost_usd"], calls(project)) == ("success", 2, ["first", "spare", "spare"])
-    assert project.loopctl("report", "--format", "markdown").stdout.count("`command (spare)`") == 2
+    assert project.loopctl("report").stdout.count("`command (spare)`") == 2
 
 
 def test_the_earliest_reset_is_waited_for_and_the_work_is_handed_back(project):
