@@ -1,9 +1,10 @@
 """What the loop asks of an agent, and what it gets back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from loopctl.process.shell import Shell
 from loopctl.spec.model import AgentSpec
@@ -43,6 +44,7 @@ class Reply:
     lessons: tuple[str, ...] = ()
     amends: tuple[Declaration, ...] = ()
     verdicts: tuple[CriterionVerdict, ...] = ()
+    plan: Mapping[str, Any] | None = None  # a planner's, not yet checked
     denied_tools: tuple[str, ...] = ()
     could_not_start: bool = False
 

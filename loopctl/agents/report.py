@@ -15,7 +15,7 @@ MAX_TEXT = 4000
 MAX_LESSONS = 20
 _MAX_BLOCK = 200_000
 _STATUSES = get_args(AgentStatus)
-_MODEL_FIELDS = ("status", "summary", "lessons", "amends", "verdicts")
+_MODEL_FIELDS = ("status", "summary", "lessons", "amends", "verdicts", "plan")
 _BLOCK_START = re.compile(r"^[ \t]*(?:`{3,}[ \t]*(?:json)?[ \t]*)?(?=\{)", re.MULTILINE | re.IGNORECASE)
 
 # The shapes are not valid JSON, and prose follows them, so an echo of the prompt is no report.
@@ -38,6 +38,13 @@ _SHAPES: dict[AgentRole, tuple[str, str]] = {
     "judge": (
         '{"verdicts": [{"criterion": <its number>, "pass": <true or false>, "evidence": <text>}, ...]}',
         "Give one verdict for each criterion. As evidence, name the file and what you saw there.",
+    ),
+    "planner": (
+        '{"status": <"ok" or "blocked">, "summary": <text>, "plan": {"goal": <text>, "tasks": '
+        '[{"name": <text>, "goal": <text>, "acceptance": [<text>, ...], "needs": [<name>, ...]}, ...]}}',
+        "- status: `blocked` only if no useful plan can be made without a person. Then ask in `summary`.\n"
+        "- plan.goal: the whole work in a few sentences, with the choices that hold for every task.\n"
+        "- name: a few words joined by hyphens. goal: what to build. acceptance: its criteria, at least one.",
     ),
     "controller": (
         '{"status": <"ok" or "blocked">, "summary": <text>}',
@@ -143,5 +150,6 @@ _FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "retry_after": ("retry_after_seconds", "a number of seconds", amount),
     "lessons": ("lessons", "a list of texts", _lessons),
     "amends": ("amends", 'a list of {"path": a file, "reason": text}', _amends),
+    "plan": ("plan", "an object", lambda value: value if isinstance(value, dict) else None),
     "verdicts": ("verdicts", 'a list of {"criterion": a number from 1, "pass": true or false}', _verdicts),
 }

@@ -1,4 +1,4 @@
-"""Commands for a newcomer: demo, init, library and doctor."""
+"""Commands for a newcomer: demo, init, plan, library and doctor."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from loopctl.cli.options import Directory, Json, Params, folder, repository
+from loopctl.cli.running import Agent, Model
 
 commands = typer.Typer()
 
@@ -63,6 +64,42 @@ def init(
     asks = not yes and sys.stdin.isatty() and sys.stdout.isatty()
     options = InitOptions(file, bundled, params or (), goal, checks or (), agent)
     print(inert("\n".join(init(repository(directory), options, ask if asks else None))))
+
+
+@commands.command()
+def plan(
+    request: Annotated[str, typer.Argument(metavar="TEXT|@FILE", help="What to build: a sentence, or a PRD.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: .loops/NAME.yaml.")
+    ] = None,
+    checks: Annotated[
+        list[str] | None, typer.Option("--check", metavar="CMD", help="A check, in place of the tests that are found.")
+    ] = None,
+    agent: Agent = None,
+    model: Model = None,
+    agent_command: Annotated[str | None, typer.Option(metavar="CMD", help="Any program as the agent.")] = None,
+    max_cost: Annotated[float | None, typer.Option(metavar="USD", help="The cost limit of the planning.")] = None,
+    max_time: Annotated[str | None, typer.Option(metavar="TIME", help="Its time limit. Default: 1h.")] = None,
+    as_json: Json = False,
+    directory: Directory = None,
+) -> None:
+    """Have an agent split a request into tasks, and write their spec."""
+    import sys
+
+    import msgspec
+
+    from loopctl.commands.plan import PlanOptions, plan
+    from loopctl.views.safety import inert, inert_json
+
+    def tell(text: str) -> None:
+        print(inert(text), file=sys.stderr)
+
+    overrides = {"agent": agent, "model": model, "max_cost": max_cost, "max_time": max_time}
+    made = plan(repository(directory), PlanOptions(request, output, checks or (), agent_command, overrides), tell)
+    tasks = msgspec.to_builtins(made.plan.tasks)
+    result = {"spec": str(made.path.resolve()), "tasks": tasks, "agent_calls": made.calls, "cost_usd": made.cost_usd}
+    print(inert_json(result, indent=2) if as_json else inert(made.text), flush=True)
+    tell("\n".join(made.lines))
 
 
 @commands.command()

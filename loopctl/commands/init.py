@@ -1,7 +1,5 @@
 """Write a first spec that fits this repository."""
 
-import os
-import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,23 +7,19 @@ from pathlib import Path
 import yaml
 
 from loopctl.agents import registry
-from loopctl.bundled import SCHEMA_COPY, bundled_dir
 from loopctl.commands.library import bundled_file, bundled_loop
 from loopctl.errors import UsageError
-from loopctl.lint.linter import findings_in
-from loopctl.lint.project_files import ProjectFiles
-from loopctl.lint.subject import Subject
-from loopctl.scaffold import drafting
+from loopctl.scaffold import drafting, spec_file
 from loopctl.scaffold.survey.repository import survey
 from loopctl.scaffold.survey.toolchain import Toolchain
 from loopctl.spec.agent_table import AGENT_CLIS
-from loopctl.spec.build import branch_safe
 from loopctl.spec.params import declared_params, parse_assignments, require_params
 from loopctl.text import one_line
 from loopctl.views.findings import as_line, as_text, counted
 from loopctl.workspace.repository import Repository
 
 Ask = Callable[[str, str | None], str]  # a question and its default, to the answer
+_NAMING = ".loops/NAME.yaml"
 
 
 @dataclass(frozen=True)
@@ -44,7 +38,7 @@ def init(repository: Repository, options: InitOptions, ask: Ask | None) -> list[
     """Write the spec, and return the lines to show."""
     _require_consistent(options)
     if options.file:
-        _require_free(options.file)
+        spec_file.require_free(options.file, "init", _NAMING)
     toolchains = survey(repository)
     if options.bundled:
         text, name = _from_bundled(options.bundled, options, toolchains, ask), options.bundled
@@ -54,17 +48,17 @@ def init(repository: Repository, options: InitOptions, ask: Ask | None) -> list[
             cause = f"No test, lint or type command was found in {repository.root}."
             raise UsageError(cause, "Name the command that tells good from bad: loopctl init --check 'CMD'")
         agent = _agent(options, ask)
-        text = drafting.own_spec(options.goal, options.checks, toolchains, agent, _other_family(agent))
-        name = branch_safe("-".join(options.goal.lower().split()[:4])) if options.goal else "fix-tests"
-    path = options.file or repository.root / ".loops" / f"{name}.yaml"
-    _require_free(path)
-    text = f"# yaml-language-server: $schema=./{SCHEMA_COPY}\n{text}"
+        text = drafting.own_spec(options.goal, options.checks, toolchains, agent, spec_file.other_family(agent))
+        name = spec_file.name_for(options.goal) if options.goal else "fix-tests"
+    path = options.file or spec_file.default_path(repository, name)
+    spec_file.require_free(path, "init", _NAMING)
+    text = spec_file.SCHEMA_LINE + text
     warnings = _lint(text, path.name, repository)
     document = yaml.safe_load(text)
     flags = [f"-p {param}=VALUE" for param, entry in declared_params(document).items() if "default" not in entry]
     flags += ["--input TEXT"] if document.get("needs_input") else []
-    _write(path, text)
-    return [*_findings(toolchains), *warnings, *_next_steps(path, flags, repository)]
+    spec_file.write(path, text)
+    return [*_findings(toolchains), *warnings, *spec_file.next_steps(path, flags, repository)]
 
 
 def _require_consistent(options: InitOptions) -> None:
@@ -75,12 +69,6 @@ def _require_consistent(options: InitOptions) -> None:
     if options.file and options.file.suffix not in (".yaml", ".yml"):
         cause = f"{options.file} is not the name of a YAML file."
         raise UsageError(cause, "End it in .yaml. To start from a bundled loop, use --from NAME.")
-
-
-def _require_free(path: Path) -> None:
-    if os.path.lexists(path):
-        fix = "Edit that file, or name another: loopctl init .loops/NAME.yaml"
-        raise UsageError(f"{os.path.relpath(path)} already exists, and init never overwrites.", fix)
 
 
 def _completed(options: InitOptions, toolchains: Sequence[Toolchain], ask: Ask) -> InitOptions:
@@ -105,11 +93,6 @@ def _agent(options: InitOptions, ask: Ask | None) -> str | None:
     return agent
 
 
-def _other_family(agent: str | None) -> str | None:
-    """An installed agent whose models come from another maker. One that takes any model may not."""
-    return next((name for name in registry.installed() if name != agent and AGENT_CLIS[name].key_variable), None)
-
-
 def _from_bundled(name: str, options: InitOptions, toolchains: Sequence[Toolchain], ask: Ask | None) -> str:
     loop, given = bundled_loop(name), parse_assignments(options.params)
     require_params({"params": loop.params}, dict.fromkeys(loop.required, "") | given)
@@ -123,18 +106,10 @@ def _from_bundled(name: str, options: InitOptions, toolchains: Sequence[Toolchai
 
 def _lint(text: str, file_name: str, repository: Repository) -> list[str]:
     """Returns the warnings. What the user gave may be unsound, and then nothing is written."""
-    findings = findings_in(Subject(text.encode(errors="replace"), ProjectFiles(repository.root), {}), file_name)
+    findings = spec_file.findings(text, file_name, repository)
     if errors := [finding for finding in findings if finding.severity == "error"]:
         raise UsageError(f"The spec would have {counted(errors)}, so nothing was written.\n\n{as_text(errors)}")
     return [as_line(finding) for finding in findings]
-
-
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("x", encoding="utf-8") as file:
-        file.write(text)
-    if not os.path.lexists(schema := path.parent / SCHEMA_COPY):
-        schema.write_bytes((bundled_dir("schemas") / "spec.schema.json").read_bytes())
 
 
 def _findings(toolchains: Sequence[Toolchain]) -> list[str]:
@@ -147,11 +122,3 @@ def _findings(toolchains: Sequence[Toolchain]) -> list[str]:
     agents = ", ".join(registry.installed())
     lines.append(f"Found agents: {agents}" if agents else "Found no agent CLI. `loopctl doctor` says how to get one.")
     return lines
-
-
-def _next_steps(path: Path, flags: Sequence[str], repository: Repository) -> list[str]:
-    shown = shlex.quote(os.path.relpath(path))
-    is_inside = Path.cwd().is_relative_to(repository.root)
-    run = f"loopctl run {shown}" + ("" if is_inside else f" -C {shlex.quote(os.path.relpath(repository.root))}")
-    run += "".join(f" {flag}" for flag in flags)
-    return [f"Wrote {shown}. Next:", f"  {run} --dry-run    # the baseline and the prompt, with no agent", f"  {run}"]

@@ -13,7 +13,7 @@ from loopctl.state.verdict import Verdict
 REFS = "refs/loopctl/runs"
 NOTES_KEPT = 20
 
-AgentRole = Literal["maker", "tester", "judge", "controller"]
+AgentRole = Literal["maker", "tester", "judge", "controller", "planner"]
 WRITING_ROLES = ("maker", "tester")
 AgentStatus = Literal["ok", "done", "blocked", "rate_limited", "error"]
 RunState = Literal[

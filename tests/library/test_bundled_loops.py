@@ -184,6 +184,15 @@ def test_work_through_plan(project):
     assert project.git("show", f"{ran.json['branch']}:PLAN.md").count("[x]") == 2
 
 
+def test_build_prd(project):
+    calculator(project, **{"PRD.md": "half(n) gives half of n.\n"})
+    step = f"""if [ "$LOOP_ROLE" = maker ]; then echo 'def half(n): return n / 2' >> src/calc.py{DONE}
+    else {add_case("half(4)", 2).replace("test_new", "test_new$LOOP_ITERATION$$")}; fi"""
+    ran = run(project, "build-prd", step, ":", prd="PRD.md", test=UNITTEST)
+    assert_ended(ran, "success", 1)
+    assert "acceptance" in ran.json["proof"] and "gives half of n" in project.prompt(1)
+
+
 def test_second_review(project):
     calculator(project)
     steps = (f"touch draft{DONE}", f"touch answer{DONE}")
