@@ -1,4 +1,4 @@
-description: Build all that a PRD asks for, with a second agent as the tester.
+description: Build what a PRD asks for, with a tester.
 params:
   prd:
     description: The requirements, such as PRD.md
