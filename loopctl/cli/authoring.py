@@ -21,6 +21,7 @@ class Format(StrEnum):
 class SchemaName(StrEnum):
     spec = auto()
     result = auto()
+    check = auto()
 
 
 @commands.command()
@@ -45,7 +46,7 @@ def lint(
 
 @commands.command()
 def schema(
-    name: Annotated[SchemaName, typer.Argument(help="Which schema: a spec, or a --json result.")] = SchemaName.spec,
+    name: Annotated[SchemaName, typer.Argument(help="A spec, or the --json of `run` or `check`.")] = SchemaName.spec,
 ) -> None:
     """Print a JSON Schema."""
     from loopctl.commands.schema import print_schema

@@ -71,10 +71,7 @@ def _declarations(given: list[Declaration], root: Path) -> tuple[Declaration, ..
 
 def verify(run: Run, attempt: Attempt) -> Judged:
     evaluation = Evaluation(run, Change(run.repository, run.state.head.work_tree, attempt.tree, run.deadline), attempt)
-    try:
-        verdict = _verdict(run, attempt, evaluation)
-    except (SetupFailed, ServiceFailed) as failure:
-        verdict = evaluation.verdict(Finding("unmeasured", failure.cause))
+    verdict = verdict_on(run, attempt, evaluation)
     change = evaluation.change
     return Judged(
         attempt=attempt.name,
@@ -91,6 +88,13 @@ def verify(run: Run, attempt: Attempt) -> Judged:
         undone=evaluation.undone,
         flagged=evaluation.flagged,
     )
+
+
+def verdict_on(run: Run, attempt: Attempt, evaluation: Evaluation) -> Verdict:
+    try:
+        return _verdict(run, attempt, evaluation)
+    except (SetupFailed, ServiceFailed) as failure:
+        return evaluation.verdict(Finding("unmeasured", failure.cause))
 
 
 def _verdict(run: Run, attempt: Attempt, evaluation: Evaluation) -> Verdict:

@@ -20,6 +20,8 @@ from loopctl.workspace.change import Change
 
 
 class Evaluation:
+    stops_when_lost = True
+
     def __init__(self, run: Run, change: Change, attempt: Attempt) -> None:
         self.run, self.change, self._attempt = run, change, attempt
         self.readings: dict[str, Reading] = {}
@@ -35,7 +37,7 @@ class Evaluation:
     def measure(self, runner: CheckRunner) -> Verdict:
         state, amendments = self.run.state, Amendments(self.run, self.change, self._attempt.amends)
         self._read_checks(runner, amendments)
-        if undeclared := undeclared_findings(amendments):
+        if undeclared := self.sent_back(undeclared_findings(amendments), amendments):
             return self.verdict(*undeclared)
         if not (verdict := self.verdict()).keep:
             return verdict
@@ -44,13 +46,16 @@ class Evaluation:
         if needs_new_test and (missing := self._missing_new_test(runner, self.change)):
             return self.verdict(missing)
         flags, flagged = scan(self.run, self.change.new, verdict, self.readings, amendments)
-        if flags:
+        if self.sent_back(flags, amendments):
             return self.verdict(*flags)
         if refusals := judges_refusals(state, runner, amendments):
             return self.verdict(*refusals)
         self.test_changes = listing(state, self.change, amendments, self.readings)
         self.adopted, self.undone, self.flagged = amendments.adopted, amendments.undone, flagged
         return verdict
+
+    def sent_back(self, undeclared: list[Finding], amendments: Amendments) -> list[Finding]:
+        return undeclared
 
     def verdict(self, *broken: Finding) -> Verdict:
         return decide(self._checks, self.readings, self._criteria, broken)
@@ -62,14 +67,14 @@ class Evaluation:
             if check.role == "final" and not (finals_due and current.plain_goals_pass(state, self.readings)):
                 break
             # Once it is lost to an undeclared amendment, only the checks that may show more of them are read.
-            if amendments.undeclared and (check.kind != "run" or check.is_secret):
+            if self.stops_when_lost and amendments.undeclared and (check.kind != "run" or check.is_secret):
                 break
             if not self._could_be_kept(self._checks[position:]):
                 break
             self._read(runner, check, amendments)
             if self._deserves_second_reading(check) and self._could_be_kept(self._checks[position + 1 :]):
                 self._read_again(runner, check)
-            if self.verdict().regressions:
+            if self.stops_when_lost and self.verdict().regressions:
                 break
 
     def _could_be_kept(self, unread: list[Check]) -> bool:

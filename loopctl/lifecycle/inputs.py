@@ -67,6 +67,11 @@ def inputs_for(
     return _inputs(repository, loaded, base, branch, notices, in_place=False)
 
 
+def inputs_on(repository: Repository, loaded: LoadedSpec, base: str) -> RunInputs:
+    """For a run that is thrown away, and starts from this commit whatever the spec says."""
+    return _inputs(repository, loaded, base, None, [], in_place=False)
+
+
 def _base_commit(repository: Repository, revision: str) -> str:
     if commit := repository.commit_of(revision):
         return commit

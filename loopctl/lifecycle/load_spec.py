@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -34,14 +34,18 @@ class LoadedSpec:
 
 
 def load_spec(reference: str, params: Sequence[str], root: Path | None) -> LoadedSpec:
-    given = parse_assignments(params)
     path = _find(reference, root)
-    subject = Subject(read_spec_file(path), ProjectFiles(root or Path()), given)
+    return replace(load_content(read_spec_file(path), path, reference, params, root), path=path.resolve())
+
+
+def load_content(content: bytes, path: Path, reference: str, params: Sequence[str], root: Path | None) -> LoadedSpec:
+    given = parse_assignments(params)
+    subject = Subject(content, ProjectFiles(root or Path()), given)
     findings = findings_in(subject, reference if path == Path(reference) else str(path))
     if errors := [finding for finding in findings if finding.severity == "error"]:
         raise UsageError(f"{reference} has {counted(errors)}, so nothing ran.\n\n{as_text(findings)}")
     name = build_spec(subject.document, given, path.stem).name
-    return LoadedSpec(subject.document, given, name, path.resolve(), tuple(map(as_line, findings)))
+    return LoadedSpec(subject.document, given, name, path, tuple(map(as_line, findings)))
 
 
 def load_inline(goal: str, checks: Sequence[str], root: Path) -> LoadedSpec:

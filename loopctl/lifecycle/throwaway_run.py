@@ -1,4 +1,4 @@
-"""A run that leaves nothing: its journal and its checkouts are thrown away."""
+"""A run that leaves nothing: its journal, its checkouts and its refs are thrown away."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -17,7 +17,7 @@ from loopctl.workspace.worktree import remove_work_dir, work_dir_for
 @contextmanager
 def throwaway_run(repository: Repository, state: State, ports: Ports) -> Iterator[Run]:
     state.work_dir, state.started.in_place = work_dir_for(repository, new_run_id()), False
-    folder = RunDir(state.work_dir / state.run)
+    folder = RunDir(state.work_dir / f"throwaway-{state.work_dir.name[-18:]}")  # its refs are no stored run's
     with interrupts_deferred():
         try:
             with closing(Journal(folder.journal)) as journal:
@@ -26,3 +26,5 @@ def throwaway_run(repository: Repository, state: State, ports: Ports) -> Iterato
             raise SystemExit(signal.exit_code) from None
         finally:
             remove_work_dir(repository, state.work_dir)
+            if refs := repository.refs(folder.ref("")):
+                repository.set_refs(dict.fromkeys(refs))

@@ -27,6 +27,12 @@ def as_annotations(findings: Sequence[Diagnostic]) -> str:
     )
 
 
+def annotation(level: str, title: str, text: str, file: str | None, line: int | None) -> str:
+    given = {"file": file, "line": file and line, "title": title}
+    properties = ",".join(f"{name}={_property(str(value))}" for name, value in given.items() if value)
+    return f"::{level} {properties}::{_data(text)}"
+
+
 def as_sarif(findings: Sequence[Diagnostic], summaries: Mapping[str, str], version: str) -> str:
     """`summaries` gives each rule's by its id."""
     one_of_each_rule = {finding.rule: finding for finding in findings}

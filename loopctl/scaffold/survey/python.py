@@ -42,7 +42,7 @@ class _Environment:
         return tool if shutil.which(tool) else None
 
 
-def survey_python(folder: Path) -> Toolchain | None:
+def survey_python(folder: Path, installed_from: Path | None = None) -> Toolchain | None:
     has_tests = any(any(folder.glob(pattern)) for pattern in _TEST_FILES)
     if not has_tests and not any((folder / name).is_file() for name in _MARKERS):
         return None
@@ -53,7 +53,7 @@ def survey_python(folder: Path) -> Toolchain | None:
     if not env and has_tests and (task := pixi_test(folder) or hatch_test(folder)):
         env = _Environment("python")
         return Toolchain("Python", ToolCommand(task), _lint(folder, env), missing=missing(task.split()[0]))
-    env = env or _on_path(folder, needs, "django" if is_django else "pytest")
+    env = env or _on_path(folder, installed_from or folder, needs, "django" if is_django else "pytest")
     test = ToolCommand(f"{env.python} manage.py test" if is_django else f"{env.python} -m pytest -q")
     return Toolchain(
         "Python",
@@ -87,11 +87,11 @@ def _venv(folder: Path) -> _Environment | None:
     return None
 
 
-def _on_path(folder: Path, needs: Needs, runner: str) -> _Environment:
+def _on_path(folder: Path, installed_from: Path, needs: Needs, runner: str) -> _Environment:
     python = "python" if shutil.which("python") else "python3"
     installed = _installed(python)
     is_editable = any(
-        f'"file://{folder}"' in unquote(origin) and '"editable"' in origin for origin in installed.values()
+        f'"file://{installed_from}"' in unquote(origin) and '"editable"' in origin for origin in installed.values()
     )
     must_be_installed = needs.is_package and (folder / "src").is_dir() and "pythonpath" not in _pytest_settings(folder)
     if runner in installed and (is_editable or (needs.names <= set(installed) and not must_be_installed)):

@@ -26,25 +26,31 @@ _MANIFESTS = (
     "build.gradle.kts",
     "CMakeLists.txt",
 )
-_SURVEYS = (survey_python, survey_node, survey_go, survey_rust, survey_ruby, survey_php, survey_jvm, survey_cmake)
+_SURVEYS = (survey_node, survey_go, survey_rust, survey_ruby, survey_php, survey_jvm, survey_cmake)
 _NOT_THE_PRODUCT = {"doc", "docs", "example", "examples", "test", "tests", "vendor", "third_party", "website"}
 
 
-def survey(repository: Repository) -> list[Toolchain]:
-    """A language's own runner comes before Make, since it reports each case. Subfolders come last."""
-    found = _languages(repository.root)
+def survey(repository: Repository, installed_from: Path | None = None) -> list[Toolchain]:
+    """A language's own runner comes before Make, since it reports each case. Subfolders come last.
+
+    `installed_from` is the user's checkout, where `repository` is a worktree.
+    """
+    home = installed_from or repository.root
+    found = _languages(repository.root, home)
     if make := survey_make(repository.root):
         taken: dict[str, Any] = {kind: None for other in found for kind in other.commands}
         found.append(replace(make, **taken))
     if not any(toolchain.test for toolchain in found):
         found += [
-            _in(name, each) for name in _project_folders(repository) for each in _languages(repository.root / name)
+            _in(name, each)
+            for name in _project_folders(repository)
+            for each in _languages(repository.root / name, home / name)
         ]
     return [toolchain for toolchain in found if toolchain.commands]
 
 
-def _languages(folder: Path) -> list[Toolchain]:
-    return [found for look in _SURVEYS if (found := look(folder))]
+def _languages(folder: Path, installed_from: Path) -> list[Toolchain]:
+    return list(filter(None, [survey_python(folder, installed_from), *(look(folder) for look in _SURVEYS)]))
 
 
 def _project_folders(repository: Repository) -> list[str]:
