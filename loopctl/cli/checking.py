@@ -27,6 +27,7 @@ def check(
     base: Annotated[
         str | None, typer.Option(metavar="REF", help="Compare with where HEAD left REF. Default: the default branch.")
     ] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Compare with --base itself, wherever HEAD left it.")] = False,
     goals: Annotated[bool, typer.Option("--goals", help="Also fail unless every goal passes.")] = False,
     params: Params = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Read the base again, though it is remembered.")] = False,
@@ -43,7 +44,7 @@ def check(
 
     if as_json and output_format is Format.github:
         raise UsageError("--json and --format github exclude each other.", "Give one of them.")
-    request = command.CheckRequest(spec, checks or (), params or (), base, goals, fresh)
+    request = command.CheckRequest(spec, checks or (), params or (), base, goals, fresh, exact)
     report = command.check(repository(directory), request, _tell)
     if as_json or output_format is Format.json:
         print(view.as_json(report))

@@ -41,6 +41,7 @@ class CheckRequest:
     base: str | None = None  # None: the default branch
     needs_goals: bool = False
     fresh: bool = False  # use nothing that is remembered
+    exact: bool = False  # the base need not be an ancestor of HEAD
 
 
 def check(repository: Repository, request: CheckRequest, tell: Callable[[str], None] = lambda _: None) -> CheckReport:
@@ -49,7 +50,10 @@ def check(repository: Repository, request: CheckRequest, tell: Callable[[str], N
         raise UsageError("A spec was given together with --check.", "Give one or the other.")
     if request.params and not request.spec:
         raise UsageError("-p was given without a spec.", "Name the spec whose params they are.")
-    base, surroundings = fork_point(repository, request.base), surroundings_digest(repository)
+    if request.exact and not request.base:
+        raise UsageError("--exact was given without --base.", "Name the commit to compare with.")
+    named = repository.commit_of(request.base) if request.exact and request.base else None
+    base, surroundings = named or fork_point(repository, request.base), surroundings_digest(repository)
     loaded = _load(repository, request, base, surroundings)
     if loaded.spec.workspace.sandbox:
         require_sandbox()

@@ -7,10 +7,12 @@ import jsonschema
 import pytest
 import yaml
 
+from tests.support.calc import BROKEN, NEW_NEG, SOUND, TESTS
+from tests.support.project import LOOPCTL, Ran
 from tests.unattended.clones import SPEC, spec_text
 
 SOURCE = "git+https://example.com/tools/loopctl@0123abc"
-GITHUB, GITLAB = ".github/workflows/loopctl-gate.yml", ".gitlab/loopctl-gate.yml"
+GITHUB = ".github/workflows/loopctl-gate.yml"
 
 
 def require_valid_for_gitlab(document):
@@ -42,3 +44,67 @@ def test_the_github_gate_has_no_secret_keeps_own_steps_and_passes_the_real_linte
     for command in (["actionlint"], ["zizmor", "--offline", "--persona=pedantic", "--no-ignores", path.parent]):
         linted = subprocess.run(command, cwd=project.root, env=project.env, capture_output=True, text=True)
         assert linted.returncode == 0, linted.stdout + linted.stderr
+
+
+def shell(project, script, cwd, **env):
+    done = subprocess.run(["bash", "-ec", script], cwd=cwd, env=project.env | env, capture_output=True, text=True)
+    return Ran(done.returncode, done.stdout, done.stderr)
+
+
+def open_requests(project):
+    """Two branches, each with a trial merge into a main that has moved on."""
+    start = project.commit({"calc.py": SOUND, "test_calc.py": TESTS, SPEC: spec_text("pytest -q")})
+    project.commit({"test_later.py": "def test_later():\n    assert 1 + 1 == 2\n"})
+    for branch, work in (("amends", NEW_NEG), ("breaks", f"echo '{BROKEN}' > calc.py\n")):
+        script = f"""git switch -qc {branch} {start}; {work} git commit -qam Change
+            git switch -qc merge/{branch} main; git merge -q --no-edit {branch}; git switch -q main"""
+        assert shell(project, script, project.root).code == 0
+    return start
+
+
+def checkout(project, branch, *options):
+    """Detached, with no other branch and no identity, as a runner leaves it."""
+    folder = project.tmp / branch.replace("/", "-")
+    script = f"git init -q {folder}; cd {folder}; git remote add origin file://{project.root}\n"
+    script += f"git fetch -q {' '.join(options)} origin {branch}; git checkout -q FETCH_HEAD"
+    assert shell(project, script, project.tmp).code == 0
+    return folder
+
+
+def test_the_github_job_tells_an_amendment_from_a_failure_in_a_shallow_clone(project):
+    open_requests(project)
+    jobs = yaml.safe_load(project.loopctl("ci", "github", "--gate", "-o", "-").stdout)["jobs"]
+    first, *_, last = jobs["check"]["steps"]
+    (project.tmp / "loopctl/bin").mkdir(parents=True)
+    (project.tmp / "loopctl/bin/loopctl").symlink_to(LOOPCTL)
+    outputs = project.tmp / "outputs"
+
+    def job(branch):
+        clone = checkout(project, f"merge/{branch}", f"--depth={first['with']['fetch-depth']}")
+        return shell(project, last["run"], clone, RUNNER_TEMP=str(project.tmp), GITHUB_OUTPUT=str(outputs))
+
+    failed = job("breaks")
+    assert failed.code == 4 and "::error file=test_calc.py" in failed.stdout and not outputs.exists(), failed
+    asked = job("amends")
+    assert asked.code == 0 and "::warning file=test_calc.py" in asked.stdout, asked
+    assert outputs.read_text() == "needs_approval=true\n"
+    (approval,) = jobs["approval"]["steps"]
+    waits, approved = (shell(project, approval["run"], project.tmp, APPROVED=it) for it in ("false", "true"))
+    assert (waits.code, approved.code) == (6, 0) and "add the label tests-approved" in waits.stdout
+
+
+def test_the_gitlab_job_makes_a_manual_job_for_an_amendment_alone(project):
+    start = open_requests(project)
+    document = yaml.safe_load(project.loopctl("ci", "gitlab", "--gate", SPEC, "-o", "-").stdout)
+    require_valid_for_gitlab(document)
+    script = document["loopctl-check"]["script"][0].replace("/tmp/loopctl/bin/loopctl", LOOPCTL)
+    for branch, env, code, when in (
+        ("amends", {"CI_DEFAULT_BRANCH": "main"}, 6, "manual"),
+        ("main", {"CI_MERGE_REQUEST_DIFF_BASE_SHA": start}, 0, "on_success"),
+    ):
+        clone = checkout(project, branch)
+        ran = shell(project, script, clone, **env)
+        assert ran.code == code, ran
+        child = yaml.safe_load((clone / document["loopctl-approval"]["trigger"]["include"][0]["artifact"]).read_text())
+        require_valid_for_gitlab(child)
+        assert [job["rules"] for job in child.values()] == [[{"when": when, "allow_failure": False}]]

@@ -15,7 +15,7 @@ _WHEN = "$CI_MERGE_REQUEST_IID || ($CI_COMMIT_BRANCH && $CI_COMMIT_BRANCH != $CI
 _SCRIPT = """base="${{CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}}"
 if [ -z "$base" ]; then
   git fetch --quiet origin "$CI_DEFAULT_BRANCH"
-  base="$(git merge-base FETCH_HEAD HEAD)"
+  base=FETCH_HEAD
 fi
 status=0
 /tmp/loopctl/bin/loopctl check --base "$base"{arguments} || status=$?

@@ -1,0 +1,1 @@
+"""Run the verdict when an interactive agent is about to stop."""
