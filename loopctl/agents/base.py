@@ -41,6 +41,7 @@ class Reply:
     input_tokens: int | None = None  # cached tokens included, once
     output_tokens: int | None = None
     retry_after_seconds: float | None = None
+    notes: str = ""  # assumptions, caveats and next steps
     lessons: tuple[str, ...] = ()
     amends: tuple[Declaration, ...] = ()
     verdicts: tuple[CriterionVerdict, ...] = ()

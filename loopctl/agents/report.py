@@ -15,17 +15,18 @@ MAX_TEXT = 4000
 MAX_LESSONS = 20
 _MAX_BLOCK = 200_000
 _STATUSES = get_args(AgentStatus)
-_MODEL_FIELDS = ("status", "summary", "lessons", "amends", "verdicts", "plan")
+_MODEL_FIELDS = ("status", "summary", "notes", "lessons", "amends", "verdicts", "plan")
 _BLOCK_START = re.compile(r"^[ \t]*(?:`{3,}[ \t]*(?:json)?[ \t]*)?(?=\{)", re.MULTILINE | re.IGNORECASE)
 
 # The shapes are not valid JSON, and prose follows them, so an echo of the prompt is no report.
 _SHAPES: dict[AgentRole, tuple[str, str]] = {
     "maker": (
-        '{"status": <"ok", "done" or "blocked">, "summary": <text>, "lessons": [<text>, ...], '
+        '{"status": <"ok", "done" or "blocked">, "summary": <text>, "notes": <text>, "lessons": [<text>, ...], '
         '"amends": [{"path": <file>, "reason": <text>}, ...]}',
         "- status: `ok` after a step, `done` only if all of your assignment is complete, "
         "`blocked` if it needs a person.\n"
         "- summary: one imperative line that serves as the commit's subject. If blocked, what the person must do.\n"
+        "- notes: what the next step and a reviewer should know: assumptions, caveats, what is left. May be empty.\n"
         "- lessons: lasting facts about this repository that would save the next attempt time. Usually none.\n"
         "- amends: the files that the rules above ask you to declare. Usually none.",
     ),
@@ -119,6 +120,11 @@ def _lessons(value: Any) -> tuple[str, ...] | None:
     return tuple(filter(None, map(_text, items[:MAX_LESSONS])))
 
 
+def _notes(value: Any) -> str | None:
+    lines = _lessons(value)
+    return None if lines is None else "\n".join(lines)
+
+
 def _amends(value: Any) -> tuple[Declaration, ...] | None:
     items = [value] if isinstance(value, dict) else value
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
@@ -148,6 +154,7 @@ _FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "input_tokens": ("input_tokens", "a whole number, 0 or more", _whole),
     "output_tokens": ("output_tokens", "a whole number, 0 or more", _whole),
     "retry_after": ("retry_after_seconds", "a number of seconds", amount),
+    "notes": ("notes", "text", _notes),
     "lessons": ("lessons", "a list of texts", _lessons),
     "amends": ("amends", 'a list of {"path": a file, "reason": text}', _amends),
     "plan": ("plan", "an object", lambda value: value if isinstance(value, dict) else None),

@@ -99,6 +99,8 @@ def resume(
     max_cost: MaxCost = None,
     max_tokens: MaxTokens = None,
     max_time: MaxTime = None,
+    spec: Annotated[str | None, typer.Option(metavar="FILE", help="Go on under this spec.")] = None,
+    params: Params = None,
     remote: From = None,
     if_due: Annotated[
         bool, typer.Option("--if-due", help="Only if a field check is due, and nothing is paused.")
@@ -109,8 +111,8 @@ def resume(
     verbose: Verbose = False,
     directory: Directory = None,
 ) -> None:
-    """Continue a run, optionally with new budgets."""
-    from loopctl.commands.resume import resume_loop
+    """Continue a run, optionally with new budgets or another spec."""
+    from loopctl.commands.resume import respecify_loop, resume_loop
     from loopctl.lifecycle.branch_status import branch_status
     from loopctl.lifecycle.locate_run import locate_run
     from loopctl.views.progress import Progress
@@ -118,9 +120,78 @@ def resume(
     forgiven, progress, here = _states(exit_zero_on), Progress(quiet=quiet, verbose=verbose), repository(directory)
     budgets = _given(max_iterations=max_iterations, max_cost=max_cost, max_tokens=max_tokens, max_time=max_time)
     overrides = _given(agent=agent, model=model) | budgets
-    state = resume_loop(here, locate_run(here, run, remote), overrides, progress, only_if_due=if_due)
+    if (params and not spec) or (spec and if_due):
+        raise UsageError("-p needs --spec, and --if-due excludes it.", "A run keeps the spec that it started with.")
+    folder = locate_run(here, run, remote)
+    if spec:
+        state = respecify_loop(here, folder, spec, params or (), overrides, progress)
+    else:
+        state = resume_loop(here, folder, overrides, progress, only_if_due=if_due)
     # It has just caught up with the remote, so that needs no mention.
     _finish(state, progress, as_json, forgiven, since=replace(branch_status(here, state), shared_on=""))
+
+
+@commands.command()
+def revise(
+    words: Annotated[list[str], typer.Argument(metavar="[RUN] TEXT|@FILE", help="What should change, in quotes.")],
+    agent: Agent = None,
+    model: Model = None,
+    max_iterations: MaxIterations = None,
+    max_cost: MaxCost = None,
+    max_tokens: MaxTokens = None,
+    max_time: MaxTime = None,
+    remote: From = None,
+    exit_zero_on: ExitZeroOn = "",
+    as_json: Json = False,
+    quiet: Quiet = False,
+    verbose: Verbose = False,
+    directory: Directory = None,
+) -> None:
+    """Ask a finished run for a change, on the same branch and pull request."""
+    from loopctl.commands.revise import revise_loop
+    from loopctl.commands.run import read_input
+    from loopctl.lifecycle.locate_run import locate_run
+    from loopctl.views.progress import Progress
+
+    if len(words) > 2:
+        raise UsageError("The request must be one argument.", 'Put it in quotes: loopctl revise "Add a docstring"')
+    forgiven, progress, here = _states(exit_zero_on), Progress(quiet=quiet, verbose=verbose), repository(directory)
+    budgets = _given(max_iterations=max_iterations, max_cost=max_cost, max_tokens=max_tokens, max_time=max_time)
+    folder = locate_run(here, words[0] if len(words) == 2 else None, remote)
+    if words == [folder.id]:
+        raise UsageError("The request is missing.", f'Say what should change: loopctl revise {folder.id} "TEXT"')
+    state = revise_loop(here, folder, read_input(words[-1]), _given(agent=agent, model=model) | budgets, progress)
+    _finish(state, progress, as_json, forgiven)
+
+
+@commands.command()
+def sync(
+    run: RunName = None,
+    onto: Annotated[
+        str | None, typer.Option(metavar="REF", help="What to merge. Default: the branch that the run started from.")
+    ] = None,
+    agent: Agent = None,
+    model: Model = None,
+    max_iterations: MaxIterations = None,
+    max_cost: MaxCost = None,
+    max_tokens: MaxTokens = None,
+    max_time: MaxTime = None,
+    remote: From = None,
+    exit_zero_on: ExitZeroOn = "",
+    as_json: Json = False,
+    quiet: Quiet = False,
+    verbose: Verbose = False,
+    directory: Directory = None,
+) -> None:
+    """Merge the base into a run's branch, and check the result."""
+    from loopctl.commands.sync import sync_loop
+    from loopctl.lifecycle.locate_run import locate_run
+    from loopctl.views.progress import Progress
+
+    forgiven, progress, here = _states(exit_zero_on), Progress(quiet=quiet, verbose=verbose), repository(directory)
+    budgets = _given(max_iterations=max_iterations, max_cost=max_cost, max_tokens=max_tokens, max_time=max_time)
+    state = sync_loop(here, locate_run(here, run, remote), onto, _given(agent=agent, model=model) | budgets, progress)
+    _finish(state, progress, as_json, forgiven)
 
 
 @commands.command()

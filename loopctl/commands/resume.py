@@ -1,20 +1,22 @@
-"""`loopctl resume`, `approve` and `reject`: take a stored run up again."""
+"""Take a stored run up again, for `resume`, `approve`, `reject`, `revise` and `sync`."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from loopctl.commands.answer import Answer, require_still_open
 from loopctl.delivery.route import Route
 from loopctl.engine import closing
+from loopctl.engine.branch import save_attempts
 from loopctl.engine.driver import drive
 from loopctl.engine.run import Decision, Ports, Run
+from loopctl.engine.steps.tasks import needless_generations
 from loopctl.errors import UsageError
 from loopctl.journal.log import read_state
 from loopctl.journal.runs import RunDir
 from loopctl.lifecycle.finish import finish_run
-from loopctl.lifecycle.inputs import settle_agent
+from loopctl.lifecycle.inputs import respecified_event, settle_agent, spec_for_stored_run
 from loopctl.lifecycle.ports import open_ports
 from loopctl.lifecycle.preflight import obstacle, require_workspace
 from loopctl.lifecycle.session import stored_session
@@ -22,11 +24,13 @@ from loopctl.memory.ledger import Ledger, warn
 from loopctl.memory.lessons import is_undelivered
 from loopctl.memory.parked_runs import SharedRun
 from loopctl.policy.stopping import charged_in_full
+from loopctl.spec.model import Spec
 from loopctl.spec.overrides import with_overrides
 from loopctl.state import events
 from loopctl.state.fold import State
 from loopctl.views.progress import Progress
 from loopctl.workspace.in_place import require_clean_branch
+from loopctl.workspace.merging import require_merging
 from loopctl.workspace.remote import RemoteError
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.worktree import work_dir_for
@@ -66,22 +70,97 @@ def resume_loop(
     return run.state
 
 
+def reopen_loop(
+    repository: Repository,
+    folder: RunDir,
+    find_tasks: Callable[[Route, State], list[events.AddedTask]],
+    overrides: dict[str, Any],
+    progress: Progress,
+    items: Sequence[str] = (),
+) -> State:
+    """Begin a new round with further tasks. Without any, the run is returned as it is."""
+
+    def reopening(run: Run, route: Route) -> events.Reopened | None:
+        state = run.state
+        if not state.has_baseline:
+            raise UsageError(f"The run {state.run} ended before it began its work.", "Resume it, or start a new one.")
+        if not (tasks := find_tasks(route, state)) and not state.commits_to_merge:
+            return None
+        if merges := [task.merges for task in tasks if task.merges]:
+            require_merging(repository, "Merging into a run's branch")
+            repository.set_refs({folder.ref(f"merges/{commit[:12]}"): commit for commit in merges})
+        replaces = needless_generations(run) if state.commits and not state.task else None
+        return events.Reopened(tasks, list(items), replaces)
+
+    return _change_course(repository, folder, read_state(folder.journal).spec, reopening, overrides, progress)
+
+
+def respecify_loop(
+    repository: Repository,
+    folder: RunDir,
+    spec: str,
+    params: Sequence[str],
+    overrides: dict[str, Any],
+    progress: Progress,
+) -> State:
+    """Go on under another spec. The run keeps its name, and its agent and params unless new ones are given."""
+    state = read_state(folder.journal)
+    loaded = spec_for_stored_run(repository, state, spec, params, overrides)
+    return _change_course(
+        repository, folder, loaded.spec, lambda run, _: respecified_event(repository, run.state, loaded), {}, progress
+    )
+
+
+def _change_course(
+    repository: Repository,
+    folder: RunDir,
+    spec: Spec,
+    change: Callable[[Run, Route], events.Reopened | events.Respecified | None],
+    overrides: dict[str, Any],
+    progress: Progress,
+) -> State:
+    ledger, route = Ledger(repository, spec), Route(repository, spec)
+    try:
+        ledger.fetch()
+    except RemoteError as error:
+        warn(f"Going by what this clone remembers. {error.cause}")
+    shared = SharedRun.known_as(repository, folder.id)
+    with open_ports(route, progress) as ports, stored_session(repository, folder, ports) as run:
+        if not (event := change(run, route)):
+            return run.state
+        _go_on(run, overrides, (), ledger, shared, event)
+    finish_run(ledger, route, run.state)
+    return run.state
+
+
 def _go_on(
-    run: Run, overrides: dict[str, Any], answers: Sequence[Answer], ledger: Ledger, shared: SharedRun | None
+    run: Run,
+    overrides: dict[str, Any],
+    answers: Sequence[Answer],
+    ledger: Ledger,
+    shared: SharedRun | None,
+    change: events.Reopened | events.Respecified | None = None,
 ) -> None:
     repository, state = run.repository, run.state
-    is_closing = _needs_no_agent(state, overrides, answers)
-    _require_resumable(repository, state, may_commit=not is_closing)
+    is_closing = not change and _needs_no_agent(state, overrides, answers)
+    takes_commits_in = isinstance(change, events.Reopened) or bool(state.commits_to_merge)
+    _require_resumable(repository, state, may_commit=not is_closing, takes_commits_in=takes_commits_in)
     overrides = settle_agent({"agent": state.spec.agent}, overrides)
     with_overrides({"agent": "builtin"}, **overrides)  # a bad value must not reach the journal
     if not is_closing and (route := Route(repository, state.spec)).pushes:
-        route.require_open(state.head.commit, route.target_of(state))
+        route.require_open(_to_be_pushed(route, state, takes_commits_in), route.target_of(state))
     work_dir = work_dir_for(repository, state.run)
     if shared:
         shared.claim(state.head.commit, state.spec.stop.max_seconds + _CLAIM_MARGIN_SECONDS)
         if state.ending:  # the journal names a folder of another machine, which is not ours to clear
             state.work_dir = work_dir
+    if isinstance(change, events.Reopened):  # first, so that a person's commits on the branch are expected
+        run.record(change)
     closing.recover(run)
+    if isinstance(change, events.Respecified):
+        if state.slots:  # its attempts were made for the old spec
+            run.record(events.Settled(state.iteration, None, save_attempts(run, state.in_hand)))
+        run.record(change)
     if state.started.in_place:
         require_clean_branch(repository)
     spent_by_others = ledger.reserve(state.run, state.spend.known_usd)
@@ -94,6 +173,12 @@ def _go_on(
         closing.end(run, ending)
     else:
         drive(run)
+
+
+def _to_be_pushed(route: Route, state: State, takes_commits_in: bool) -> str:
+    """A commit with which to try the push. A person's commits are no obstacle if they are to be merged."""
+    theirs = route.remote_branches.get(state.spec.deliver.branch or "") if takes_commits_in else None
+    return theirs if theirs and route.repository.commit_of(theirs) else state.head.commit
 
 
 def _is_over(state: State) -> bool:
@@ -128,7 +213,7 @@ def _answering(ports: Ports, answers: Sequence[Answer]) -> Ports:
     return replace(ports, ask_human=lambda check, state: decisions.pop(check.name, None)) if decisions else ports
 
 
-def _require_resumable(repository: Repository, state: State, *, may_commit: bool) -> None:
+def _require_resumable(repository: Repository, state: State, *, may_commit: bool, takes_commits_in: bool) -> None:
     if state.started.trigger_failed:
         raise UsageError("This run never began: `trigger.when` gave no answer.", "Start a new one with `loopctl run`.")
     if not repository.commit_of(state.head.commit):
@@ -138,11 +223,12 @@ def _require_resumable(repository: Repository, state: State, *, may_commit: bool
     tip = repository.commit_of(f"refs/heads/{branch}")
     # A kill can leave the branch one commit behind the journal.
     expected = {None, state.head.commit, *([] if state.ending else [state.base, *state.commits])}
-    if tip not in expected and (in_place or state.ending):
+    if tip not in expected and (in_place or (state.ending and not takes_commits_in)):
         raise UsageError(
             f"The branch {branch} has changed since the run left it at {state.head.commit[:12]}, "
             "so the run's evidence and approvals no longer hold for it.",
-            "Start a new run from it, or save your commits on another branch and put this one back.",
+            ("" if in_place else f"`loopctl sync {state.run}` takes your commits in. Or: ")
+            + "Start a new run from it, or save your commits on another branch and put this one back.",
         )
     is_checked_out = repository.current_branch() == branch
     if in_place and not is_checked_out:

@@ -57,21 +57,29 @@ def _commit_faults(repository: Repository, state: State, events: list[Event]) ->
     judged = {event.attempt: event for event in events if isinstance(event, Judged)}
     kept = {e.commits[e.kept]: judged[e.kept] for e in events if isinstance(e, Settled) and e.kept}
     withheld = {e.commits[e.kept]: e.withheld for e in events if isinstance(e, Settled) and e.kept}
-    spec = state.started.spec_digest
-    for parent, commit in zip([state.base, *state.commits], state.commits, strict=False):
+    merges = {attempt.commit: attempt.merges for attempt in state.attempts}
+    for parent, commit in zip([state.started.base, *state.commits], state.commits, strict=False):
         if not repository.commit_of(commit):
             yield f"{commit[:12]} is not in the repository"
             continue
         header, _, message = repository.git("cat-file", "commit", commit).partition("\n\n")
         lines = header.splitlines()
-        if [line for line in lines if line.startswith("parent ")] != [f"parent {parent}"]:
+        parents = [line.removeprefix("parent ") for line in lines if line.startswith("parent ")]
+        if commit in state.taken_in:  # a person's work, which needs no evidence
+            yield from (
+                [] if repository.is_ancestor(parent, commit) else [f"{commit[:12]} does not follow {parent[:12]}"]
+            )
+        elif parents != [parent, *merges.get(commit, ())]:
             yield f"{commit[:12]} does not follow {parent[:12]}"
         elif commit not in kept:
             if Change(repository, parent, commit).paths != [state.spec.tasks.checklist]:
                 yield f"{commit[:12]} does more than tick the checklist"
         elif not (it := kept[commit]).keep or not _is_tree_of(repository, commit, it, withheld.get(commit)):
             yield f"{commit[:12]} is not the tree that was verified"
-        elif f"Loop-Evidence: {it.evidence_digest}" not in message.splitlines() or it.evidence.spec != spec:
+        elif (
+            f"Loop-Evidence: {it.evidence_digest}" not in message.splitlines()
+            or it.evidence.spec not in state.spec_digests
+        ):
             yield f"{commit[:12]} names other evidence than the journal holds"
 
 

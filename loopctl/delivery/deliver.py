@@ -68,7 +68,7 @@ def _push(route: Route, commit: str, branch: str) -> None:
         route.repository.set_refs({route.remote.copy_of(ref): None})
         if not is_there:  # else a reviewer has merely added to what we pushed
             cause = f"{route.remote.name}/{branch} has commits that this run lacks, and loopctl never forces a push."
-            raise NeedsNewRun(cause, "Merge the two branches yourself, or start a new run from there.") from error
+            raise NeedsNewRun(cause, "`loopctl sync` takes them in. Or start a new run from there.") from error
 
 
 def _proposal(route: Route, state: State, ending: Ending, delivery: Delivery) -> Proposal:

@@ -32,6 +32,9 @@ def description_of(repository: Repository, state: State, ending: Ending) -> str:
     spec, cost = state.spec, state.spend.usd
     kind = "autonomous" if state.level <= 2 else "objective" if state.level == 3 else "assisted"
     each = f", {dollars(cost / state.kept)} for each kept change" if cost is not None and state.kept else ""
+    notes = [
+        f"{(it.commit or '')[:12]}: {it.notes}" for it in state.attempts[::-1] if it.outcome == "kept" and it.notes
+    ]
     proof = proof_of(state)
     proved = f" ({in_words(proof)})" if state.head.confirmed and (proof or ending.state != "success") else ""
     parts = [
@@ -40,12 +43,14 @@ def description_of(repository: Repository, state: State, ending: Ending) -> str:
         "### Goal",
         _block(spec.goal),
         *(["### Work item", _block(state.work_item)] if state.work_item else []),
+        *(["### Asked for since", _block("\n\n".join(it.goal for it in state.requests))] if state.requests else []),
         "### Checks",
         f"Level {state.level}, {LEVELS[state.level]} ({kind})."
         if proof or not state.head.confirmed
         else f"Level {state.level}.",
         "\n".join(["| check | role | level | before | after |", "|---|---|---|---|---|", *_check_rows(state)]),
         *(["### Kept changes", "\n".join(_changes(state))] if state.kept else []),
+        *(["### The agent's notes", _block("\n".join(notes))] if notes else []),
         "### Cost",
         f"{dollars(cost)} for {plural(state.spend.calls, 'agent call')} in {duration(state.elapsed_seconds)}{each}. "
         f"{plural(state.iteration, 'iteration')}: {state.kept} kept, {state.reverted} reverted.",

@@ -254,4 +254,4 @@ class Amendments:
         standing, read = self._state.standing, self._run.repository.read_file
         if path in standing.approved and path not in standing.before_amendment:
             return False
-        return read(standing.before_amendment.get(path, self._state.base), path) == read(self._change.new, path)
+        return read(standing.before_amendment.get(path, standing.origin), path) == read(self._change.new, path)

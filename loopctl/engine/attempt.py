@@ -16,11 +16,14 @@ from loopctl.engine.run import Run
 from loopctl.policy import current
 from loopctl.policy.prompt import maker_prompt
 from loopctl.state.events import Judged, Proposed
+from loopctl.state.fold import State
+from loopctl.state.merges import Merge
 from loopctl.state.records import Attempt
 from loopctl.state.standing import Declaration
 from loopctl.state.verdict import Finding, Verdict
 from loopctl.text import clip, listed, one_line
 from loopctl.workspace.change import Change
+from loopctl.workspace.merging import holds_work_of, merged_by_agent, with_conflict_markers
 from loopctl.workspace.provision import SetupFailed
 
 _MOST_LISTED = 20
@@ -30,6 +33,8 @@ _MOST_LESSONS = 5
 def propose(run: Run, slot: int) -> Proposed:
     """A repair goes on from the tree that was not kept."""
     state, agent = run.state, current.maker(run.state, slot)
+    if state.merge and not (state.merge.is_tried or state.merge.conflicts):
+        return _made_by_git(state, state.merge)
     with run.lock:
         failed = next((attempt for attempt in state.latest_in_slots() if attempt.slot == slot), None)
         prompt = maker_prompt(state, slot, failed)
@@ -41,6 +46,7 @@ def propose(run: Run, slot: int) -> Proposed:
         prepared = run.checkouts.lasting[str(slot)]  # mending the setup is what the repair is for
     prepared.hand_over()
     call, label, reply = call_agent(run, prepared, agent, "maker", prompt, slot)
+    merged = merged_by_agent(prepared.checkout, state.head.commit, run.shared_git_state.tips)
     snapshot = prepared.take_back(run.folder.left_out_dir)
     run.tell_of_put_back(snapshot.put_back)
     if reply.denied_tools:
@@ -60,7 +66,29 @@ def propose(run: Run, slot: int) -> Proposed:
         left_out=(*snapshot.left_out, *snapshot.put_back)[:_MOST_LISTED],
         cost_usd=reply.cost_usd,
         amends=_declarations([*(failed.amends if failed else ()), *reply.amends], prepared.checkout.root),
+        notes=clip(reply.notes or (failed.notes if failed else ""), 2000),
+        merges=_further_parents(run, [*(failed.merges if failed else ()), *merged], snapshot.tree),
+        conflicts=state.merge.conflicts if state.merge else (),
     )
+
+
+def _made_by_git(state: State, merge: Merge) -> Proposed:
+    """A merge without conflicts needs no agent, unless the checks find fault with it."""
+    summary = state.task.name if state.task else ""
+    tree, parents = state.head.work_tree, (merge.commit,)
+    return Proposed(1, 0, "git", 0, state.head.commit, tree, "done", summary, "", [], (), (), 0.0, merges=parents)
+
+
+def _further_parents(run: Run, merged: list[str], tree: str) -> tuple[str, ...]:
+    state, parents = run.state, [run.state.merge.commit] if run.state.merge else []
+    for commit in (commit for commit in dict.fromkeys(merged) if commit not in parents):
+        if holds_work_of(run.repository, commit, state.head.commit, tree):
+            parents.append(commit)
+        else:
+            run.notice(
+                f"The agent's merge of {commit[:12]} took none of its changes, so it is not recorded as a merge."
+            )
+    return tuple(parents)
 
 
 def _declarations(given: list[Declaration], root: Path) -> tuple[Declaration, ...]:
@@ -99,7 +127,7 @@ def verdict_on(run: Run, attempt: Attempt, evaluation: Evaluation) -> Verdict:
 
 def _verdict(run: Run, attempt: Attempt, evaluation: Evaluation) -> Verdict:
     change = evaluation.change
-    if broken := _seen_before(run, attempt, change.new) or broken_rules(run, change):
+    if broken := _unresolved(run, attempt) or _seen_before(run, attempt, change.new) or broken_rules(run, change):
         return evaluation.verdict(*broken)
     prepared = run.checkouts.slot(attempt.slot, attempt.tree, run.deadline)
     broken = pass_hook(run, prepared)
@@ -112,13 +140,18 @@ def _verdict(run: Run, attempt: Attempt, evaluation: Evaluation) -> Verdict:
         return evaluation.measure(runner)
 
 
+def _unresolved(run: Run, attempt: Attempt) -> list[Finding]:
+    paths = with_conflict_markers(run.repository, attempt.tree, attempt.conflicts, run.state.head.commit)
+    return [Finding("conflict", f"a merge left conflict markers in {listed(paths, 20)}")] if paths else []
+
+
 def _seen_before(run: Run, attempt: Attempt, tree: str) -> list[Finding]:
     """Measuring a tree twice would give it two chances at a lucky reading."""
     state, head = run.state, run.state.head
     earlier = state.measured_trees.get(tree)
     undoes_rejected_work = head.is_refused and head.work_tree != head.tree
-    is_old = tree == head.tree or (tree == state.started.base_tree and not undoes_rejected_work)
-    if is_old or (earlier and earlier.outcome == "kept"):
+    is_old = tree == head.tree or (tree == state.base_tree and not undoes_rejected_work)
+    if (is_old and not state.merge) or (earlier and earlier.outcome == "kept"):
         return [Finding("repeat", "already measured: it goes back to an earlier commit")]
     if earlier and earlier.is_answered_by(attempt.amends):
         return []

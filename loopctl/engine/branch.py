@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from textwrap import indent
 
 from loopctl.engine.run import Run
 from loopctl.state.events import Notice
 from loopctl.state.fold import State
 from loopctl.state.records import Attempt
-from loopctl.text import clip, one_line
+from loopctl.text import clip, one_line, printable
 from loopctl.workspace.branch_moves import is_checked_out, is_moved_by_user
 from loopctl.workspace.commits import commit_for_branch, commit_tree, tree_with_files
 from loopctl.workspace.in_place import TakenBack
@@ -21,8 +22,12 @@ def trailers(state: State, **more: object) -> str:
 def commit_message(state: State, attempt: Attempt) -> str:
     """An agent can read the log, so this holds nothing of a hidden check."""
     summary = "" if attempt.status == "blocked" else attempt.summary  # then it is a question, and names no change
-    subject = summary or f"{state.spec.name}: iteration {attempt.iteration}"
+    task = state.added_tasks.get(attempt.task or "")
+    subject = f"M{task.name[1:]}" if task and task.name.startswith("merge ") else summary
+    subject = subject or f"{state.spec.name}: iteration {attempt.iteration}"
     paragraphs = [clip(subject, 100), *([subject] if len(subject) > 100 else [])]
+    # Indented, so that no line of the agent's reads as a trailer or a comment.
+    paragraphs += [f"Notes:\n{indent(printable(attempt.notes), '  ')}"] if attempt.notes else []
     paragraphs.append(f"Verdict: {one_line(attempt.reason_for_agent, 500)}.")
     paragraphs.append(trailers(state, iteration=attempt.iteration, evidence=attempt.evidence_digest or "none"))
     return "\n\n".join(paragraphs)
@@ -40,12 +45,12 @@ def save_attempts(run: Run, attempts: Sequence[Attempt]) -> dict[str, str]:
     return despite_gc(save) if changed else {}
 
 
-def next_commit(run: Run, make_tree: Callable[[], str], message: str) -> tuple[str, str]:
+def next_commit(run: Run, make_tree: Callable[[], str], message: str, merges: Sequence[str] = ()) -> tuple[str, str]:
     """A commit on top of the head, and its tree. A ref holds it before the journal names it."""
 
     def commit() -> tuple[str, str]:
         tree = make_tree()
-        made = commit_for_branch(run.repository, tree, run.state.head.commit, message)
+        made = commit_for_branch(run.repository, tree, run.state.head.commit, message, merges)
         run.repository.hold(run.folder.ref("tip"), made)
         return made, tree
 
@@ -81,7 +86,7 @@ def move_branch(run: Run) -> None:
     """The journal has just gained a commit."""
     state = run.state
     is_first = len(state.commits) == 1 and not state.started.in_place
-    if not _move_if_free(run, None if is_first else _last_two_heads(state)[0]):
+    if state.commits_to_merge or not _move_if_free(run, None if is_first else _last_two_heads(state)[0]):
         align_branch(run, may_lag=True)
 
 
@@ -93,12 +98,15 @@ def align_branch(run: Run, *, may_lag: bool = False) -> None:
         _align_in_place(run, expected)
         return
     while state.commits and (tip := run.repository.commit_of(f"refs/heads/{state.branch}")) != state.head.commit:
-        if tip not in (None, *expected) or not _move_if_free(run, tip):
+        is_persons = tip is not None and any(task.merges == tip for task in state.added_tasks.values())
+        if is_persons and tip and not run.repository.is_ancestor(tip, state.head.commit):
+            return  # until it is merged
+        if not (is_persons or tip in (None, *expected)) or not _move_if_free(run, tip):
             _leave_branch_to_the_user(run)
 
 
 def _last_two_heads(state: State) -> list[str]:
-    return [state.base, *state.commits[-2:]][-2:]
+    return [state.started.base, *state.commits[-2:]][-2:]
 
 
 def _move_if_free(run: Run, tip: str | None) -> bool:

@@ -183,7 +183,7 @@ class CheckRunner:
             return call_judge(run, prepared, judge or current.maker(state), prompt)
 
         def diff() -> str:
-            return Change(run.repository, state.started.base_tree, self.tree).patch().decode(errors="replace")
+            return Change(run.repository, state.base_tree, self.tree).patch().decode(errors="replace")
 
         goal = f"{state.spec.goal}\n\nThe current task: {state.task.goal}" if state.task else state.spec.goal
         return JudgeContext(goal, state.work_item, diff, ask)

@@ -7,7 +7,7 @@ from typing import Any
 from loopctl.engine import closing
 from loopctl.engine.branch import align_branch, hold_head
 from loopctl.engine.run import Run, RunEnds
-from loopctl.engine.steps import baseline, confirmation, iteration, outside, staging, task_list, tasks, tester
+from loopctl.engine.steps import baseline, confirmation, iteration, merging, outside, staging, task_list, tasks, tester
 from loopctl.errors import LoopError, NeedsNewRun
 from loopctl.journal.inbox import Inbox
 from loopctl.policy import steps
@@ -22,6 +22,7 @@ PERFORMERS: dict[type[steps.Step], Callable[[Run, Any], None]] = {
     steps.ReadHead: baseline.read_head,
     steps.Stage: staging.stage,
     steps.StartTask: tasks.start_task,
+    steps.BeginMerge: merging.begin_merge,
     steps.AskTester: tester.ask_tester,
     steps.Consult: iteration.consult,
     steps.Escalate: iteration.escalate,

@@ -41,7 +41,7 @@ class Evaluation:
             return self.verdict(*undeclared)
         if not (verdict := self.verdict()).keep:
             return verdict
-        is_follow_up = state.kept_in_task > 0 and bool(verdict.progress)
+        is_follow_up = bool(state.added_task) or (state.kept_in_task > 0 and bool(verdict.progress))
         needs_new_test = state.spec.verification.rules.require_new_test and not is_follow_up
         if needs_new_test and (missing := self._missing_new_test(runner, self.change)):
             return self.verdict(missing)

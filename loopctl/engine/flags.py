@@ -26,11 +26,11 @@ def scan(
     if not state.spec.verification.rules.test_aware_source or not (turns_green or state.flagged):
         return [], None
     base, now, is_test_file = (
-        Tree(run.repository, state.base),
+        Tree(run.repository, state.standing.origin),
         Tree(run.repository, tree),
         run.yardsticks.latest.is_test_file,
     )
-    paths = Change(run.repository, state.base, tree).paths
+    paths = Change(run.repository, state.standing.origin, tree).paths
     by_file = defaultdict(list)
     for flag in find_flags(base, now, paths, is_test_file, _once_red(run, tree, readings), now):
         by_file[flag.path].append(flag)
@@ -56,6 +56,6 @@ def _once_red(run: Run, tree: str, readings: Readings) -> dict[str, list[str]]:
                 found.setdefault(path, []).extend([case] if case in readings[name].cases else [])
             else:  # a check without cases, or a package that did not compile
                 found |= {path: [] for path in run.repository.files(tree) if yardstick.is_test_file(path)}
-                changed = Change(run.repository, state.base, tree).paths
+                changed = Change(run.repository, state.standing.origin, tree).paths
                 return found | {path: [] for path in changed if path.endswith(".rs")}  # with tests inside
     return found

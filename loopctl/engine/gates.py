@@ -18,7 +18,11 @@ _MOST_VIOLATIONS = 10
 
 
 def broken_rules(run: Run, change: Change) -> list[Finding]:
-    violations = run.yardsticks.latest.violations(change)
+    # A conflict has to be resolved even where its file may not change otherwise.
+    conflicts = run.state.merge.conflicts if run.state.merge else ()
+    violations = [
+        it for it in run.yardsticks.latest.violations(change) if it.rule == "secrets" or it.path not in conflicts
+    ]
     findings = [Finding("secret" if it.rule == "secrets" else "rule", it.text) for it in violations[:_MOST_VIOLATIONS]]
     if more := len(violations) - len(findings):
         findings.append(Finding("rule", f"and {more:,} more broken rules"))

@@ -12,6 +12,7 @@ from loopctl.journal.backup import restore_missing
 from loopctl.journal.log import Journal
 from loopctl.journal.runs import RunDir
 from loopctl.policy.next_step import Clock
+from loopctl.policy.stopping import time_limit
 from loopctl.spec.model import Check
 from loopctl.state.events import Event, Notice
 from loopctl.state.evidence import Evidence, Readings, encode
@@ -92,4 +93,4 @@ class Run:
 
     @property
     def deadline(self) -> float:
-        return self._clock_origin + self.state.spec.stop.max_seconds
+        return self._clock_origin + time_limit(self.state)

@@ -16,7 +16,9 @@ class Yardsticks:
         self._made = lru_cache(64)(self._make)
 
     def of(self, generation: Generation) -> Yardstick:
-        return self._made(generation, bool(self._state.standing.empty_checks) and generation.commit == self._state.base)
+        return self._made(
+            generation, bool(self._state.standing.empty_checks) and generation.commit == self._state.standing.origin
+        )
 
     @property
     def latest(self) -> Yardstick:
@@ -27,7 +29,7 @@ class Yardsticks:
     ) -> list[tuple[Yardstick, Layer]]:
         """One for each reading that `tree` needs beside its own."""
         state, found = self._state, list[tuple[Yardstick, Layer]]()
-        if tree == state.started.base_tree and tuple(generations) == (Generation(state.base),):
+        if tree == state.base_tree and tuple(generations) == (Generation(state.base),):
             return []
         is_empty, first = check.name in state.standing.empty_checks, state.baseline.get(check.name)
         for yardstick in map(self.of, generations):
@@ -44,9 +46,9 @@ class Yardsticks:
         """For what no amendment is seen to affect: the base's settings, and those that a person approved."""
         state = self._state
         approved = tuple(sorted((path, commit) for path, (commit, _) in state.standing.approved.items()))
-        if tree == state.started.base_tree and not approved:
+        if tree == state.base_tree and state.standing.origin == state.base and not approved:
             return {}
-        return self.of(Generation(state.base, approved)).layer(tree, tests=False)
+        return self.of(Generation(state.standing.origin, approved)).layer(tree, tests=False)
 
     def _make(self, generation: Generation, is_empty: bool) -> Yardstick:
         state, pinned = self._state, dict(generation.pinned)

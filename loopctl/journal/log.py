@@ -13,7 +13,7 @@ import msgspec
 from loopctl.errors import LoopError
 from loopctl.journal.format_1 import Format1
 from loopctl.redaction import redact_prose
-from loopctl.state.events import FORMAT, Event, Judged, Started
+from loopctl.state.events import FORMAT, Event, Judged, Respecified, Started
 from loopctl.state.fold import State
 
 _HASH_FIELD = b',"hash":"'
@@ -56,7 +56,7 @@ def read_events(path: Path) -> Iterator[Event]:
 def _typed(stored: dict[str, Any]) -> Event:
     """Digests are of the stored text, so that a field which a later release adds does not change them."""
     event: Event = msgspec.convert(stored, Event)
-    if isinstance(event, Started):
+    if isinstance(event, Started | Respecified):
         event.spec_digest = digest(stored["spec"])
     elif isinstance(event, Judged):
         event.evidence_digest = digest(stored["evidence"])

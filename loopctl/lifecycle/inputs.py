@@ -1,5 +1,6 @@
 """Gather all that a run is given into its first event, so that nothing edited later can change it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,14 @@ from loopctl.agents.registry import first_installed
 from loopctl.checks.overlay import overlay_digest, overlay_dir
 from loopctl.checks.runners.unknown import unprotected
 from loopctl.errors import UsageError
-from loopctl.lifecycle.load_spec import LoadedSpec
+from loopctl.lifecycle.load_spec import LoadedSpec, load_spec
+from loopctl.lifecycle.preflight import require_workspace
+from loopctl.lifecycle.undeliverable import with_undeliverable_frozen
+from loopctl.redaction import restore_json
 from loopctl.rules.yardstick import Yardstick
 from loopctl.spec.overrides import with_overrides
-from loopctl.state.events import FORMAT, Skill, Started, StoredSpec
+from loopctl.state.events import FORMAT, Respecified, Skill, Started, StoredSpec
+from loopctl.state.fold import State
 from loopctl.text import clip, listed
 from loopctl.workspace.commits import commit_for_branch, tree_with_uncommitted, uncommitted_paths
 from loopctl.workspace.in_place import require_clean_branch
@@ -106,6 +111,25 @@ def started_event(repository: Repository, run: str, inputs: RunInputs) -> Starte
     started = inputs.started
     branch = started.base_branch if started.in_place else f"loop/{inputs.loaded.spec.name}/{run}"
     return structs.replace(started, run=run, branch=branch, work_dir=str(work_dir_for(repository, run)))
+
+
+def spec_for_stored_run(
+    repository: Repository, state: State, reference: str, params: Sequence[str], overrides: dict[str, Any]
+) -> LoadedSpec:
+    earlier = [f"{name}={value}" for name, value in restore_json(state.started.spec.params).items()]
+    loaded = load_spec(reference, params or earlier, repository.root)
+    name, agent = state.spec.name, state.document.get("agent")  # its memory and its branch go by the name
+    loaded = replace(
+        loaded, name=name, document={**({"agent": agent} if agent else {}), **loaded.document, "name": name}
+    )
+    return with_undeliverable_frozen(overridden(loaded, overrides))
+
+
+def respecified_event(repository: Repository, state: State, loaded: LoadedSpec) -> Respecified:
+    require_workspace(repository, loaded.spec, state.head.commit)
+    notice = f"The spec was changed after iteration {state.iteration}, and {state.head.commit[:12]} was measured anew."
+    it = _inputs(repository, loaded, state.base, None, [notice, *loaded.warnings], in_place=False).started
+    return Respecified(it.spec, it.spec_file, it.skills, it.overlays, it.frozen, it.notices, it.hold_out_is_secret)
 
 
 def _inside(repository: Repository, loaded: LoadedSpec) -> str | None:

@@ -85,7 +85,7 @@ def waits_for_claim(state: State) -> bool:
     """Whether only the agent can say that the work is complete."""
     if state.task:
         return state.spec.stop.until == "done" or not goals(state)
-    if state.tasks is not None:
+    if state.spec.tasks:
         return False
     if state.spec.stop.until == "done":
         return True
@@ -114,7 +114,7 @@ def criteria(state: State) -> KeepCriteria:
     return KeepCriteria(
         state.baseline,
         state.head.readings,
-        needs_progress=keep == "improved" and not has_unmeasurable_work,
+        needs_progress=keep == "improved" and not has_unmeasurable_work and not state.added_task,
         keep_cases=verification.rules.keep_cases,
         flaky=state.flaky,
         unstable=state.unstable,
@@ -175,7 +175,9 @@ def maker(state: State, slot: int = 1) -> AgentSpec:
 def next_task(state: State) -> Task | None:
     states = state.task_states
     ready = (t for t in state.tasks or () if states[t.name] == "pending" and all(states[n] == "done" for n in t.needs))
-    return next(ready, None)
+    added = state.added_tasks
+    # Merges come first, then what a person asked for.
+    return min(ready, key=lambda t: (not added[t.name].merges) if t.name in added else 2, default=None)
 
 
 def dependents(state: State, name: str) -> list[str]:

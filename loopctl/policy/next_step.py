@@ -8,7 +8,7 @@ from loopctl.policy.steps import Conclude, Step
 from loopctl.spec.model import LEVELS, Check
 from loopctl.state.fold import State
 from loopctl.state.records import Ending
-from loopctl.text import duration, listed, plural
+from loopctl.text import duration, listed
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ def next_step(state: State, clock: Clock) -> Step:
     if state.conclusion:
         return _closing(state, state.conclusion)
     out_of_time = stopping.out_of_time(state, clock.elapsed_seconds)
-    if state.spec.tasks and state.tasks is None:
+    if state.needs_task_list:
         return Conclude(out_of_time) if out_of_time else steps.ListTasks()
     if (unread := _unread_checks(state)) or not state.has_baseline:
         return Conclude(out_of_time) if out_of_time else steps.ReadHead(unread)
@@ -34,6 +34,8 @@ def next_step(state: State, clock: Clock) -> Step:
 
 
 def _unread_checks(state: State) -> tuple[Check, ...]:
+    if state.merge:  # its work tree may not even parse
+        return ()
     checks = [check for check in current.measured_checks(state) if check.name not in state.head.readings]
     # Under `done` the final checks wait for the claim.
     finals_due = current.plain_goals_pass(state, state.head.readings) and (
@@ -57,7 +59,7 @@ def _within_iteration(state: State, clock: Clock) -> Step | None:
     if unjudged := [attempt.slot for attempt in latest if not attempt.is_empty and not attempt.verdict]:
         return None if stopping.out_of_time(state, clock.elapsed_seconds) else steps.Verify(tuple(unjudged))
     if can_call and not any(attempt.verdict and attempt.verdict.keep for attempt in latest):
-        allowed = state.spec.verification.repairs
+        allowed = state.spec.verification.repairs + sum(not attempt.call for attempt in state.in_hand)
         if slots := [a.slot for a in latest if not a.is_empty and a.repair < allowed and a.status != "blocked"]:
             return steps.Propose(tuple(slots))
     return steps.Settle() if latest else None
@@ -70,6 +72,10 @@ def _is_complete(state: State) -> bool:
 
 
 def _between_tasks(state: State) -> Step | None:
+    if (added := state.added_task) and added.merges and not state.is_claimed:
+        return None if state.merge else steps.BeginMerge(added)
+    if state.task and added and added.merges:
+        return steps.EndTask(state.task, "done")
     if state.task:
         if state.is_task_blocked and not _is_complete(state):
             return steps.EndTask(state.task, "blocked")
@@ -121,7 +127,7 @@ def _why_nothing_to_do(state: State) -> str:
         return "the agent found nothing to change, and every goal passes" + (
             ". No box is ticked" if state.spec.tasks.checklist else ""
         )
-    if state.work_item and state.tasks is None:
+    if state.work_item and not state.spec.tasks:
         return "every goal already passes, so no check describes the work item. Set `stop.until: done` for such work"
     return "every goal already passes" if state.tasks is None else "no task is left, and every goal passes"
 
@@ -161,7 +167,7 @@ def _is_audit_due(state: State) -> bool:
 
 def _needs_acceptance_tests(state: State) -> bool:
     tester = state.spec.verification.tester
-    if not tester or "before" not in tester.when or (state.tasks is not None and not state.task):
+    if not tester or "before" not in tester.when or (state.tasks is not None and not state.task) or state.merge:
         return False
     return (state.task.name if state.task else "") not in state.tester.prepared
 
@@ -172,11 +178,9 @@ def _going_on(state: State, clock: Clock) -> Step:
     if stopping.can_escalate(state):
         return steps.Escalate()
     if stopping.is_stalled(state):
-        if state.task:
+        if state.task and not state.merge:
             return steps.EndTask(state.task, "stalled")
-        return _stopping(
-            state, clock, Ending("stalled", f"{plural(state.streaks.stalled, 'iteration')} in a row kept nothing")
-        )
+        return _stopping(state, clock, Ending("stalled", stopping.why_stalled(state)))
     if _needs_acceptance_tests(state):
         return steps.AskTester("before")
     if state.spec.strategy.controller and state.directed_after < state.iteration:

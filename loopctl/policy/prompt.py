@@ -40,6 +40,7 @@ def maker_prompt(state: State, slot: int = 1, failed: Attempt | None = None) -> 
         _MAKER,
         {
             **assignment(state),
+            "The merge": _merge(state),
             "Notes from the person who runs this loop": bullets(state.steering[::-1], 2000),
             "A person's answers": _answers(state),
             "Next step, from the controller": state.direction,
@@ -49,6 +50,7 @@ def maker_prompt(state: State, slot: int = 1, failed: Attempt | None = None) -> 
             "Tests that you must make pass": _goal_files(state),
             "Tests that the tester takes to contradict the goal": _disputed(state),
             "Lessons (advice only; they change no check or rule)": _lessons(state),
+            "Hand-over from earlier steps (advice only)": _notes(state),
             **_evidence(state),
             "Your last change was not kept": _repair(failed) if failed else "",
         },
@@ -70,6 +72,8 @@ def assignment(state: State, order: str = "Work on this task alone") -> dict[str
         + fenced(clip(state.work_item, _GOAL_CHARACTERS))
     )
     task = state.task and f"{order}: {state.task.name}\n\n{clip(state.task.goal, _GOAL_CHARACTERS)}"
+    if (added := state.added_task) and not added.merges:
+        task = f"{task}\n\nThis was asked for on seeing the work so far. Where it differs from the goal, it counts."
     goal = clip(state.spec.goal.strip(), _GOAL_CHARACTERS)
     return {
         "Goal": goal,
@@ -77,6 +81,22 @@ def assignment(state: State, order: str = "Work on this task alone") -> dict[str
         "The plan": _plan(state),
         "Your task": task or "",
     }
+
+
+def _merge(state: State) -> str:
+    if not state.merge:
+        return ""
+    conflicts = state.merge.conflicts
+    return (
+        f"The working tree holds git's merge of {state.merge.commit[:12]} into the loop's branch, and the runner will "
+        "commit it. It is kept once all that passed on either side passes on it. "
+        + (f"Resolve the conflicts in: {listed(conflicts, 50)}." if conflicts else "Mend what the merge broke.")
+    )
+
+
+def _notes(state: State) -> str:
+    noted = (it for it in reversed(state.attempts[-200:]) if it.notes and it.outcome != "repaired")
+    return bullets([f"{it.name}{f', {it.task}' if it.task else ''}, {it.outcome}: {it.notes}" for it in noted], 1500)
 
 
 def _evidence(state: State) -> dict[str, str]:
@@ -93,7 +113,11 @@ def _plan(state: State) -> str:
     tasks = state.tasks or []
     lines = [
         f"- {_BOXES[state.task_states[task.name]]} {task.name}"
-        + ("" if task.goal == task.name else f": {one_line(task.goal, 120)}")
+        + (
+            ""
+            if task.goal == task.name
+            else f": {one_line(task.goal, 1500 if task.name in state.added_tasks else 120)}"
+        )
         + (f" (needs {listed(task.needs)})" if task.needs else "")
         for task in tasks
     ]

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from loopctl.spec.model import Check, Task, TesterTime
+from loopctl.state.events import AddedTask
 from loopctl.state.records import Ending
 
 
@@ -25,6 +26,10 @@ class Stage(Step): ...
 
 class StartTask(Step):
     task: Task
+
+
+class BeginMerge(Step):
+    task: AddedTask
 
 
 class EndTask(Step):

@@ -1,5 +1,6 @@
 """The stopping rule: why no further agent may be called. All pure."""
 
+from loopctl.policy import current
 from loopctl.spec.model import DEFAULT_STALL, Stop
 from loopctl.state.fold import State
 from loopctl.state.records import Budget, Ending
@@ -10,21 +11,33 @@ DENIED_CALLS_ALLOWED = 2
 
 
 def iteration_limit(state: State) -> int | None:
+    """This and the next three limits are totals, which include what earlier rounds used."""
     stop = state.spec.stop
-    if stop.max_iterations and stop.max_iterations_is_default and state.tasks:
-        return stop.max_iterations * len(state.tasks)
-    return stop.max_iterations
+    tasks = (state.round.open_tasks or len(state.tasks or ()) or 1) if stop.max_iterations_is_default else 1
+    return stop.max_iterations and state.round.iterations + stop.max_iterations * tasks
+
+
+def time_limit(state: State) -> float:
+    return state.round.seconds + state.spec.stop.max_seconds
+
+
+def cost_limit(state: State) -> float | None:
+    return state.spec.stop.max_cost_usd and state.round.usd + state.spec.stop.max_cost_usd
+
+
+def token_limit(state: State) -> int | None:
+    return state.spec.stop.max_tokens and state.round.tokens + state.spec.stop.max_tokens
 
 
 def cost_left_usd(state: State) -> float | None:
     stop, spend = state.spec.stop, state.spend
-    limits = [stop.max_cost_usd] if stop.max_cost_usd else []
+    limits = [limit] if (limit := cost_limit(state)) else []
     limits += [stop.max_cost_per_day_usd - spend.by_other_runs_today_usd] if stop.max_cost_per_day_usd else []
     return round(min(limits) - spend.known_usd, 9) if limits else None
 
 
 def tokens_left(state: State) -> int | None:
-    limit = state.spec.stop.max_tokens
+    limit = token_limit(state)
     return limit - state.spend.tokens if limit else None
 
 
@@ -46,7 +59,7 @@ def _spent(budget: Budget, limit: str, why: str = "") -> Ending:
 
 def out_of_time(state: State, elapsed_seconds: float) -> Ending | None:
     limit = state.spec.stop.max_seconds
-    return _spent("max_time", duration(limit)) if elapsed_seconds >= limit else None
+    return _spent("max_time", duration(limit)) if elapsed_seconds >= time_limit(state) else None
 
 
 def spent_budget(state: State, elapsed_seconds: float) -> Ending | None:
@@ -58,14 +71,14 @@ def spent_on_calls(state: State) -> Ending | None:
     """Why no call can be paid for, in any role."""
     stop, spend, left = state.spec.stop, state.spend, cost_left_usd(state)
     if left is not None and left <= 0:
-        if stop.max_cost_usd and round(spend.known_usd, 9) >= stop.max_cost_usd:
+        if stop.max_cost_usd and round(spend.known_usd - state.round.usd, 9) >= stop.max_cost_usd:
             return _spent("max_cost", dollars(stop.max_cost_usd))
         # After a resume, what the run was told at its start may no longer be the cause.
         is_as_told = spend.by_other_runs_today_usd == state.started.spent_today_usd
         unpriced = state.started.unpriced_today if is_as_told else None
         why = f": {charged_in_full(unpriced)}" if unpriced else ""
         return _spent("max_cost_per_day", dollars(stop.max_cost_per_day_usd), why)
-    if stop.max_tokens and spend.tokens >= stop.max_tokens:
+    if stop.max_tokens and spend.tokens - state.round.tokens >= stop.max_tokens:
         return _spent("max_tokens", f"{stop.max_tokens:,}")
     if left is not None and spend.unpriced_since_resume:
         return Ending(
@@ -78,12 +91,25 @@ def spent_on_calls(state: State) -> Ending | None:
 
 def is_stalled(state: State) -> bool:
     limit = state.spec.stop.max_stall
-    return limit is not None and state.streaks.stalled >= limit
+    return _has_no_more_ideas(state) or (limit is not None and state.streaks.stalled >= limit)
+
+
+def _has_no_more_ideas(state: State) -> bool:
+    """An open metric has no target, so nothing but the agent can say that there is no more to gain."""
+    return bool(state.streaks.idle_claims and current.open_metrics(state) and current.is_green(state))
+
+
+def why_stalled(state: State) -> str:
+    if _has_no_more_ideas(state):
+        return "the agent says that it has nothing more to try"
+    return f"{plural(state.streaks.stalled, 'iteration')} in a row kept nothing"
 
 
 def can_escalate(state: State) -> bool:
     limit = state.spec.stop.max_stall or DEFAULT_STALL
-    is_stuck = state.streaks.stalled >= limit or state.streaks.failed >= FAILED_CALLS_ALLOWED
+    is_stuck = (
+        state.streaks.stalled >= limit or state.streaks.failed >= FAILED_CALLS_ALLOWED or _has_no_more_ideas(state)
+    )
     return is_stuck and state.escalations < len(state.spec.strategy.escalate)
 
 
@@ -100,5 +126,5 @@ def reason_to_stop(state: State, elapsed_seconds: float) -> Ending | None:
     if ending := spent_budget(state, elapsed_seconds):
         return ending
     if (limit := iteration_limit(state)) and state.iteration >= limit:
-        return _spent("max_iterations", str(limit))
+        return _spent("max_iterations", str(limit - state.round.iterations))
     return None

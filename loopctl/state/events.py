@@ -72,6 +72,49 @@ class Resumed(_Event, tag="resumed"):
     is_answer: bool = False  # to a question, which gives a stalled run no new tries
 
 
+class AddedTask(Struct, omit_defaults=True):
+    """A person's request, or a commit to merge."""
+
+    name: str
+    goal: Prose[str]
+    merges: str = ""
+    base: str = ""  # the run's from then on, if it moves
+
+
+class Reopened(_Event, tag="reopened"):
+    """A run that had ended goes on, with a fresh budget."""
+
+    tasks: list[AddedTask]
+    items: list[str]  # the comments, failed checks and conflicts that this answers
+    replaces: list[str] | None  # as when a task ends: the tests of the work so far stand
+
+
+class Respecified(_Event, tag="respecified"):
+    """The fields are those of `Started`."""
+
+    spec: StoredSpec
+    spec_file: str | None
+    skills: list[Skill]
+    overlays: dict[str, str]
+    frozen: Prose[list[str]]
+    notices: Prose[list[str]]
+    hold_out_is_secret: bool
+    spec_digest: str = ""
+
+
+class MergeBegun(_Event, tag="merge_begun"):
+    commit: str  # theirs
+    is_fast_forward: bool  # it becomes the head at once
+    merged: str  # a commit of git's merge, on no branch
+    merged_tree: str
+    conflicts: list[str]
+    base: str
+    base_tree: str
+    moved: dict[str, str]  # for each commit of the standing yardstick, one that also has their changes
+    fork: Evidence  # of the commit where the two parted
+    theirs: Evidence
+
+
 class Notice(_Event, tag="notice"):
     text: Prose[str]
     branch: str = ""  # where the run goes on, as the user has taken its branch
@@ -154,6 +197,9 @@ class Proposed(_Event, tag="proposed"):
     left_out: Prose[tuple[str, ...]]
     cost_usd: float | None
     amends: tuple[Declaration, ...] = ()
+    notes: Prose[str] = ""
+    merges: tuple[str, ...] = ()  # the further parents of its commit
+    conflicts: tuple[str, ...] = ()  # files in which git left conflict markers
 
 
 class FlaggedFile(Struct):
@@ -292,6 +338,9 @@ class Ended(_Event, tag="ended"):
 Event = (
     Started
     | Resumed
+    | Reopened
+    | Respecified
+    | MergeBegun
     | Notice
     | Steered
     | Salvaged

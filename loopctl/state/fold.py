@@ -12,25 +12,25 @@ from loopctl.spec.overrides import with_overrides
 from loopctl.state import events
 from loopctl.state.evidence import Evidence, decode, red_cases
 from loopctl.state.limits import Limits
+from loopctl.state.merges import Merge
 from loopctl.state.questions import Questions
 from loopctl.state.reading import WHOLE_CHECK, Reading
-from loopctl.state.records import NOTES_KEPT, Attempt, Delivered, Ending, Head, Streaks, TaskState
+from loopctl.state.records import NOTES_KEPT, Attempt, Delivered, Ending, Head, Round, Streaks, TaskState
 from loopctl.state.spend import Spend
 from loopctl.state.standing import CasesByCheck, Standing
 from loopctl.state.tester import TesterRecord
-from loopctl.state.transitions import answers, attempts, standing, tasks
+from loopctl.state.transitions import answers, attempts, rounds, standing, tasks
 
 
 class State:
     def __init__(self, started: events.Started) -> None:
-        self.started = started
+        self.spec_digests: list[str] = []  # of each spec that the run has had
+        self.take_spec(started)
         self.run = started.run
         self.branch = started.branch
-        self.base = started.base
+        self.base, self.base_tree = started.base, started.base_tree  # a merge moves them
         self.work_item = started.work_item
         self.is_dry_run = False
-        self._document = restore_json(started.spec.document)
-        self.spec = self._build_spec()
         self.work_dir = Path(started.work_dir)
         self.spend = Spend(by_other_runs_today_usd=started.spent_today_usd)
         self.limits = Limits()
@@ -59,6 +59,12 @@ class State:
         self.tasks: list[Task] | None = None
         self.task_states: dict[str, TaskState] = {}
         self.task: Task | None = None
+        self.needs_task_list = bool(self.spec.tasks)
+        self.added_tasks: dict[str, events.AddedTask] = {}  # by `revise` and `sync`
+        self.round = Round()
+        self.followed: set[str] = set()  # the items of all rounds
+        self.merge: Merge | None = None
+        self.taken_in: set[str] = set()  # a person's commits, each of which became the head
         self.unchanged_tasks: set[str] = set()  # claimed to be done with no change
         self.ticked_tasks: set[str] = set()
         self.kept_in_task = self.reverted_in_task = 0
@@ -92,6 +98,12 @@ class State:
                 pass
             case events.Resumed():
                 self._on_resumed(event)
+            case events.Reopened():
+                rounds.on_reopened(self, event)
+            case events.Respecified():
+                rounds.on_respecified(self, event)
+            case events.MergeBegun():
+                rounds.on_merge_begun(self, event)
             case events.Notice():
                 self.branch = event.branch or self.branch
                 self.notices += [] if event.text in self.notices else [event.text]
@@ -164,15 +176,33 @@ class State:
         is_judged = any(change.ruled_by == "judge" for change in self.standing.changes.values())
         return max(self.spec.level, 4 if is_judged else 1)
 
+    @property
+    def requests(self) -> list[events.AddedTask]:
+        return [task for task in self.added_tasks.values() if not task.merges]
+
+    @property
+    def added_task(self) -> events.AddedTask | None:
+        """The task in hand, if `revise` or `sync` added it."""
+        return self.added_tasks.get(self.task.name) if self.task else None
+
+    @property
+    def commits_to_merge(self) -> list[str]:
+        return [it.merges for it in self.added_tasks.values() if it.merges and self.task_states[it.name] != "done"]
+
+    def take_spec(self, started: events.Started) -> None:
+        self.started, self.document = started, restore_json(started.spec.document)
+        self.spec = self._build_spec()
+        self.spec_digests.append(started.spec_digest)
+
     def latest_in_slots(self) -> list[Attempt]:
         return sorted({attempt.slot: attempt for attempt in self.in_hand}.values(), key=lambda attempt: attempt.slot)
 
     def _build_spec(self) -> Spec:
         stored = self.started.spec
-        return build_spec(self._document, restore_json(stored.params), restore_json(stored.name))
+        return build_spec(self.document, restore_json(stored.params), restore_json(stored.name))
 
     def _on_resumed(self, event: events.Resumed) -> None:
-        self._document = with_overrides(self._document, **event.overrides)
+        self.document = with_overrides(self.document, **event.overrides)
         self.spec, self.work_dir = self._build_spec(), Path(event.work_dir)
         self.spend.resume(event.spent_today_usd)
         self.limits.resume()
@@ -181,9 +211,9 @@ class State:
         if ending and ending.state != "interrupted" and (not self.conclusion or self.conclusion.state == ending.state):
             self.conclusion = None
             if ending.state != "waiting" and not event.is_answer:
-                self._start_afresh()
+                self.start_afresh()
 
-    def _start_afresh(self) -> None:
+    def start_afresh(self) -> None:
         self.streaks, self.blocked_on, self.is_task_blocked, self.measured_trees = Streaks(), "", False, {}
         self.head.unconfirmed_at = None  # the user may have mended what the fresh checkout lacked
         for judge in (check.name for check in self.spec.all_checks if check.kind == "judge"):

@@ -46,6 +46,9 @@ class Attempt:
     cost_usd: float | None
     lessons: list[str]
     amends: tuple[Declaration, ...]
+    notes: str = ""
+    merges: tuple[str, ...] = ()
+    conflicts: tuple[str, ...] = ()
     is_idle_repair: bool = False  # it left the failed tree as it was, and shares its verdict
     verdict: Verdict | None = None
     files: tuple[str, ...] = ()
@@ -147,6 +150,20 @@ class Streaks:
     stalled: int = 0
     failed: int = 0
     denied: int = 0
+    idle_claims: int = 0  # the agent said `done`, and changed nothing
+
+
+@dataclass(frozen=True)
+class Round:
+    """`revise` and `sync` each begin one. Its budgets count from what the earlier ones used."""
+
+    number: int = 1
+    iterations: int = 0
+    usd: float = 0
+    tokens: int = 0
+    seconds: float = 0
+    open_tasks: int = 0
+    was_finished: bool = False  # the spec's own goal needs no further claim
 
 
 @dataclass

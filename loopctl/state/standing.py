@@ -68,6 +68,7 @@ def is_red(case: str, reading: Reading) -> bool:
 
 class Standing:
     def __init__(self, base: str) -> None:
+        self.origin = base  # the run's base, with all that people have changed since
         # A finished task adds a generation. The older ones stay unless it only added to them.
         self.generations: tuple[Generation, ...] = (Generation(base),)
         self.changes: dict[str, TestChange] = {}  # by path, from the base to the head
@@ -91,6 +92,31 @@ class Standing:
 
     def note_red(self, commit: str, check: str, cases: Iterable[str]) -> None:
         self.red_on.setdefault(commit, {}).setdefault(check, set()).update(cases)
+
+    @property
+    def commits(self) -> set[str]:
+        """Each one whose text of a file stands, or may stand again."""
+        generations = (commit for it in self.generations for commit in (it.commit, *dict(it.pinned).values()))
+        approved = (commit for commit, _ in self.approved.values())
+        return {self.origin, *generations, *approved, *self.before_amendment.values(), *self.red_on}
+
+    def move_onto(self, moved: Mapping[str, str]) -> None:
+        """A merge brings a person's changes to the tests, and those stand."""
+        generations = (
+            Generation(moved[it.commit], tuple((path, moved[commit]) for path, commit in it.pinned))
+            for it in self.generations
+        )
+        self.origin, self.generations = moved[self.origin], tuple(dict.fromkeys(generations))
+        self.approved = {path: (moved[commit], change) for path, (commit, change) in self.approved.items()}
+        self.before_amendment = {path: moved[commit] for path, commit in self.before_amendment.items()}
+        self.red_on = {moved[commit]: red for commit, red in self.red_on.items()}
+
+    def follow(self, check: str, before: Reading, after: Reading) -> None:
+        """A person's commits took a check from one reading to the other."""
+        if check in self.added_cases and after.cases:
+            self.added_cases[check] -= before.cases.keys() - after.cases.keys()
+        for red in (red[check] for red in self.red_on.values() if check in red):
+            red -= {case for case in red if is_red(case, before) and not is_red(case, after)}
 
     def pin(self, pins: Mapping[str, str]) -> None:
         self.generations = with_pins(self.generations, pins)

@@ -16,7 +16,7 @@ HIDDEN_CHECK_FAILED = "a hidden check failed"
 
 Progress = Literal["fixed", "collected", "passes", "lower", "better", "retired"]
 Regression = Literal["fails", "new_failure", "skipped", "gone", "higher", "worse", "unmeasured"]
-FindingKind = Literal[Progress, Regression, "rule", "secret", "hook", "repeat", "undeclared", "flag"]
+FindingKind = Literal[Progress, Regression, "rule", "secret", "hook", "repeat", "undeclared", "flag", "conflict"]
 Cases = Mapping[str, CaseStatus]
 
 

@@ -45,6 +45,10 @@ def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Li
                 yield from attempt_lines(attempt)
                 yield from _failures(attempt.readings.values() if verbose else ())
                 yield from _amendments(attempt, state)
+        case events.Respecified():
+            yield from (Line("note", text, "warning") for text in event.notices)
+        case events.MergeBegun() if event.conflicts:
+            yield Line("conflict", listed(event.conflicts), "warning")
         case events.Staged():
             yield Line("goal", f"pass the checks with {listed(list(event.cases) or list(state.standing.goal_files))}")
         case events.QuestionAnswered():
@@ -155,7 +159,7 @@ def _limits(state: State) -> str:
     stop, iterations = state.spec.stop, iteration_limit(state)
     each = " for each task" if state.spec.tasks and state.tasks is None and stop.max_iterations_is_default else ""
     limits = [
-        iterations and plural(iterations, "iteration") + each,
+        iterations and plural(iterations - state.round.iterations, "iteration") + each,
         duration(stop.max_seconds),
         stop.max_cost_usd and dollars(stop.max_cost_usd),
         stop.max_cost_per_day_usd and f"{dollars(stop.max_cost_per_day_usd)} a day",
@@ -172,6 +176,8 @@ def attempt_lines(attempt: Attempt) -> Iterator[Line]:
     yield Line(label, (summary or attempt.reason) + price, tone)
     if summary and attempt.reason != f"no change ({summary})":
         yield Line("", clip(attempt.reason, 600), "aside")
+    if attempt.notes and attempt.outcome != "repaired":
+        yield Line("", f"notes: {clip(attempt.notes, 600)}", "aside")
     if attempt.status == "error" and attempt.changed_anything:
         yield Line("", f"the agent's call failed: {clip(attempt.detail, 300)}", "aside")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from loopctl.policy import current
-from loopctl.policy.stopping import iteration_limit
+from loopctl.policy.stopping import cost_limit, iteration_limit, time_limit, token_limit
 from loopctl.spec.model import Check
 from loopctl.state.events import CallStarted, Event, RateLimited
 from loopctl.state.evidence import describe, passing_count, red_cases, score
@@ -59,7 +59,7 @@ def status_of(event: Event, state: State) -> Status:
         _doing(event, state),
         state.last_event_at,
         state.elapsed_seconds,
-        state.spec.stop.max_seconds,
+        time_limit(state),
         checks,
         tuple(attempt.outcome for attempt in state.attempts[-_TREND_POINTS:]),
         f"{state.kept:,} kept, {state.reverted:,} reverted",
@@ -114,14 +114,14 @@ def _budgets(state: State) -> tuple[Gauge, ...]:
         spent = f"at least {spent}" if spend.known_usd else "unknown"
     elif spend.usd is None and not spend.known_usd:
         spent = "not known yet"
-    if stop.max_cost_usd:
-        budgets.append(Gauge("cost", f"{spent} of {dollars(stop.max_cost_usd)}", spend.known_usd / stop.max_cost_usd))
+    if most_usd := cost_limit(state):
+        budgets.append(Gauge("cost", f"{spent} of {dollars(most_usd)}", spend.known_usd / most_usd))
     elif spend.calls:
         budgets.append(Gauge("cost", spent))
     if daily := stop.max_cost_per_day_usd:
         today = spend.known_usd + spend.by_other_runs_today_usd
         spent_today = f"at least {dollars(today)}" if spend.unpriced_calls else dollars(today)
         budgets.append(Gauge("cost today", f"{spent_today if today else spent} of {dollars(daily)}", today / daily))
-    if stop.max_tokens:
-        budgets.append(Gauge("tokens", f"{spend.tokens:,} of {stop.max_tokens:,}", spend.tokens / stop.max_tokens))
+    if most_tokens := token_limit(state):
+        budgets.append(Gauge("tokens", f"{spend.tokens:,} of {most_tokens:,}", spend.tokens / most_tokens))
     return tuple(budgets)

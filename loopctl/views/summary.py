@@ -153,6 +153,7 @@ def next_commands(state: State, result: Result, since: BranchStatus | None) -> I
         elif not current.is_held_back(state):
             label = "merge it" if result["completion"] else "keep so far"
             commands.append((label, f"git merge {shlex.quote(state.branch)}"))
+            commands += [("ask for more", f'loopctl revise {run} "..."')] if result["completion"] else []
     if not is_only_a_check and now != "running":
         commands += answer_commands(run, asked)
     if now == "waiting" and result["due"]:

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from loopctl.bundled import SCHEMA_COPY
@@ -17,22 +17,26 @@ from loopctl.workspace.repository import Repository
 SIGNING_SECONDS = 15
 
 
-def commit_tree(repository: Repository, tree: str, parent: str, message: str) -> str:
+def commit_tree(repository: Repository, tree: str, parent: str, message: str, merges: Sequence[str] = ()) -> str:
     """An unsigned commit, for what is only kept to be had back."""
     git = repository.git.with_env(**repository.identity)
-    return git("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=message.encode(errors="replace"))
+    return git("commit-tree", "--no-gpg-sign", *_parents(parent, merges), tree, stdin=message.encode(errors="replace"))
+
+
+def _parents(first: str, more: Sequence[str]) -> list[str]:
+    return [word for parent in (first, *more) for word in ("-p", parent)]
 
 
 def save_tree(repository: Repository, ref: str, tree: str, parent: str, message: str) -> None:
     despite_gc(lambda: repository.set_refs({ref: commit_tree(repository, tree, parent, message)}))
 
 
-def commit_for_branch(repository: Repository, tree: str, parent: str, message: str) -> str:
+def commit_for_branch(repository: Repository, tree: str, parent: str, message: str, merges: Sequence[str] = ()) -> str:
     """A commit that is signed if the user's commits are."""
     if not repository.signs_commits:
-        return commit_tree(repository, tree, parent, message)
+        return commit_tree(repository, tree, parent, message, merges)
     shell = Shell(repository.root, {**os.environ, **PINNED_VARIABLES, **repository.identity})
-    command = ["git", *PINNED_ARGUMENTS, "commit-tree", "-S", "-p", parent, "-m", message, tree]
+    command = ["git", *PINNED_ARGUMENTS, "commit-tree", "-S", *_parents(parent, merges), "-m", message, tree]
     outcome = shell.run(command, timeout_seconds=SIGNING_SECONDS)
     if not outcome.ok:
         why = "the signer gave no answer, as when it waits for a passphrase" if outcome.timed_out else outcome.stderr

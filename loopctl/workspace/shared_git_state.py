@@ -35,7 +35,12 @@ class SharedGitState:
     def __init__(self, repository: Repository, own_branch: str, saved_ref: Callable[[str], str]) -> None:
         self._repository, self._own_ref, self._saved_ref = repository, f"refs/heads/{own_branch}", saved_ref
         self._fingerprint: dict[str, Signature] = {}
-        self._note = _Note({}, [], set(), {})
+        self._note = self._before = _Note({}, [], set(), {})
+
+    @property
+    def tips(self) -> list[str]:
+        """Of the branches and tags, as they were before the last call."""
+        return [commit for ref, commit in self._before.refs.items() if ref != "HEAD"]
 
     def note(self) -> None:
         """Git is asked only when one of the files that hold these things has changed."""
@@ -49,7 +54,7 @@ class SharedGitState:
 
     def review(self, worktrees: list[Path]) -> Review:
         """Tell what changed since `note`, and keep whatever was dropped within reach."""
-        before = self._note
+        before = self._before = self._note
         self.note()
         after, review = self._note, Review()
         if after is before:

@@ -107,7 +107,7 @@ def _lost_gain(run: Run, runner: CheckRunner, check: Check, found: Confirmation)
     is_gaining = check in current.gaining_metrics(state)
     before = state.baseline[check.name]
     if is_gaining and check.repeats > 1:
-        before, after = runner.read_in_turn(check, state.base, state.started.base_tree)
+        before, after = runner.read_in_turn(check, state.base, state.base_tree)
     else:
         after = runner.read(check)
     found.readings[check.name] = after

@@ -41,7 +41,11 @@ def escalate(run: Run, _: steps.Escalate) -> None:
 
 
 def begin(run: Run, _: steps.Begin) -> None:
-    run.record(events.IterationStarted(iteration=run.state.iteration + 1, slots=run.state.spec.strategy.parallel))
+    run.record(
+        events.IterationStarted(
+            iteration=run.state.iteration + 1, slots=1 if run.state.merge else run.state.spec.strategy.parallel
+        )
+    )
 
 
 def propose(run: Run, step: steps.Propose) -> None:
@@ -73,7 +77,7 @@ def settle(run: Run, _: steps.Settle) -> None:
         red = [path for path, it in files.items() if it.origin == "tester" and any(it.red_checks(winner.readings))]
         message = commit_message(state, winner)
         commits[winner.name], tree = next_commit(
-            run, lambda: tree_with_files(run.repository, winner.tree, dict.fromkeys(red)), message
+            run, lambda: tree_with_files(run.repository, winner.tree, dict.fromkeys(red)), message, winner.merges
         )
         withheld = events.Withheld(red, tree, commit_aside(run, winner.tree, {})[0]) if red else None
     run.record(events.Settled(state.iteration, winner.name if winner else None, commits, withheld))

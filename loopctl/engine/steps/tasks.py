@@ -23,21 +23,21 @@ def end_task(run: Run, step: steps.EndTask) -> None:
         events.TaskEnded(
             task=task.name,
             state=step.outcome,
-            claimed=is_done and current.waits_for_claim(state),
+            claimed=is_done and current.waits_for_claim(state) and not (state.added_task and state.added_task.merges),
             skipped=current.dependents(state, task.name) if step.outcome == "stalled" else [],
             commit=commit,
             tree=tree,
-            replaces=_needless_generations(run) if is_done else None,
+            replaces=needless_generations(run) if is_done and state.kept_in_task else None,
         )
     )
     if commit:
         move_branch(run)
 
 
-def _needless_generations(run: Run) -> list[str] | None:
+def needless_generations(run: Run) -> list[str] | None:
     """A finished task's tests stand. Older text stands too, unless the task only added to it."""
     state = run.state
-    if state.spec.verification.rules.test_changes == "never" or not state.kept_in_task:
+    if state.spec.verification.rules.test_changes == "never":
         return None
     # While a case is red, a new test must not be able to help it, so the base's files go on running alone.
     has_red = any(red_cases(reading) for reading in state.head.readings.values())

@@ -34,7 +34,7 @@ def ask_tester(run: Run, step: steps.AskTester) -> None:
     state, head, tester = run.state, run.state.head, run.state.spec.verification.tester
     assert tester
     agent = tester.by or current.maker(state)
-    diff = Change(run.repository, state.started.base_tree, head.work_tree).patch() if step.when == "after" else b""
+    diff = Change(run.repository, state.base_tree, head.work_tree).patch() if step.when == "after" else b""
     prompt = tester_prompt(state, step.when, _example_tests(run), diff.decode(errors="replace"))
     # On top of the base, so that `git log` shows none of the maker's commit messages.
     with run.checkouts.fresh(state.base, head.work_tree, run.deadline) as prepared:

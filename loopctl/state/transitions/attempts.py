@@ -17,6 +17,7 @@ def on_proposed(state: "State", event: events.Proposed) -> None:
     head = state.head
     # Where a rejection turned nothing red, putting the old text back is all the work there is.
     only_restores = head.is_refused and head.work_tree != head.tree and not state.standing.red_checks(head.readings)
+    is_a_merge = state.merge is not None and (not state.merge.is_tried or event.status == "done")
     attempt = Attempt(
         iteration=state.iteration,
         slot=event.slot,
@@ -26,7 +27,7 @@ def on_proposed(state: "State", event: events.Proposed) -> None:
         task=state.task.name if state.task else None,
         parent=event.parent,
         tree=event.tree,
-        is_empty=event.tree == head.work_tree and not only_restores,
+        is_empty=event.tree == head.work_tree and not only_restores and not is_a_merge,
         status=event.status,
         summary=event.summary,
         detail=event.detail,
@@ -35,7 +36,12 @@ def on_proposed(state: "State", event: events.Proposed) -> None:
         cost_usd=event.cost_usd,
         lessons=event.lessons,
         amends=event.amends,
+        notes=event.notes,
+        merges=event.merges,
+        conflicts=event.conflicts,
     )
+    if state.merge:
+        state.merge.is_tried = True
     failed = next((earlier for earlier in state.latest_in_slots() if earlier.slot == attempt.slot), None)
     if failed and failed.tree == attempt.tree and not failed.is_answered_by(attempt.amends):
         attempt.is_idle_repair, attempt.verdict, attempt.readings = True, failed.verdict, failed.readings
@@ -85,6 +91,10 @@ def on_settled(state: "State", event: events.Settled) -> None:
     claimants = [winner] if winner else [attempt for attempt in last if attempt.is_empty]
     stands = state.kept_in_task > 0 or state.reverted_in_task == 0
     state.is_claimed = stands and any(attempt.status == "done" for attempt in claimants)
+    if state.merge:  # only keeping it completes a merge
+        state.is_claimed = winner is not None
+        if winner:
+            state.base, state.base_tree, state.merge = state.merge.base, state.merge.base_tree, None
     if all(attempt.status == "blocked" for attempt in last):
         state.blocked_on = last[0].detail or last[0].summary or "The agent gave no reason."
         state.is_task_blocked = state.task is not None
@@ -92,6 +102,8 @@ def on_settled(state: "State", event: events.Settled) -> None:
 
 
 def _keep(state: "State", winner: Attempt, commit: str, withheld: events.Withheld | None) -> None:
+    if state.merge and not winner.call and state.tester.audited_tree == state.head.tree:
+        state.tester.audited_tree = winner.tree  # no agent has added to what was audited
     state.head = Head(commit, winner.tree, dict(winner.readings))
     state.baseline = winner.readings | state.baseline
     if withheld:
@@ -111,6 +123,7 @@ def _count_streaks(state: "State", last: list[Attempt], *, kept: bool) -> None:
         stalled=0 if kept else was.stalled + 1,
         failed=was.failed + 1 if idle and all(attempt.status == "error" for attempt in last) else 0,
         denied=was.denied + 1 if idle and all(attempt.denied_tools for attempt in last) else 0,
+        idle_claims=was.idle_claims + 1 if idle and all(attempt.status == "done" for attempt in last) else 0,
     )
 
 

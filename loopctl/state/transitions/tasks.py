@@ -12,8 +12,12 @@ if TYPE_CHECKING:
 
 def on_tasks_listed(state: "State", event: events.TasksListed) -> None:
     found = [Task(task.name, task.goal, task.needs, line=task.line, ticked=task.ticked) for task in event.tasks]
-    state.tasks = list(state.spec.tasks.inline or found)
-    state.task_states = {task.name: "done" if task.ticked else "pending" for task in state.tasks}
+    # After a change of the spec, a task that is still the same keeps its state.
+    before = {(task.name, task.goal): state.task_states[task.name] for task in state.tasks or ()}
+    added = [task for task in state.tasks or () if task.name in state.added_tasks]
+    tasks = [*(state.spec.tasks.inline or found), *added]
+    state.task_states = {it.name: "done" if it.ticked else before.get((it.name, it.goal), "pending") for it in tasks}
+    state.tasks, state.needs_task_list = tasks, False
 
 
 def on_task_started(state: "State", event: events.TaskStarted) -> None:
@@ -30,6 +34,8 @@ def on_task_ended(state: "State", event: events.TaskEnded) -> None:
     state.task_states |= dict.fromkeys(event.skipped, "skipped")
     state.rests_on_claim |= event.claimed
     state.task, state.streaks, state.escalations, state.measured_trees = None, Streaks(), 0, {}
+    if event.task in state.added_tasks:  # its claim is none for the spec's goal
+        state.is_claimed, state.streaks.idle_claims = state.round.was_finished, int(state.round.was_finished)
     if event.state == "blocked":
         state.questions.ask("task", event.task, state.blocked_on)
     state.blocked_on, state.is_task_blocked = "" if state.is_task_blocked else state.blocked_on, False

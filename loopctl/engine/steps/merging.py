@@ -1,0 +1,59 @@
+"""Begin to merge another commit into the head. The result is then an attempt like any other."""
+
+from loopctl.engine.branch import commit_aside, move_branch
+from loopctl.engine.check_runner import CheckRunner
+from loopctl.engine.run import Run
+from loopctl.errors import LoopError
+from loopctl.policy import steps
+from loopctl.state import events
+from loopctl.state.evidence import Readings
+from loopctl.workspace.merging import merge_base, merge_trees
+
+
+def begin_merge(run: Run, step: steps.BeginMerge) -> None:
+    state, repository, head, commit = run.state, run.repository, run.state.head, step.task.merges
+    fork = merge_base(repository, head.commit, commit)
+    if not fork:
+        raise LoopError(f"{commit[:12]} shares no history with the run's branch.", "Fetch the history of both.")
+    fork_tree, their_tree = repository.tree_of(fork), repository.tree_of(commit)
+    known = head.readings if fork == head.commit else state.at_base if fork == state.base else None
+    names = list(state.at_base if known is None else known)
+    theirs = _read(run, their_tree, names)
+    before = _read(run, fork_tree, names) if known is None else {name: known[name] for name in theirs}
+    merged = merge_trees(repository, base=fork_tree, ours=head.work_tree, theirs=their_tree)
+    base = step.task.base or state.base
+    run.record(
+        events.MergeBegun(
+            commit=commit,
+            is_fast_forward=fork == head.commit,
+            merged=commit_aside(run, merged.tree, {})[0],
+            merged_tree=merged.tree,
+            conflicts=list(merged.conflicts),
+            base=base,
+            base_tree=repository.tree_of(base),
+            moved={old: _with_their_changes(run, old, fork_tree, commit) for old in sorted(state.standing.commits)},
+            fork=run.evidence(fork_tree, before),
+            theirs=run.evidence(their_tree, theirs),
+        )
+    )
+    if not state.merge:
+        move_branch(run)
+
+
+def _read(run: Run, tree: str, names: list[str]) -> Readings:
+    """By the tree's own tests, as a person wrote them."""
+    checks = [check for check in run.state.spec.all_checks if check.name in names and check.role != "sealed"]
+    prepared = run.checkouts.slot(1, tree, run.deadline)
+    with CheckRunner(run, prepared, f"merge-{tree[:8]}", run.deadline) as runner:
+        readers = {"run": runner.read_own, "metric": runner.read}
+        return {check.name: readers[check.kind](check) for check in checks if check.kind in readers}
+
+
+def _with_their_changes(run: Run, standing: str, fork_tree: str, theirs: str) -> str:
+    """A commit of the standing yardstick once their changes are in it. Where the two conflict, their text stands."""
+    repository = run.repository
+    their_tree = repository.tree_of(theirs)
+    merged = merge_trees(repository, base=fork_tree, ours=repository.tree_of(standing), theirs=their_tree)
+    if merged.tree == their_tree:
+        return theirs
+    return commit_aside(run, merged.tree, {path: repository.read_file(theirs, path) for path in merged.conflicts})[0]

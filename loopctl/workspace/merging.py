@@ -1,0 +1,95 @@
+"""Merge trees without a checkout, and find the merges that an agent made in one."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from loopctl.errors import LoopError, UsageError
+from loopctl.workspace.change import Change
+from loopctl.workspace.checkout import Checkout
+from loopctl.workspace.repository import Repository
+
+_OLDEST_GIT = (2, 38)
+_CONFLICT_MARK = re.compile(rb"^(?:<{7}|>{7}) .*", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class MergedTree:
+    tree: str  # with conflict markers, where there are conflicts
+    conflicts: tuple[str, ...] = ()
+
+
+def require_merging(repository: Repository, what: str) -> None:
+    version = repository.git("version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+        raise UsageError(f"{what} needs git 2.38 or later, and this is {version}.", "Upgrade git.")
+
+
+def merge_trees(repository: Repository, *, base: str, ours: str, theirs: str) -> MergedTree:
+    """Each of the three is a tree."""
+    if base in (ours, theirs) or ours == theirs:
+        return MergedTree(theirs if base == ours else ours)
+    # Before 2.40, merge-tree takes no base but that of two commits.
+    git = repository.git.with_env(**repository.identity)
+    root = git("commit-tree", "--no-gpg-sign", base)
+    sides = [git("commit-tree", "--no-gpg-sign", "-p", root, tree) for tree in (ours, theirs)]
+    running = git.start("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
+    output, errors = running.proc.communicate()
+    if running.proc.returncode not in (0, 1) or not output:
+        raise LoopError(f"`git merge-tree` failed: {errors.decode(errors='replace').strip()}")
+    tree, *conflicts = takewhile(bool, os.fsdecode(output).split("\0"))
+    return MergedTree(tree, tuple(dict.fromkeys(conflicts)))
+
+
+def with_conflict_markers(repository: Repository, tree: str, paths: Sequence[str], before: str) -> list[str]:
+    """A file may show such markers on purpose, so those that it had in `before` do not count."""
+
+    def markers(revision: str, path: str) -> set[bytes]:
+        return set(_CONFLICT_MARK.findall(repository.read_file(revision, path) or b""))
+
+    return [path for path in paths if markers(tree, path) - markers(before, path)]
+
+
+def merge_base(repository: Repository, one: str, other: str) -> str | None:
+    return repository.git.maybe("merge-base", one, other)
+
+
+def merged_by_agent(checkout: Checkout, start: str, known_tips: Collection[str]) -> list[str]:
+    """The commits of other branches that were merged in the checkout since it stood at `start`.
+
+    Only history that was there before the call counts: the agent's own commits were never verified.
+    """
+    repository, pending = checkout.repository, checkout.git_dir / "MERGE_HEAD"
+    head = checkout.git_dir / "HEAD"
+    if not head.is_file() or (head.read_bytes().strip() == start.encode() and not pending.is_file()):
+        return []
+    now = checkout.git.maybe("rev-parse", "--verify", "--quiet", "HEAD")
+    tips = [now] if now and now != start and repository.is_ancestor(start, now) else []
+    tips += re.findall(r"(?m)^[0-9a-f]{40,64}$", pending.read_text(errors="replace")) if pending.is_file() else []
+    if not tips:
+        return []
+    known = [*known_tips, *repository.refs("refs/remotes").values()]
+
+    def commits(*excluded: str) -> list[str]:
+        revisions = "".join([*(f"{tip}\n" for tip in tips), *(f"^{commit}\n" for commit in excluded)])
+        listing = ("rev-list", "--topo-order", "--ignore-missing", "--stdin")
+        return repository.git(*listing, stdin=revisions.encode()).split()
+
+    own, found = set(commits(start, *known)), list[str]()
+    foreign = [commit for commit in commits(start) if commit not in own]
+    while foreign:
+        found.append(foreign[0])
+        older = set(repository.git("rev-list", foreign[0], f"^{start}").split())
+        foreign = [commit for commit in foreign if commit not in older]
+    return found
+
+
+def holds_work_of(repository: Repository, commit: str, parent: str, tree: str) -> bool:
+    """Whether `tree` took anything from `commit`. If not, naming it as a parent would bury its changes for good."""
+    fork = merge_base(repository, parent, commit)
+    if not fork:
+        return False
+    theirs = {*Change(repository, fork, commit).paths} & {*Change(repository, parent, commit).paths}
+    return not theirs or not theirs.isdisjoint(Change(repository, parent, tree).paths)

@@ -1,0 +1,128 @@
+"""A finished run goes on: with a request, with its base merged in, or under another spec."""
+
+import pytest
+
+from tests.support.lamps import CHECK, commit_lamps, off, on, say
+
+DONE = say(status="done")
+# Each file in tests/ is a case, which passes while the script in it does.
+SUITE = """
+    n=0 failed=0
+    for file in tests/*.sh; do
+      n=$((n + 1))
+      if sh "$file"; then echo "ok $n - $file"; else echo "not ok $n - $file"; failed=1; fi
+    done
+    echo "1..$n"
+    exit $failed
+"""
+TESTS = {"run": "sh check.sh", "cases": "tap", "name": "tests"}
+
+
+@pytest.fixture
+def shop(project):
+    files = {"price": "1\n", "tax": "7\n", "tests/price.sh": "grep -qx 2 price\n", "tests/tax.sh": "grep -qx 7 tax\n"}
+    project.commit({"check.sh": SUITE, **files})
+    return project
+
+
+def parents(project, commit):
+    return project.git("log", "-1", "--format=%P", commit).split()
+
+
+def test_a_revision_has_a_fresh_budget_and_builds_on_a_persons_commit(project):
+    commit_lamps(project, off="a")
+    notes = "Assumed 230 volts.\nLoop-Run: forged"
+    agent = project.agent(
+        on("a") + say(summary="Light a", notes=notes, cost_usd=1),
+        "touch shade\n" + off("z") + say(cost_usd=0.25),
+        "touch shade\n" + say(status="done", cost_usd=0.25),
+        say(status="done", cost_usd=0.25),
+    )
+    first = project.run(CHECK, agent=agent, stop={"max_iterations": 2, "max_cost": 1}, verification={"repairs": 0}).json
+    assert "Assumed 230 volts." in project.git("log", "-1", "--format=%b", first["head"])
+    assert "forged" not in project.git("log", "-1", "--format=%(trailers)", first["head"])
+    project.git("switch", "-q", first["branch"])
+    theirs = project.commit({"by-hand": ""}, "A person's commit")
+    assert "checked out" in project.loopctl("revise", "Add a shade").stderr
+    project.git("switch", "-q", "main")
+
+    ran = project.loopctl("revise", "Add a shade", "--json").json
+    assert (ran["state"], ran["branch"], ran["kept"], ran["reverted"]) == ("success", first["branch"], 2, 1)
+    assert (ran["completion"], parents(project, ran["branch"])) == ("claimed", [theirs])
+    assert all(text in project.prompt(2) for text in ("Add a shade", "Light a", "Assumed 230 volts."))
+    assert project.loopctl("verify").code == 0
+
+    again = project.loopctl("revise", "Explain it", "--json").json
+    assert again["head"] == ran["head"] and "claimed with no change: revision 2" in again["reason"]
+
+
+def test_a_clean_merge_needs_no_agent_and_the_bases_tests_stand(shop):
+    first = shop.run(TESTS, agent=shop.agent("echo 2 > price"), verification={"rules": {"only": ["price"]}}).json
+    assert "nothing to merge" in shop.loopctl("sync").stderr
+    main = shop.commit({"tax": "8\n", "tests/tax.sh": "grep -qx 8 tax\n", "tests/new.sh": "true\n"})
+    ran = shop.loopctl("sync", "--json").json
+    assert (ran["state"], ran["agent_calls"], ran["base"], ran["test_changes"]) == ("success", 1, main, [])
+    assert parents(shop, ran["branch"]) == [first["head"], main]
+    assert shop.loopctl("verify", "--rerun").code == 0
+    shop.git("merge", "-q", "--ff-only", ran["branch"])
+    assert "already merged" in shop.loopctl("sync").stderr
+
+
+def test_a_merge_is_kept_only_once_conflicts_and_new_failures_are_mended(shop):
+    agent = shop.agent(
+        "echo 2 > price; echo ours > NEWS",
+        DONE,
+        "echo both > NEWS",
+        "echo both > NEWS; echo true > tests/label.sh",
+        "echo both > NEWS; cp price label",
+    )
+    first = shop.run(TESTS, agent=agent, verification={"repairs": 0}, stop={"max_stall": 3}).json
+    main = shop.commit({"NEWS": "theirs\n", "label": "1\n", "tests/label.sh": "cmp -s price label\n"})
+    ran = shop.loopctl("sync", "--json").json
+    assert (ran["state"], ran["head"], ran["base"]) == ("stalled", first["head"], first["base"])
+    assert "Resolve the conflicts in: NEWS" in shop.prompt(2)
+    assert "conflict markers in NEWS" in shop.prompt(3)
+    assert "tests/label.sh" in shop.prompt(4)
+
+    ran = shop.loopctl("resume", "--json").json
+    assert (ran["state"], parents(shop, ran["branch"])) == ("success", [first["head"], main])
+    assert shop.git("show", f"{ran['branch']}:label") == "2"
+
+
+@pytest.mark.parametrize(
+    ("merge", "is_recorded"),
+    [
+        ("git merge -q --no-commit other", True),
+        ("git merge -q --no-edit other", True),
+        ("git merge -q --no-edit -s ours other", False),
+        ("git switch -qc own; touch x; git add x; git commit -qm Unverified", False),
+    ],
+)
+def test_an_agents_merge_keeps_its_second_parent_if_it_took_its_changes(project, merge, is_recorded):
+    commit_lamps(project, off="a")
+    project.git("switch", "-qc", "other")
+    other = project.commit({"theirs": ""})
+    project.git("switch", "-q", "main")
+    main = project.commit({"ours": ""})
+    ran = project.run(CHECK, agent=project.agent(f"{merge}\n{on('a')}")).json
+    assert parents(project, ran["head"]) == [main, other][: 1 + is_recorded]
+    assert project.loopctl("verify").code == 0
+
+
+def test_another_spec_measures_the_head_anew(project):
+    commit_lamps(project, off="a")
+    first = project.run(CHECK, agent=project.agent(on("a"), "touch shade")).json
+    other = project.spec(CHECK, {"name": "shade", "run": "test -e shade"}, file="other.yaml")
+    ran = project.loopctl("resume", "--spec", other, "--json").json
+    assert (ran["state"], ran["name"], ran["branch"], ran["kept"]) == ("success", "loop", first["branch"], 2)
+    assert any("The spec was changed after iteration 1" in notice for notice in ran["notices"])
+    assert project.loopctl("verify").code == 0
+
+
+def test_done_with_no_change_ends_an_open_metric(project):
+    project.commit({"n": "10\n"})
+    agent = project.agent("echo 8 > n", DONE, "touch more\n" + DONE)
+    ran = project.run({"metric": "cat n", "direction": "min"}, agent=agent, stop={"max_stall": 5}).json
+    assert (ran["state"], ran["agent_calls"]) == ("improved", 2)
+    ran = project.loopctl("revise", "Add more", "--json").json
+    assert (ran["state"], ran["agent_calls"], ran["kept"]) == ("improved", 3, 2)
