@@ -31,13 +31,14 @@ def runs(
     from loopctl.views.safety import inert_json
     from loopctl.views.tables import runs_table, stats_table
 
-    found, older = list_runs(repository(directory), None if everything or stats or as_json else _NEWEST_RUNS)
+    here = repository(directory)
+    found, older = list_runs(here, None if everything or stats or as_json else _NEWEST_RUNS)
     if as_json:
-        print(inert_json(stats_of(found) if stats else found))
+        print(inert_json(stats_of(here, found) if stats else found))
     elif not found:
         print("This repository has no runs yet. Start one with `loopctl run SPEC`.")
     else:
-        print(stats_table(stats_of(found)) if stats else runs_table(found, older))
+        print(stats_table(stats_of(here, found)) if stats else runs_table(found, older))
 
 
 @commands.command()

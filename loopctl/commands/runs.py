@@ -47,11 +47,14 @@ def _described(folder: RunDir, state: str, reason: str, figures: Totals, seconds
     return {"run": folder.id, "state": state, "reason": reason, **asdict(figures), "seconds": round(seconds, 2)}
 
 
-def stats_of(runs: Sequence[Row]) -> list[Row]:
+def stats_of(repository: Repository, runs: Sequence[Row]) -> list[Row]:
     """For each loop, its totals, and the same for each week in which it ran, newest first."""
+    from loopctl.lifecycle.merged_runs import merged_runs
+
+    merged = merged_runs(repository, [run["run"] for run in runs if run.get("kept")])
     by_loop: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for run in (run for run in runs if "name" in run):
-        by_loop[run["name"]][_monday(run["started_at"])].append(run)
+        by_loop[run["name"]][_monday(run["started_at"])].append(run | {"is_merged": run["run"] in merged})
     return [
         {
             "name": name,
@@ -70,6 +73,7 @@ def _totals(runs: Sequence[Row]) -> Row:
     sums = {key: sum(run[key] for run in runs) for key in _SUMMED}
     known = round(sum(run["known_cost_usd"] for run in runs), 6)
     cost = None if any(run["cost_usd"] is None for run in runs) else known
+    merged_changes = sum(run["kept"] for run in runs if run["is_merged"])
     return {
         "level": max(run["level"] for run in runs),
         "runs": len(runs),
@@ -80,5 +84,8 @@ def _totals(runs: Sequence[Row]) -> Row:
         "cost_usd": cost,
         "known_cost_usd": known,
         "cost_per_accepted_change": round(cost / sums["kept"], 6) if cost is not None and sums["kept"] else None,
+        "merged_runs": sum(run["is_merged"] for run in runs),
+        "merged_changes": merged_changes,
+        "cost_per_merged_change": round(cost / merged_changes, 6) if cost is not None and merged_changes else None,
         "seconds": round(sum(run["seconds"] for run in runs), 2),
     }

@@ -27,7 +27,10 @@ def open_deliveries(route: Route, store: MemoryStore, target: str) -> dict[str, 
     unsettled = {run: delivery for run, delivery in (found | memory.deliveries).items() if not delivery.settled}
     pulls = {run: pull for run, delivery in unsettled.items() if (pull := _pull_request(route, delivery))}
     still_open = {run for run, pull in pulls.items() if pull.is_open}
-    still_open |= _unmerged_pushes(route, {run: it for run, it in unsettled.items() if run not in pulls})
+    pushes = {run: it for run, it in unsettled.items() if run not in pulls}
+    still_open |= _unmerged_pushes(route, pushes)
+    merged = {run for run, pull in pulls.items() if pull.is_merged}
+    merged |= {run for run, it in pushes.items() if run not in still_open and it.branch in route.remote_branches}
     reviews = Reviews(route.forge) if route.forge and route.spec.memory.lessons else None
     advice = {run: reviews.unread(pull, unsettled[run].comments_read) for run, pull in pulls.items() if reviews}
 
@@ -40,7 +43,8 @@ def open_deliveries(route: Route, store: MemoryStore, target: str) -> dict[str, 
                 comments_read = (*delivery.comments_read, *read)
                 memory.deliveries[run] = replace(delivery, settled=run not in still_open, comments_read=comments_read)
             if run not in still_open and run in memory.runs:  # a person has dealt with a half-made delivery
-                memory.runs[run] = replace(memory.runs[run], undelivered=False, has_questions=False)
+                entry = memory.runs[run]
+                memory.runs[run] = replace(entry, undelivered=False, has_questions=False, merged=run in merged)
         memory.deliveries = {run: it for run, it in memory.deliveries.items() if not it.settled or run in found}
     return {run: delivery for run, delivery in unsettled.items() if run in still_open}
 

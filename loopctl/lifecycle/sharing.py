@@ -1,4 +1,4 @@
-"""Push what other clones need of a run that has ended: the run itself if it is parked, and the loop's memory."""
+"""Push what other clones need of a run that has ended: the loop's memory, and a parked or delivered run."""
 
 import time
 from contextlib import suppress
@@ -21,10 +21,11 @@ def share_run(ledger: Ledger, remote: Remote, state: State) -> None:
     """A run that was shared once is shared at each later end, so that no clone takes it for parked."""
     if not (shared := SharedRun.known_as(remote.repository, state.run)):
         is_waiting = state.ending and state.ending.state == "waiting"
-        if not (is_waiting or is_undelivered(state) or current.open_questions(state)):
-            return
-        if why := why_not_shared(state.spec, state.started.in_place):
+        is_parked = is_waiting or is_undelivered(state) or current.open_questions(state)
+        if (why := why_not_shared(state.spec, state.started.in_place)) and is_parked:
             raise LoopError(why)
+        if why or not (is_parked or state.delivery.branch):
+            return
         shared = SharedRun(remote, state.run)
     try:
         shared.publish(state.head.commit, *filter(remote.repository.commit_of, state.side_commits))
@@ -47,10 +48,12 @@ def _rescue(state: State) -> str:
 def share_memory(ledger: Ledger, remote: Remote) -> None:
     if is_on_a_fork():
         return
+    known = ledger.store.read()
     finished = [
         run
-        for run, entry in ledger.store.read().runs.items()
-        if entry.shared and not entry.is_parked and time.time() - entry.at > _FINISHED_RUN_SECONDS
+        for run, entry in known.runs.items()
+        if entry.shared and not (entry.is_parked or known.is_open(run))
+        if time.time() - entry.at > _FINISHED_RUN_SECONDS
     ]
     if finished:
         with suppress(LoopError):  # a later run tries again

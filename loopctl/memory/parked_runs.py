@@ -1,4 +1,4 @@
-"""A parked run on a remote: its journal and its kept commits, under one ref that only moves forward."""
+"""A parked or delivered run on a remote: its journal and its kept commits, under one ref that only moves forward."""
 
 import json
 import re
@@ -82,13 +82,22 @@ class SharedRun:
         except LockHeld as error:
             raise Claimed(f"Run {self.id} is going on in this clone.", "Wait for it, or `loopctl stop` it.") from error
 
+    @property
+    def is_claimed_elsewhere(self) -> bool:
+        holder, until = self._claim()
+        return until > time.time() and holder != _clone_id(self.remote.repository)
+
+    @property
+    def is_claimed_here(self) -> bool:
+        return self._claim()[0] == _clone_id(self.remote.repository)
+
     def claim(self, head: str, seconds: float) -> None:
         """Of two clones that go on with the run at once, one push wins. A claim ends by itself if its holder dies."""
         clone = _clone_id(self.remote.repository)
-        holder, until = self._claim()
         fix = "Wait until it has ended there."
-        if holder != clone and until > time.time():
-            raise Claimed(f"Another clone has claimed run {self.id} for the next {duration(until - time.time())}.", fix)
+        if self.is_claimed_elsewhere:
+            left = duration(self._claim()[1] - time.time())
+            raise Claimed(f"Another clone has claimed run {self.id} for the next {left}.", fix)
         try:
             self._push(head, {_CLAIM: json.dumps({"by": clone, "until": time.time() + seconds}).encode()})
         except RemoteMoved as error:

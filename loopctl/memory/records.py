@@ -83,6 +83,9 @@ class LedgerEntry(Record):
     undelivered: bool = False  # its work waits for an approval, or for another try at delivery
     has_questions: bool = False  # open ones, however it ended
     shared: bool = False
+    merged: bool = False
+    earlier: tuple[tuple[Amount, Amount], ...] = ()  # when, and how much, it spent before it last went on
+    earlier_usd: Amount = 0.0  # the part of `cost_usd` that is dated that way, or is too old to count
     taught: tuple[str, ...] = ()  # so that a resumed run does not bring back what was forgotten
 
     @property
@@ -107,6 +110,20 @@ class Delivery(Record):
 
 
 @dataclass(frozen=True)
+class Following(Record):
+    """How far a run's pull request has been followed. Only the holder of the run's claim writes it."""
+
+    items: tuple[str, ...] = ()  # the comments, failed checks or conflict of the round that is not yet answered
+    threads: tuple[str, ...] = ()  # where its answers go
+    subject: Prose[str] = ""  # what it is about, in words
+    head: str = ""  # the pull request's, when it began
+    iteration: int = 0  # the run's last one before it
+    rounds: int = 0
+    tries: int = 0  # rounds since a person spoke or pushed, or all was well
+    gave_up: bool = False
+
+
+@dataclass(frozen=True)
 class Pause(Record):
     paused: bool = True  # an unpause is kept too: fruitless runs are counted from it
     reason: Prose[str] = ""
@@ -119,6 +136,7 @@ _SECTIONS: dict[str, type[Record]] = {
     "runs": LedgerEntry,
     "deliveries": Delivery,
     "pauses": Pause,
+    "following": Following,
 }
 
 
@@ -129,6 +147,7 @@ class LoopMemory:
     runs: dict[str, LedgerEntry] = field(default_factory=dict)  # by run
     deliveries: dict[str, Delivery] = field(default_factory=dict)  # by run
     pauses: dict[str, Pause] = field(default_factory=dict)  # by loop, under a ref of their own
+    following: dict[str, Following] = field(default_factory=dict)  # by run
 
     def learn(self, text: str, source: Source, origin: str) -> str:
         """Add a lesson, unless a better source has taught it already. Returns its id."""
@@ -146,9 +165,14 @@ class LoopMemory:
             for run, entry in self.runs.items()
             if run in recent or entry.shared or entry.is_parked or now - entry.at < DAY_SECONDS
         }
-        return LoopMemory(
-            best(self.lessons, MAX_LESSONS), best(fresh, MAX_DEAD_ENDS), runs, self.deliveries, self.pauses
-        )
+        following = {run: it for run, it in self.following.items() if self.is_open(run)}
+        lessons, dead_ends = best(self.lessons, MAX_LESSONS), best(fresh, MAX_DEAD_ENDS)
+        return LoopMemory(lessons, dead_ends, runs, self.deliveries, self.pauses, following)
+
+    def is_open(self, run: str) -> bool:
+        """Whether the run has a pull request that, as far as we know, is neither merged nor closed."""
+        delivery = self.deliveries.get(run)
+        return bool(delivery and delivery.number and not delivery.settled)
 
     def to_bytes(self) -> bytes:
         return json.dumps({"format": FORMAT, **asdict(redact_prose(self))}, indent=1, sort_keys=True).encode() + b"\n"

@@ -30,7 +30,7 @@ def _run_cells(run: Row) -> list[str]:
 
 
 def stats_table(loops: Sequence[Row]) -> str:
-    rows = [["loop", "level", "runs", "success", "no_op", "kept", "reverted", "cost", "$/change"]]
+    rows = [["loop", "level", "runs", "success", "no_op", "kept", "reverted", "cost", "$/change", "$/merged"]]
     for loop in loops:
         rows.append(_figures(safe(loop["name"], _LONGEST_NAME), loop))
         weeks = loop["weeks"][:_NEWEST_WEEKS] if len(loop["weeks"]) > 1 else ()
@@ -48,7 +48,8 @@ def _figures(title: str, totals: Row) -> list[str]:
         f"{totals[k]:,}" for k in ("level", "runs", "succeeded", "no_op", "kept", "reverted")
     )
     each = dollars(totals["cost_per_accepted_change"]) if totals["kept"] else "-"
-    return [title, level, runs, "*" * bool(totals["claimed"]) + success, *counts, _cost(totals), each]
+    merged = dollars(totals["cost_per_merged_change"]) if totals["merged_changes"] else "-"
+    return [title, level, runs, "*" * bool(totals["claimed"]) + success, *counts, _cost(totals), each, merged]
 
 
 def _cost(row: Row) -> str:

@@ -43,6 +43,7 @@ class Hosting(ThreadingHTTPServer):
         self.url = f"https://{self.host}/{PROJECT}.git"
         self.pulls, self.refuses_api, self.refuses_pulls = [], False, False
         self.refuses_labels, self.folder, self.large_files = False, "", {}
+        self.jobs, self.refuses_comments, self.refuses_checks = [], False, False
         self.env = {
             "GH_HOST" if service == "github" else "GITLAB_HOST": self.host,
             "GH_TOKEN" if service == "github" else "GITLAB_TOKEN": TOKEN,
@@ -62,9 +63,30 @@ class Hosting(ThreadingHTTPServer):
         found = subprocess.run(["git", "-C", self.bare, "rev-parse", "-q", "--verify", branch], capture_output=True)
         return found.stdout.decode().strip()
 
-    def comment(self, number, author, text, path=None):
+    def comment(self, number, author, text, path=None, thread=None):
+        """One on a file starts a thread, which is known by that comment's id."""
         comments = self.pulls[number - 1]["comments"]
-        comments.append({"id": len(comments) + 1, "author": author, "text": text, "path": path})
+        new = {"id": len(comments) + 1, "author": author, "text": text, "path": path, "resolved": False}
+        comments.append(new | {"thread": thread or (new["id"] if path else None)})
+        return comments[-1]
+
+    def post(self, number, text, thread=None):
+        """With the loop's token, which is a maintainer's own."""
+        if self.refuses_comments:
+            return 500, {"message": "Try again later"}
+        path = thread and self.pulls[int(number) - 1]["comments"][int(thread) - 1]["path"]
+        return 201, {"id": self.comment(int(number), "maria", text, path, thread and int(thread))["id"]}
+
+    def report(self, branch, name, log=None):
+        """A job of CI on the branch's tip. With a log, it has failed."""
+        self.jobs.append({"id": len(self.jobs) + 1, "commit": self.tip(branch), "name": name, "log": log})
+
+    def jobs_of(self, commit):
+        return [job for job in self.jobs if job["commit"] == commit]
+
+    def conflicts(self, pull):
+        command = ["git", "-C", self.bare, "merge-tree", "--write-tree", pull["target"], pull["branch"]]
+        return subprocess.run(command, capture_output=True).returncode == 1
 
     def add_pull(self, **pull):
         if self.refuses_pulls or not (self.tip(pull["branch"]) and self.tip(pull["target"])):
@@ -81,8 +103,25 @@ class Hosting(ThreadingHTTPServer):
                 "state": "open" if pull["open"] else "closed",
                 "draft": pull["draft"],
                 "head": {"sha": self.tip(pull["branch"])},
+                "base": {"ref": pull["target"]},
+                "merged_at": None if pull["open"] or pull.get("declined") else "2026-01-01T00:00:00Z",
+                "mergeable": not self.conflicts(pull),
             }
 
+        def check_runs(commit):
+            return [
+                {"id": job["id"], "name": job["name"], "status": "completed", "html_url": f"https://{self.host}/job"}
+                | {"conclusion": "failure" if job["log"] else "success"}
+                for job in self.jobs_of(commit)
+            ]
+
+        if path == "/api/graphql" and "reviewThreads" in body["query"]:
+            threads = [
+                {"isResolved": it["resolved"], "comments": {"nodes": [{"fullDatabaseId": str(it["id"])}]}}
+                for it in self.pulls[body["variables"]["number"] - 1]["comments"]
+                if it["thread"] == it["id"]
+            ]
+            return 200, {"data": {"repository": {"pullRequest": {"reviewThreads": {"nodes": threads}}}}}
         if path == "/api/graphql":
             drafts = {"markPullRequestReadyForReview": False, "convertPullRequestToDraft": True}
             pull = self.pulls[int(body["variables"]["id"][3:]) - 1]
@@ -110,19 +149,58 @@ class Hosting(ThreadingHTTPServer):
                 return 200, [
                     {"id": it["id"], "user": {"login": it["author"], "type": "User"}, "body": it["text"]}
                     | {"path": it["path"], "html_url": f"https://{self.host}/comment/{it['id']}"}
+                    | ({"line": 1} if it["path"] else {})
+                    | ({"in_reply_to_id": it["thread"]} if it["thread"] not in (None, it["id"]) else {})
                     for it in self.pulls[int(number) - 1]["comments"]
                     if bool(it["path"]) == (kind == "pulls")
                 ]
+            case "POST", "issues", number, "comments":
+                return self.post(number, body["body"])
+            case "POST", "pulls", number, "comments", thread, "replies":
+                return self.post(number, body["body"], thread)
+            case "GET", "commits", _, "check-runs" if self.refuses_checks:
+                return 403, {"message": "Resource not accessible by personal access token"}
+            case "GET", "commits", commit, "check-runs":
+                return 200, {"check_runs": [run | {"app": {"slug": "github-actions"}} for run in check_runs(commit)]}
+            case "GET", "commits", _, "status":
+                return 200, {"state": "pending", "statuses": []}
+            case "GET", "actions", "runs":
+                return 200, {"workflow_runs": self.jobs_of(query["head_sha"])[:1]}
+            case "GET", "actions", "runs", first, "jobs":
+                return 200, {"jobs": check_runs(self.jobs[int(first) - 1]["commit"])}
+            case "GET", "actions", "jobs", job, "logs":
+                lines = self.jobs[int(job) - 1]["log"].splitlines()
+                lines += ["##[error]Process completed with exit code 1.", *["Post job cleanup."] * 200]
+                return 200, "\ufeff" + "".join(f"2026-01-01T00:00:00.0000000Z {line}\n" for line in lines)
             case "GET", "collaborators", user, "permission":
                 return 200, {"permission": "write" if user in WRITERS else "read"}
         return 404, {"message": "Not Found"}
 
     def gitlab(self, method, path, query, body):
+        def pipeline(commit):
+            """It has the id of its first job."""
+            jobs = self.jobs_of(commit)
+            status = "failed" if any(job["log"] for job in jobs) else "success"
+            return {"id": jobs[0]["id"], "project_id": 7, "sha": commit, "ref": "b", "status": status} if jobs else None
+
+        def note(it):
+            return {
+                "id": it["id"],
+                "author": {"id": (WRITERS | READERS)[it["author"]], "username": it["author"]},
+                "body": it["text"],
+                "system": False,
+                "resolved": it["resolved"],
+                "position": it["path"] and {"new_path": it["path"], "new_line": 1},
+            }
+
         def shown(pull):
             return {
                 "iid": pull["number"],
                 "web_url": f"https://{self.host}/{PROJECT}/-/merge_requests/{pull['number']}",
-                "state": "opened" if pull["open"] else "merged",
+                "state": "opened" if pull["open"] else "closed" if pull.get("declined") else "merged",
+                "target_branch": pull["target"],
+                "has_conflicts": self.conflicts(pull),
+                "head_pipeline": pipeline(self.tip(pull["branch"])),
                 "sha": self.tip(pull["branch"]),
                 "source_project_id": 7,
                 "target_project_id": 7,
@@ -135,7 +213,7 @@ class Hosting(ThreadingHTTPServer):
 
         if path == "/api/v4/user":
             return 200, {"id": 9, "username": "project_7_bot"}
-        match method, *unquote(path).removeprefix(f"/api/v4/projects/{PROJECT}").split("/")[1:]:
+        match method, *re.sub(f"^/api/v4/projects/({PROJECT}|7)", "", unquote(path)).split("/")[1:]:
             case ("GET",):
                 return 200, {"id": 7, "archived": False}
             case "GET", "merge_requests":
@@ -146,12 +224,28 @@ class Hosting(ThreadingHTTPServer):
             case "GET" | "PUT", "merge_requests", number:
                 self.pulls[int(number) - 1] |= words() if body else {}
                 return 200, shown(self.pulls[int(number) - 1])
-            case "GET", "merge_requests", number, "notes":
+            case "GET", "merge_requests", number, "discussions":
+                threads = {}
+                for it in self.pulls[int(number) - 1]["comments"]:
+                    threads.setdefault(it["thread"] or it["id"], []).append(it)
                 return 200, [
-                    {"id": it["id"], "author": {"id": (WRITERS | READERS)[it["author"]], "username": it["author"]}}
-                    | {"body": it["text"], "system": False, "position": it["path"] and {"new_path": it["path"]}}
-                    for it in self.pulls[int(number) - 1]["comments"]
+                    {"id": str(thread), "individual_note": not notes[0]["thread"], "notes": list(map(note, notes))}
+                    for thread, notes in threads.items()
                 ]
+            case "POST", "merge_requests", number, "notes":
+                return self.post(number, body["body"])
+            case "POST", "merge_requests", number, "discussions", thread, "notes":
+                return self.post(number, body["body"], thread)
+            case "GET", "pipelines", first:
+                return 200, pipeline(self.jobs[int(first) - 1]["commit"])
+            case "GET", "pipelines", first, "jobs" if query["scope"] == "failed":
+                failed = [job for job in self.jobs_of(self.jobs[int(first) - 1]["commit"]) if job["log"]]
+                return 200, [{"id": job["id"], "name": job["name"], "allow_failure": False} for job in failed]
+            case "GET", "pipelines", _, "bridges":
+                return 200, []
+            case "GET", "jobs", job, "trace":
+                cleanup = "section_start:1:cleanup_file_variables\r\x1b[0KCleaning up project directory\n"
+                return 200, f"{self.jobs[int(job) - 1]['log']}\n{cleanup}\x1b[31;1mERROR: Job failed: exit code 1\n"
             case "GET", "members", "all", user if int(user) in WRITERS.values():
                 return 200, {"access_level": 40}
         return 404, {"message": "404 Not found"}
@@ -172,7 +266,10 @@ class Handler(BaseHTTPRequestHandler):
         elif is_api:
             api = getattr(self.server, self.server.service)
             status, answer = api(self.command, url.path, dict(parse_qsl(url.query)), json.loads(body or "{}"))
-            self.send(status, {}, json.dumps(answer).encode())
+            if isinstance(answer, str):
+                self.send(status, {"Content-Type": "text/plain"}, answer.encode())
+            else:
+                self.send(status, {}, json.dumps(answer).encode())
         elif "/info/lfs/" in url.path:
             self.serve_large_files(url, body)
         else:

@@ -43,6 +43,13 @@ def test_three_nights_with_pushed_branches(origin):
     merge(origin, branch, "--no-ff")  # the branch stays, and the merge lies beyond the clone's depth
     third = origin.clone().loopctl("run", SPEC, "--json")
     assert third.json["state"] == "success", third
+    clone = origin.clone()
+    assert [clone.loopctl("show", ran.json["run"]).code for ran in (first, third)] == [0, 0]
+    [stats] = clone.loopctl("runs", "--stats", "--json").json
+    assert (stats["kept"], stats["merged_runs"]) == (2, 0)  # the merge lies beyond this clone's depth
+    clone.git("fetch", "-q", "--unshallow")
+    [stats] = clone.loopctl("runs", "--stats", "--json").json
+    assert (stats["merged_runs"], stats["merged_changes"]) == (1, 1)
     told = prompt.read_text()
     assert told.index("Run make first (from work that was kept)") < told.index("may be to blame (unverified)")
     assert "Rewrite the parser: no progress" in told

@@ -135,8 +135,8 @@ def test_many_runs_are_summed_and_a_damaged_one_spoils_nothing(stored, project):
     (project.run_dir("20200101-0000-0021") / "journal.jsonl").write_text("junk\n")
     assert project.loopctl("runs").stdout.splitlines()[-1] == "`loopctl runs --all` also lists 3 older runs."
     assert [row.split() for row in project.loopctl("runs", "--stats").stdout.splitlines()[1:3]] == [
-        ["claimed", "1", "1", "*1", "0", "1", "0", "unknown", "unknown"],
-        ["spent", "1", "21", "0", "0", "21", "21", "$15.75", "$0.75"],
+        ["claimed", "1", "1", "*1", "0", "1", "0", "unknown", "unknown", "-"],
+        ["spent", "1", "21", "0", "0", "21", "21", "$15.75", "$0.75", "-"],
     ]
 
 
