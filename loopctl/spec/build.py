@@ -185,7 +185,7 @@ def _strategy(section: Section) -> model.Strategy:
 
 
 def _deliver(section: Section) -> model.Deliver:
-    return model.Deliver(
+    deliver = model.Deliver(
         to=section.get("to", values.one_of("branch", "push", "pull_request"), model.Deliver.to),
         remote=section.text("remote") or model.Deliver.remote,
         branch=section.text("branch"),
@@ -194,5 +194,9 @@ def _deliver(section: Section) -> model.Deliver:
         draft=section.get("draft", values.boolean, False),
         states=section.each("states", values.one_of(*model.Deliver.states), model.Deliver.states),
         max_open=section.get("max_open", values.positive, model.Deliver.max_open),
+        follow=section.get("follow", values.boolean, False),
         notify=section.command("notify"),
     )
+    if deliver.follow and deliver.to != "pull_request":
+        section["follow"].refuse("Only a pull request can be followed, so `follow` needs `to: pull_request`.")
+    return deliver

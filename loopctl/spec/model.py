@@ -226,6 +226,7 @@ class Deliver:
     draft: bool = False
     states: tuple[str, ...] = ("success", "improved", "stalled", "exhausted")
     max_open: int = 1
+    follow: bool = False
     notify: str | None = None
 
 
