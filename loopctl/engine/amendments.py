@@ -10,6 +10,7 @@ from loopctl.engine.run import Run
 from loopctl.rules.yardstick import Yardstick, YardstickFile
 from loopctl.spec.model import Check
 from loopctl.state.reading import WHOLE_CHECK, Reading, belongs_to
+from loopctl.state.stages import cut_off
 from loopctl.state.standing import Declaration, is_red, with_pins
 from loopctl.state.two_readings import missing_from, turned_green, worse_of
 from loopctl.state.verdict import flips, function_of
@@ -36,6 +37,7 @@ class Amendments:
         self.found: dict[str, Amendment] = {}
         self.freed_cases: dict[str, list[str]] = defaultdict(list)  # by file: those that it removed or skipped
         self.flaky: dict[str, frozenset[str]] = {}
+        self._cut_off: set[str] = set()  # cases of the check in hand that an earlier stage's failure kept from running
         self.undone = [path for path in change.paths if path in run.state.standing.changes and self._is_undone(path)]
         before = run.state.standing.before_amendment
         self._standing = with_pins(run.state.standing.generations, {p: before[p] for p in self.undone if p in before})
@@ -101,6 +103,9 @@ class Amendments:
             return runner.read(check)
         own = runner.read_own(check)
         standing = runner.read_standing(check, own)
+        others = [self._state.head.readings.get(check.name, own), *(reading for _, reading in standing)]
+        missing = [case for other in others for case in cut_off(other, own)]
+        self._cut_off = set(missing).difference(self.oldest.rewritten(missing, self._change.new))
         if self._are_allowed:
             standing = self._without_flakes(runner, check, standing, own)
             self._find_unfixed_passes(runner, check)
@@ -239,6 +244,8 @@ class Amendments:
         return [file.path for file in next(filter(None, likeliest_first), [])]
 
     def _note(self, path: str, check: Check, case: str, own: Reading, why: str) -> None:
+        if case in self._cut_off:
+            return
         amendment = self.found.setdefault(path, Amendment(why))
         amendment.cases[case or check.name] = None
         if case and own.cases.get(case, "skip") == "skip":
@@ -246,6 +253,8 @@ class Amendments:
         first = self._state.baseline.get(check.name)
         was_red = any(case in red.get(check.name, ()) for red in self._state.standing.red_on.values())
         was_unread = check.role == "final" and check.name not in self._state.at_base  # so it may have been red
+        head = self._state.head.readings.get(check.name)
+        was_unread |= bool(case and head and not head.passed and case not in head.cases)  # in a stage never reached
         if was_red or was_unread or (first and is_red(case, first)):
             amendment.was_red.add(case or check.name)
 

@@ -115,6 +115,8 @@ def verify(run: Run, attempt: Attempt) -> Judged:
         adopted=evaluation.adopted,
         undone=evaluation.undone,
         flagged=evaluation.flagged,
+        misses=verdict.misses,
+        reached=evaluation.reached if verdict.keep else {},
     )
 
 

@@ -7,6 +7,7 @@ from loopctl.engine.check_runner import CheckRunner, averaged
 from loopctl.engine.flags import scan
 from loopctl.engine.new_tests import fail_without, new_cases
 from loopctl.engine.run import Run
+from loopctl.engine.stages import with_reached
 from loopctl.engine.test_changes import judges_refusals, listing, undeclared_findings
 from loopctl.policy import current
 from loopctl.spec.model import Check
@@ -60,6 +61,10 @@ class Evaluation:
     def verdict(self, *broken: Finding) -> Verdict:
         return decide(self._checks, self.readings, self._criteria, broken)
 
+    @property
+    def reached(self) -> dict[str, list[str]]:
+        return {name: sorted(cases) for name, cases in self._criteria.reached.items()}
+
     def _read_checks(self, runner: CheckRunner, amendments: Amendments) -> None:
         state = self.run.state
         finals_due = self._attempt.status == "done" or not current.waits_for_claim(state)
@@ -72,6 +77,8 @@ class Evaluation:
             if not self._could_be_kept(self._checks[position:]):
                 break
             self._read(runner, check, amendments)
+            reading = self.readings[check.name]
+            self._criteria = with_reached(self._criteria, self.run, runner, self.change, check, reading)
             if self._deserves_second_reading(check) and self._could_be_kept(self._checks[position + 1 :]):
                 self._read_again(runner, check)
             if self.stops_when_lost and self.verdict().regressions:

@@ -74,6 +74,30 @@ def _body(case: str, place: Place | None) -> Hashable:
     return place.test.body if place and place.test else case.partition("::")[2] or case
 
 
+def never_run(new: Sequence[str], ran: Sequence[str], standing: Cases, now: Cases, tests_are_intact: bool) -> list[str]:
+    """Those of `new` that come from a standing test of which no case `ran`, or that run such a case once more.
+
+    Where a case's file is unknown, it is taken for a standing one only if `tests_are_intact`.
+    """
+    modules, ids = {case.partition("::")[0] for case in new}, set(ran)
+    siblings = [case for case in ran if case.partition("::")[0] in modules]
+    tests_that_ran = {_function(case, standing.place(case)) for case in siblings}
+    modules_that_ran = {case.partition("::")[0] for case in siblings}
+
+    def was_never_run(case: str) -> bool:
+        old, place, is_copy = standing.place(case), now.place(case), _COPY.sub("", case) in ids
+        if case in modules_that_ran or (_function(case, old) in tests_that_ran and not is_copy):
+            return False
+        if old is None:
+            return place is None and tests_are_intact
+        if old.test and not is_copy:
+            return True
+        is_same_file = standing.tree.read(old.path) == now.tree.read(old.path) and place == old
+        return is_same_file and (is_copy or case.partition("::")[0] not in modules_that_ran)
+
+    return list(filter(was_never_run, new))
+
+
 def rewritten(cases: Sequence[str], standing: Cases, now: Cases, is_test_file: Callable[[str], bool]) -> list[str]:
     """A test is also rewritten by a change to a table or a helper of its file that it names."""
     damaged: dict[str, set[str]] = {}

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from types import MappingProxyType
 
 from loopctl.rules import forbid, max_changed_lines, only, secrets
-from loopctl.rules.cases import Cases, lost, rewritten
+from loopctl.rules.cases import Cases, lost, never_run, rewritten
 from loopctl.rules.changes import ChangedFile, YardstickFile, is_plain, may_be_in_the_yardstick, may_hold_tests
 from loopctl.rules.checks import Checks
 from loopctl.rules.conventions import holds_tests
@@ -135,6 +135,11 @@ class Yardstick:
     def rewritten(self, cases: Sequence[str], tree: str) -> list[str]:
         """Those whose test differs from its standing text."""
         return rewritten(cases, self._standing_cases, self._cases_of(tree), self.is_test_file)
+
+    def never_run(self, new: Sequence[str], ran: Sequence[str], change: Change) -> list[str]:
+        """Those of `new` that standing tests make, and that a run of only `ran` cannot have come to."""
+        are_intact = {file.path for file in self.changes(change.new)}.isdisjoint(change.paths)
+        return never_run(new, ran, self._standing_cases, self._cases_of(change.new), are_intact)
 
     def asserts(self, case: str, tree: str) -> bool:
         """False only if the case's test surely has no assertion."""

@@ -222,6 +222,8 @@ class Judged(_Event, tag="judged"):
     adopted: list[str] = []  # new helpers and data that stand with its amendments
     undone: list[str] = []  # files that are back at their old text
     flagged: list[FlaggedFile] | None = None  # from the base to this tree, if the source was scanned
+    misses: Prose[tuple[str, ...]] = ()
+    reached: CasesByCheck = {}  # standing cases that ran for the first time, as an earlier stage now passes
     evidence_digest: str = ""  # set by the reader
 
 

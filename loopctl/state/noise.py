@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, variance
+from dataclasses import replace
+from statistics import fmean, stdev, variance
 
 from loopctl.spec.model import Check
 
@@ -29,9 +30,35 @@ def is_worse(check: Check, before: Sequence[float], after: Sequence[float], chan
     return _stands_out(check, before, after, -gain(check, before, after), chance)
 
 
-def _stands_out(check: Check, before: Sequence[float], after: Sequence[float], change: float, chance: float) -> bool:
+def describe_miss(check: Check, before: Sequence[float], after: Sequence[float]) -> str:
+    """The numbers of a change that does not stand out either way, and why it does not."""
+    change, numbers = gain(check, before, after), f"{_with_spread(before)} → {_with_spread(after)}"
+    if change == 0:
+        return f"{numbers}, no change"
+    is_share = check.min_gain_is_relative and fmean(before)
+    size = f"{100 * abs(change / fmean(before)):.3g}%" if is_share else f"{abs(change):.3g}"
+    reasons = []
+    if change > 0 and _is_below_min_gain(check, before, change):
+        least = f"{100 * check.min_gain:g}%" if check.min_gain_is_relative else f"{check.min_gain:g}"
+        reasons.append(f"short of the {least} that counts as a gain")
+    is_real = _stands_out(replace(check, min_gain=0), before, after, abs(change), WORSE)
+    if not is_real or (change > 0 and not reasons):
+        reasons.append("within the noise")
+    why = f", which is {' and '.join(reasons)}" if reasons else ""
+    return f"{numbers}, {'better' if change > 0 else 'worse'} by {size}{why}"
+
+
+def _with_spread(samples: Sequence[float]) -> str:
+    return f"{fmean(samples):.6g}" + (f" ± {stdev(samples):.2g}" if len(set(samples)) > 1 else "")
+
+
+def _is_below_min_gain(check: Check, before: Sequence[float], change: float) -> bool:
     margin = check.min_gain * abs(fmean(before)) if check.min_gain_is_relative else check.min_gain
-    if change <= 0 or (change < margin and not math.isclose(change, margin)):
+    return change < margin and not math.isclose(change, margin)
+
+
+def _stands_out(check: Check, before: Sequence[float], after: Sequence[float], change: float, chance: float) -> bool:
+    if change <= 0 or _is_below_min_gain(check, before, change):
         return False
     if min(len(before), len(after)) < 2:
         return True

@@ -56,6 +56,7 @@ class Attempt:
     test_changes: tuple[TestChange, ...] = ()
     adopted: Sequence[str] = ()
     undone: Sequence[str] = ()
+    reached: Mapping[str, list[str]] = field(default_factory=dict)
     flagged: Mapping[str, tuple[list[str], str]] | None = None  # by path: what was seen, and the agent's reason
     scores: dict[str, float | None] = field(default_factory=dict)
     readings: dict[str, Reading] = field(default_factory=dict)  # without cases once its iteration is settled

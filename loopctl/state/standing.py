@@ -75,7 +75,7 @@ class Standing:
         self.before_amendment: dict[str, str] = {}  # by path: the commit whose text a rejection brings back
         self.amended_on: dict[str, str] = {}  # by path: the head on which it was first amended
         self.approved: dict[str, tuple[str, TestChange]] = {}  # by path: the commit that a person approved
-        self.added_cases: dict[str, frozenset[str]] = {}  # by check: those of finished tasks and of the tester
+        self.added_cases: dict[str, frozenset[str]] = {}  # by check: of finished tasks, the tester and later stages
         self.red_on: dict[str, dict[str, set[str]]] = {}  # by commit and check: what was red when it came to stand
         self.goal_files: dict[str, GoalFile] = {}
         self.by_tester: set[str] = set()  # paths

@@ -10,6 +10,7 @@ from loopctl.spec.model import Check
 from loopctl.state import noise
 from loopctl.state.evidence import Readings, red_cases
 from loopctl.state.reading import WHOLE_CHECK, CaseStatus, Reading, belongs_to
+from loopctl.state.stages import cut_off
 from loopctl.text import listed, one_line, plural
 
 HIDDEN_CHECK_FAILED = "a hidden check failed"
@@ -45,6 +46,7 @@ class Verdict:
     keep: bool
     progress: tuple[Finding, ...] = ()
     regressions: tuple[Finding, ...] = ()
+    misses: tuple[str, ...] = ()  # the numbers of each visible goal metric that was neither better nor worse
 
     @property
     def reason(self) -> str:
@@ -55,7 +57,8 @@ class Verdict:
         return self._joined(finding.text_for_agent for finding in self.regressions or self.progress)
 
     def _joined(self, texts: Iterable[str]) -> str:
-        default = "nothing got worse" if self.keep else "no progress: no failing goal check improved"
+        missed = "; ".join(self.misses) or "no failing goal check improved"
+        default = "nothing got worse" if self.keep else f"no progress: {missed}"
         return "; ".join(dict.fromkeys(text.removesuffix(".") for text in texts)) or default
 
 
@@ -70,6 +73,7 @@ class KeepCriteria:
     flaky: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by check
     unstable: Mapping[str, frozenset[str]] = field(default_factory=dict)  # functions whose case ids vary
     added_cases: Mapping[str, frozenset[str]] = field(default_factory=dict)  # that stand beside the base's
+    reached: Mapping[str, frozenset[str]] = field(default_factory=dict)  # standing cases that the head stops short of
     retired: frozenset[str] = frozenset()  # cases that an amendment, or a freed file, removes or skips
     promoted: frozenset[str] = frozenset()  # guards that run a goal file, so that their gains are progress
     empty_checks: frozenset[str] = frozenset()  # that had no test at the baseline
@@ -83,7 +87,16 @@ def decide(
     findings = [found for c in checks if c.name in readings for found in compare(c, readings[c.name], criteria)]
     progress = tuple(finding for finding in findings if finding.is_progress)
     regressions = (*broken, *(finding for finding in findings if not finding.is_progress))
-    return Verdict(not regressions and (bool(progress) or not criteria.needs_progress), progress, regressions)
+    if regressions or progress or not criteria.needs_progress:
+        return Verdict(not regressions, progress, regressions)
+    return Verdict(False, misses=tuple(_misses(checks, readings, criteria.head)))
+
+
+def _misses(checks: Sequence[Check], readings: Readings, head: Readings) -> Iterator[str]:
+    for check in checks:
+        before, after = head.get(check.name), readings.get(check.name)
+        if check.is_goal and not check.is_secret and before and before.samples and after and after.samples:
+            yield f"{check.name}: {noise.describe_miss(check, before.samples, after.samples)}"
 
 
 def compare(check: Check, after: Reading, criteria: KeepCriteria) -> list[Finding]:
@@ -142,7 +155,10 @@ def _count(before: Reading, after: Reading) -> Iterator[Finding]:
 def _cases(check: Check, base: Reading, before: Reading, after: Reading, criteria: KeepCriteria) -> Iterator[Finding]:
     unstable = criteria.unstable.get(check.name, frozenset())
     first, old, new = (_numbered(reading.cases, unstable) for reading in (base, before, after))
-    if not old:
+    reached = criteria.reached.get(check.name, frozenset())
+    if reached and not red_cases(before) and not after.passed:  # it had stopped at a stage without cases
+        yield Finding("collected", f"{plural(len(reached), 'more case')} can now run" if old else "its cases now run")
+    if not old and not reached:
         if not before.passed and "pass" in new.values():
             yield Finding("collected", "its cases now run")
         return
@@ -157,7 +173,7 @@ def _cases(check: Check, base: Reading, before: Reading, after: Reading, criteri
         was = old.get(case)
         if was == status or (case in flaky and status != "skip"):
             continue
-        if was is None and any(belongs_to(case, module) for module in was_broken):
+        if was is None and (case in reached or any(belongs_to(case, module) for module in was_broken)):
             continue
         if status == "skip" and case in criteria.retired:
             found["retired"] += [case] if was in ("fail", "broken") else []
@@ -180,10 +196,16 @@ def _cases(check: Check, base: Reading, before: Reading, after: Reading, criteri
             stands = case in first or case in added or any(belongs_to(case, module) for module in broken_at_base)
             found["gone"] += [case] if stands or not (first or check.name in criteria.empty_checks) else []
 
+    missing = set(cut_off(before, after)) if found["gone"] and not now_broken else set()
+    not_run = [case for case in found["gone"] if case in missing]
+    found["gone"] = [case for case in found["gone"] if case not in missing]
     for kind, cases in found.items():
         if cases:
             text = _WORDS[kind].format(plural(len(cases), "criterion" if check.kind == "judge" else "case"))
             yield Finding(kind, f"{text.replace('criterions', 'criteria')} ({listed(cases, 3)})", cases=tuple(cases))
+    if not_run:
+        text = f"{plural(len(not_run), 'case')} did not run, as the command may have stopped at a failure"
+        yield Finding("fails", f"{text} ({listed(not_run, 3)})", cases=tuple(not_run))
 
 
 _WORDS = {

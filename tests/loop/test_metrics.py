@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -18,6 +19,8 @@ def test_an_open_metric_keeps_only_real_gains(project):
     agent = scores(project, 90, 95, 89.5, "oops", 80)
     ran = project.run({**SCORE, "min_gain": "2%"}, agent=agent, stop={"max_iterations": 5})
     assert (ran.code, *counts(ran)) == (0, "improved", 5, 2, 3)
+    assert "score: 90 → 89.5, better by 0.556%, which is short of the 2% that counts as a gain" in project.prompt(4)
+    assert "score: got worse, 90 → 95" in project.prompt(3)
     assert "from 100 to 80" in ran.json["reason"]
     assert project.loopctl("verify", "--rerun").code == 0
 
@@ -57,6 +60,7 @@ def test_a_lucky_reading_is_reverted_and_a_true_gain_is_kept(project):
     agent = project.agent(*[f"echo {number} > comment" for number in range(5)], "echo 96 > score")
     ran = project.run({**SCORE, "metric": jitter, "repeats": 5}, agent=agent, stop={"max_iterations": 6})
     assert counts(ran) == ("improved", 6, 1, 5)
+    assert re.search(r"[\d.]+ ± [\d.]+ → [\d.]+ ± [\d.]+, \w+ by [\d.]+, which is within the noise", project.prompt(2))
 
 
 def test_a_sealed_check_decides_nothing_and_shows_the_gap(project):

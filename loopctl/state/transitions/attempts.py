@@ -52,10 +52,10 @@ def on_proposed(state: "State", event: events.Proposed) -> None:
 
 def on_judged(state: "State", event: events.Judged) -> None:
     attempt = next(attempt for attempt in state.in_hand if attempt.name == event.attempt)
-    attempt.verdict = Verdict(event.keep, event.progress, event.regressions)
+    attempt.verdict = Verdict(event.keep, event.progress, event.regressions, event.misses)
     state.note_flaky(event.flaky, event.unstable)
     attempt.tree, attempt.files = event.evidence.tree, event.files  # a hook may have edited it
-    attempt.changed_lines = event.changed_lines
+    attempt.changed_lines, attempt.reached = event.changed_lines, event.reached
     if event.flagged is not None:
         attempt.flagged = {file.path: (file.seen, file.reason) for file in event.flagged}
     attempt.test_changes, attempt.adopted, attempt.undone = event.test_changes, event.adopted, event.undone

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from loopctl.state import events
-from loopctl.state.evidence import decode
+from loopctl.state.evidence import decode, red_cases
 from loopctl.state.records import Attempt, Streaks
 from loopctl.state.standing import GoalFile
 
@@ -47,6 +47,9 @@ def keep_test_changes(state: "State", winner: Attempt, commit: str) -> None:
         standing.take_back(path)
         state.questions.withdraw("amendment", path)
     standing.pin(dict.fromkeys(winner.adopted, commit))
+    for check, cases in winner.reached.items():
+        standing.added_cases[check] = frozenset(cases).union(standing.added_cases.get(check, ()))
+        standing.note_red(commit, check, set(red_cases(winner.readings[check])).intersection(cases))
     for change in winner.test_changes:
         whole = standing.take_in(change, winner.parent, commit)
         if change.ruled_by == "person":

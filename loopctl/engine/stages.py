@@ -1,0 +1,57 @@
+"""Tell the cases that an attempt reaches for the first time from those that it adds or breaks."""
+
+import os
+from dataclasses import replace
+
+from loopctl.engine.check_runner import CheckRunner
+from loopctl.engine.run import Run
+from loopctl.spec.model import Check
+from loopctl.state.evidence import red_cases
+from loopctl.state.reading import WHOLE_SUITE, Reading, belongs_to
+from loopctl.state.verdict import Cases, KeepCriteria
+from loopctl.workspace.change import Change
+
+_MOST_FILES_TRIED = 3
+
+
+def _newly_reached(run: Run, change: Change, check: Check, reading: Reading) -> list[str]:
+    """Standing cases that the head's reading lacks, as the command stopped at a failure before them."""
+    before = run.state.head.readings.get(check.name)
+    if check.kind != "run" or not before or before.outcome != "fail":
+        return []
+    broken = [case for case, status in before.cases.items() if status == "broken"]
+    new = [case for case in reading.cases if case not in before.cases and not any(belongs_to(case, m) for m in broken)]
+    if WHOLE_SUITE in new and not before.cases.keys() <= reading.cases.keys():
+        return []  # the build that failed is not a later stage's
+    return run.yardsticks.latest.never_run(new, list(before.cases), change) if new else []
+
+
+def with_reached(
+    criteria: KeepCriteria, run: Run, runner: CheckRunner, change: Change, check: Check, reading: Reading
+) -> KeepCriteria:
+    """The criteria, once they know which cases of the reading were there all along, and which of those passed."""
+    if not (reached := _newly_reached(run, change, check, reading)):
+        return criteria
+    red = sorted(set(red_cases(reading)).intersection(reached))
+    passed: Cases = dict.fromkeys(_broken_by(run, runner, change, check, red), "pass")
+    before = criteria.head[check.name]
+    head = {**criteria.head, check.name: replace(before, cases={**before.cases, **passed})}
+    return replace(criteria, head=head, reached={**criteria.reached, check.name: frozenset(reached)})
+
+
+def _broken_by(run: Run, runner: CheckRunner, change: Change, check: Check, red: list[str]) -> list[str]:
+    """Those of the newly reached failures that pass once one file of the change is taken back.
+
+    The head cannot show how they did, since it never gets that far. The files nearest to them are tried.
+    """
+    yardstick = run.yardsticks.latest
+    old_source = yardstick.without_the_fix(change) if red else {}
+    if len(old_source) < 2:  # taking back the only file takes back the fix too
+        return []
+    home = yardstick.file_of(red[0], change.new) or ""
+    nearest = sorted(old_source, key=lambda path: -len(os.path.commonpath([path, home])))
+    for path in nearest[:_MOST_FILES_TRIED]:
+        cases = runner.read_with(check, {path: old_source[path]}).cases
+        if passing := [case for case in red if cases.get(case) == "pass"]:
+            return passing
+    return []

@@ -1,0 +1,61 @@
+"""A command that stops at its first failing stage."""
+
+from tests.support.lamps import counts, events, say
+
+# Both packages have a test of the same name, in a file of the same name.
+CHECK = "for p in a b; do (cd $p && python -m unittest -q test_x) || exit 1; done"
+TEST = "import unittest, x\nclass X(unittest.TestCase):\n"
+TEST += "    def test_two(self): assert x.two == 2\n    def test_six(self): assert x.six == 6\n"
+
+
+def commit(project, a, b):
+    sources = {f"{name}/x.py": f"two = {two}\nsix = {six}\n" for name, (two, six) in (("a", a), ("b", b))}
+    project.commit({".gitignore": "__pycache__\n", "a/test_x.py": TEST, "b/test_x.py": TEST, **sources})
+
+
+def put(package, name, value):
+    return f"sed -i 's/{name} = .*/{name} = {value}/' {package}/x.py\n"
+
+
+def faults(project, ran):
+    judged = events(project, ran.json["run"], "judged")
+    return [[(it["kind"], *it.get("cases", ())) for it in event["regressions"]] for event in judged]
+
+
+def test_a_failure_that_was_never_reached_is_old_unless_the_agent_made_it(project):
+    commit(project, a=(3, 6), b=(3, 6))
+    agent = project.agent(
+        put("a", "two", 2) + "echo '    def test_new(self): assert 0' >> b/test_x.py",
+        put("a", "two", 2) + put("b", "six", 7),
+        put("a", "two", 2),
+        put("a", "six", 7) + put("b", "two", 2),
+        put("b", "two", 2),
+    )
+    ran = project.run(CHECK, agent=agent, stop={"max_stall": 5}, verification={"repairs": 0})
+    assert faults(project, ran) == [
+        [("new_failure", "b/test_x.py::X::test_new")],
+        [("fails", "b/test_x.py::X::test_six")],
+        [],
+        [("fails", "a/test_x.py::X::test_six"), ("fails", "b/test_x.py::X::test_six", "b/test_x.py::X::test_two")],
+        [],
+    ]
+    assert counts(ran) == ("success", 5, 2, 3)
+    assert "2 cases did not run" in project.prompt(5)
+
+
+def test_a_test_that_is_weakened_before_it_is_reached_still_needs_a_person(project):
+    commit(project, a=(3, 7), b=(3, 6))
+    agent = project.agent(
+        put("a", "two", 2) + "sed -i 's/== 2/== 3/' b/test_x.py",
+        put("a", "six", 6),
+        put("a", "six", 6) + say(amends=[{"path": "b/test_x.py", "reason": "three will do"}]),
+    )
+    ran = project.run(CHECK, agent=agent, verification={"rules": {"test_changes": "allow"}})
+    assert faults(project, ran) == [[], [("undeclared", "b/test_x.py::X::test_two")], []]
+    assert ran.json["state"] == "waiting"
+
+
+def test_passing_a_stage_without_cases_is_progress(project):
+    commit(project, a=(2, 6), b=(3, 6))
+    check = CHECK.replace("|| exit", "&& test -f linted || exit")
+    assert counts(project.run(check, agent=project.agent("touch linted", put("b", "two", 2)))) == ("success", 2, 2, 0)
