@@ -7,8 +7,9 @@ from typing import Any
 
 from loopctl.scaffold.survey.compiled import survey_cmake, survey_go, survey_jvm, survey_make, survey_rust
 from loopctl.scaffold.survey.node import survey_node
+from loopctl.scaffold.survey.php import survey_php
 from loopctl.scaffold.survey.python import survey_python
-from loopctl.scaffold.survey.scripting import survey_php, survey_ruby
+from loopctl.scaffold.survey.ruby import survey_ruby
 from loopctl.scaffold.survey.toolchain import Toolchain
 from loopctl.workspace.repository import Repository
 
