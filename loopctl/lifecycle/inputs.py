@@ -10,12 +10,14 @@ from msgspec import structs
 from loopctl.agents.registry import first_installed
 from loopctl.checks.overlay import overlay_digest, overlay_dir
 from loopctl.checks.runners.unknown import unprotected
+from loopctl.engine.steps.task_list import is_beyond_git
 from loopctl.errors import UsageError
 from loopctl.lifecycle.load_spec import LoadedSpec, load_spec
 from loopctl.lifecycle.preflight import require_workspace
 from loopctl.lifecycle.undeliverable import with_undeliverable_frozen
 from loopctl.redaction import restore_json
 from loopctl.rules.yardstick import Yardstick
+from loopctl.spec.model import Spec
 from loopctl.spec.overrides import with_overrides
 from loopctl.state.events import FORMAT, Respecified, Skill, Started, StoredSpec
 from loopctl.state.fold import State
@@ -98,7 +100,7 @@ def _inputs(
         base_tree=repository.tree_of(base),
         base_branch=branch,
         in_place=in_place,
-        skills=[_skill(repository, name) for name in spec.skills],
+        skills=[_skill(repository, name) for name in (*spec.skills, *_plan_beyond_git(repository, spec, base))],
         overlays={overlay: overlay_digest(overlay_dir(repository.root, overlay)) for overlay in sorted(overlays)},
         frozen=Yardstick(repository, base, spec, path).frozen(),
         notices=[*notices, *leaks, *filter(None, (unprotected(check, repository.root) for check in spec.all_checks))],
@@ -135,6 +137,12 @@ def respecified_event(repository: Repository, state: State, loaded: LoadedSpec) 
 def _inside(repository: Repository, loaded: LoadedSpec) -> str | None:
     is_inside = loaded.path and loaded.path.is_relative_to(repository.root)
     return loaded.path.relative_to(repository.root).as_posix() if loaded.path and is_inside else None
+
+
+def _plan_beyond_git(repository: Repository, spec: Spec, base: str) -> list[str]:
+    """No checkout has such a plan, so the prompts quote it, as they do a skill."""
+    path = spec.tasks.checklist
+    return [path] if path and is_beyond_git(repository, base, path) else []
 
 
 def _skill(repository: Repository, name: str) -> Skill:

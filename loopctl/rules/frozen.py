@@ -70,7 +70,7 @@ class Frozen:
         named = [
             (self._spec_path, "the loop's spec"),
             *((skill, "one of the loop's skills") for skill in spec.skills),
-            (spec.tasks.checklist, "the loop's checklist (loopctl ticks its boxes)"),
+            (spec.tasks.checklist, "the loop's plan (loopctl ticks each task off when it is done)"),
             *((check.overlay, "part of the loop's checks") for check in spec.all_checks),
         ]
         return {inside: role for path, role in named if path and (inside := self._inside(path))}

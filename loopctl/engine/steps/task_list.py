@@ -1,33 +1,72 @@
 """List a run's tasks, and tick the finished ones off in the plan."""
 
+import json
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
 from loopctl.engine.branch import next_commit, trailers
+from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.run import Run
 from loopctl.errors import LoopError
 from loopctl.policy import steps
 from loopctl.redaction import redact
-from loopctl.spec.checklist import parse_checklist, tick
+from loopctl.spec import plans
 from loopctl.spec.model import Task
 from loopctl.state import events
 from loopctl.text import listed, one_line, tail
 from loopctl.workspace.commits import tree_with_files
+from loopctl.workspace.git import GitError
+from loopctl.workspace.repository import Repository
 
 _LISTING_SECONDS = 600
 
 
 def list_tasks(run: Run, _: steps.ListTasks) -> None:
     source = run.state.spec.tasks
-    tasks = source.inline or (_from_checklist(run, source.checklist) if source.checklist else _from_command(run))
+    tasks = source.inline or (_from_plan(run, source.checklist) if source.checklist else _from_command(run))
     run.record(events.TasksListed([events.ListedTask(t.name, t.goal, t.needs, t.line, t.ticked) for t in tasks]))
 
 
-def _from_checklist(run: Run, path: str) -> tuple[Task, ...]:
-    content = run.repository.read_file(run.state.base, path)
-    if content is None:
-        raise LoopError(f"The checklist {path} is not in the run's base.", "Commit it, or add --include-uncommitted.")
-    tasks = parse_checklist(content.decode(errors="replace"))
-    if not tasks:
-        raise LoopError(f"The checklist {path} has no boxes.", "Write each task as `- [ ] what to do`.")
-    return tasks
+def _from_plan(run: Run, path: str) -> tuple[Task, ...]:
+    repository, head = run.repository, run.state.head.commit
+    file, content = repository.root / Path(path).expanduser(), repository.read_file(head, path)
+    is_tracked = content is not None
+    if content is None and not is_beyond_git(repository, head, path):
+        raise LoopError(f"The plan {path} is not in the run's base.", "Commit it, or add --include-uncommitted.")
+    try:
+        plan = plans.read_plan(file.read_bytes() if content is None else content, path, _current_tag(file))
+    except plans.UnreadablePlan as fault:
+        raise LoopError(f"The plan {path} {fault.cause}.", fault.fix) from fault
+    for note in plan.notes:
+        run.notice(f"{path}: {note}")
+    if not is_tracked:
+        run.notice(f"Git ignores {path}, or it is outside the repository. It is read once, and is never ticked.")
+    rest = "Read the rest of it as you need." if is_tracked else "It is not in your checkout, but is quoted below."
+    return tuple(
+        replace(
+            task,
+            goal=f"{task.goal}\n\nThis task is at line {task.line} of the plan {path}. {rest}",
+            line=task.line if is_tracked else None,
+        )
+        for task in plan.tasks
+    )
+
+
+def is_beyond_git(repository: Repository, commit: str, path: str) -> bool:
+    """Whether the plan is one that no commit will hold."""
+    if repository.read_file(commit, path) is not None:
+        return False
+    file = repository.root / Path(path).expanduser()
+    git = repository.git.with_env(GIT_LITERAL_PATHSPECS="0")
+    return not file.resolve().is_relative_to(repository.root) or git.maybe("check-ignore", "--", str(file)) is not None
+
+
+def _current_tag(plan: Path) -> str | None:
+    """task-master keeps it in .taskmaster/state.json."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(json.loads((plan.parent.parent / "state.json").read_bytes())["currentTag"])
+    return None
 
 
 def _from_command(run: Run) -> tuple[Task, ...]:
@@ -46,11 +85,29 @@ def _from_command(run: Run) -> tuple[Task, ...]:
     return tuple(tasks.values())
 
 
-def tick_off(run: Run, tasks: list[Task]) -> tuple[str, str]:
+def drop_own_tick(run: Run, prepared: PreparedCheckout, task: Task | None) -> None:
+    """Plans tell agents to tick their task. The runner's tick takes its place, so it is no progress and no conflict."""
+    path, head = run.state.spec.tasks.checklist, run.state.head.commit
+    if not path or not task or not task.line:
+        return
+    file = prepared.checkout.root.resolve() / path
+    with suppress(OSError, GitError):  # the rules deal with a plan that is gone
+        if file.resolve() != file or not file.is_file():
+            return
+        before, after = run.repository.git.raw("cat-file", "--filters", f"{head}:{path}"), file.read_bytes()
+        if before != after and plans.only_ticks(before, after, path, (task.name, task.line)):
+            file.write_bytes(before)
+
+
+def tick_off(run: Run, tasks: list[Task]) -> tuple[str, str] | tuple[None, None]:
     """A commit of its own, so that each of the agent's commits stays exactly the tree that was verified."""
     state, path = run.state, run.state.spec.tasks.checklist or ""
-    content, names = run.repository.read_file(state.head.commit, path) or b"", listed([task.name for task in tasks])
-    for task in tasks:
-        content = tick(content, task.line or 0)
+    before = content = run.repository.read_file(state.head.commit, path) or b""
+    with suppress(plans.UnreadablePlan):  # a person's commit may have broken it
+        for task in tasks:
+            content = plans.tick(content, path, task.name, task.line or 0)
+    if content == before:
+        return None, None
+    names = listed([task.name for task in tasks])
     message = f"Tick off: {one_line(names, 80)}\n\n{trailers(state, task=one_line(names))}"
     return next_commit(run, lambda: tree_with_files(run.repository, state.head.tree, {path: content}), message)
