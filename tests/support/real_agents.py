@@ -33,7 +33,7 @@ _VARIABLES = {
     "codex": {"CODEX_API_KEY": KEY},
     "gemini": {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": URL, "GEMINI_CLI_NO_RELAUNCH": "true"},
     "opencode": {
-        "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"mock": _OPENCODE_PROVIDER}}),
+        "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"mock": _OPENCODE_PROVIDER}, "enabled_providers": ["mock"]}),
         "OPENCODE_DISABLE_AUTOUPDATE": "1",
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
         "npm_config_offline": "true",
