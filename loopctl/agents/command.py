@@ -16,6 +16,7 @@ from loopctl.errors import LoopError
 from loopctl.process.interrupts import TICK_SECONDS
 from loopctl.process.shell import CANNOT_START, Shell
 from loopctl.redaction import redact
+from loopctl.spec.model import AgentSpec
 from loopctl.state.records import AgentRole
 from loopctl.text import one_line
 
@@ -24,18 +25,26 @@ MAX_RESULT_BYTES = 1 << 20
 _NAME_OR_ABSOLUTE_PATH = re.compile(r"\s*(/[\w./+-]+|\w[\w.+-]*)(?:$|\s+(?![\s(]))")
 
 
+def require_program(spec: AgentSpec, shell: Shell) -> None:
+    """A relative path is left to the call, since `setup` may yet make that file."""
+    command, shell = spec.command or "", shell.with_env(spec.env)
+    first = _NAME_OR_ABSOLUTE_PATH.match(command)
+    if not first or "||" in command or shutil.which(first[1], path=shell.env.get("PATH")):
+        return
+    if not shell.run(f"command -v {first[1]}", timeout_seconds=30).ok:  # it may be a word of the shell's own
+        raise LoopError(
+            f"The agent cannot start: its program `{first[1]}` was not found.",
+            f"Install it, or correct `agent.{spec.use}` in the spec.",
+        )
+
+
+def command_line(spec: AgentSpec) -> str:
+    return f"{(spec.command or '').rstrip()} {shlex.join(spec.args)}".rstrip(" ")
+
+
 class CommandAgent(Agent):
     def require_ready(self, shell: Shell) -> None:
-        """A relative path is left to the call, since `setup` may yet make that file."""
-        command, shell = self.spec.command or "", shell.with_env(self.spec.env)
-        first = _NAME_OR_ABSOLUTE_PATH.match(command)
-        if not first or "||" in command or shutil.which(first[1], path=shell.env.get("PATH")):
-            return
-        if not shell.run(f"command -v {first[1]}", timeout_seconds=30).ok:  # it may be a word of the shell's own
-            raise LoopError(
-                f"The agent cannot start: its program `{first[1]}` was not found.",
-                "Install it, or correct `agent.command` in the spec.",
-            )
+        require_program(self.spec, shell)
 
     def reply_format(self, role: AgentRole) -> str:
         return report_format(role, "Last, write a JSON object of this shape to the file that $LOOP_RESULT names:")
@@ -48,7 +57,7 @@ class CommandAgent(Agent):
         files = {"LOOP_PROMPT_FILE": str(prompt), "LOOP_RESULT": str(result)}
         watch = _Watch(call, result)
         outcome = call.shell.with_env({**settings, **self.spec.env, **files}).run(
-            f"{(self.spec.command or '').rstrip()} {shlex.join(self.spec.args)}".rstrip(" "),
+            command_line(self.spec),
             timeout_seconds=call.timeout_seconds,
             stdin=prompt,
             log=call.transcript,

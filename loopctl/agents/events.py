@@ -96,9 +96,11 @@ class Spending:
         if not self._parts:
             return reply
         usages, costs = zip(*self._parts.values(), strict=True)
+        reply = replace(reply, cost_usd=None if None in costs else round(sum(costs), 8))
+        if reply.cost_usd and not any(usage.total for usage in usages):
+            return reply  # it was paid for, so its tokens are unknown, not 0
         return replace(
             reply,
-            cost_usd=None if None in costs else round(sum(costs), 8),
             input_tokens=sum(usage.input for usage in usages),
             output_tokens=sum(usage.output for usage in usages),
         )

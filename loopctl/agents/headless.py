@@ -4,6 +4,7 @@ import os
 import shutil
 from abc import abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -33,6 +34,10 @@ class HeadlessAgent(Agent):
     def escaped(self, prompt: str) -> str:
         return prompt
 
+    def own_edits_undone(self, checkout: Path) -> AbstractContextManager[None]:
+        """For a program that changes the checkout on its own account."""
+        return nullcontext()
+
     def require_ready(self, shell: Shell) -> None:
         if not shutil.which(self.spec.use, path=shell.with_env(self.spec.env).env.get("PATH")):
             package = AGENT_CLIS[self.spec.use].package
@@ -45,18 +50,11 @@ class HeadlessAgent(Agent):
         return report_format(role, "End your final message with one JSON block of this shape, and nothing after it:")
 
     def call(self, call: Call) -> Reply:
-        prompt = call.scratch / "prompt.md"
-        prompt.write_text(self.escaped(call.prompt), encoding="utf-8", errors="replace")
         call = replace(call, shell=call.shell.with_env(self.spec.env))
+        call = replace(call, shell=call.shell.with_env(self.variables(call)))
         events = self.events(self.spec, call)
-        outcome = call.shell.with_env(self.variables(call)).run(
-            self.command_line(call),
-            timeout_seconds=call.timeout_seconds,
-            stdin=prompt,
-            log=call.transcript,
-            on_stdout=events.feed,
-            should_end=events.should_end,
-        )
+        with self.own_edits_undone(call.shell.cwd):
+            outcome = self.run(call, events)
         failure = _failure(events, outcome)
         reply = Reply() if failure else read_final_message(events.message)
         reply = replace(events.spent().onto(reply), denied_tools=tuple(dict.fromkeys(events.denied_tools)))
@@ -67,6 +65,18 @@ class HeadlessAgent(Agent):
         if reply.status in ("blocked", "error"):
             return failed(reply, reply.summary or f"the agent reported `{reply.status}`", reply.status)
         return reply
+
+    def run(self, call: Call, events: Events) -> Outcome:
+        prompt = call.scratch / "prompt.md"
+        prompt.write_text(self.escaped(call.prompt), encoding="utf-8", errors="replace")
+        return call.shell.run(
+            self.command_line(call),
+            timeout_seconds=call.timeout_seconds,
+            stdin=prompt,
+            log=call.transcript,
+            on_stdout=events.feed,
+            should_end=events.should_end,
+        )
 
     def own_arguments(self, role: AgentRole) -> list[str]:
         """The spec's `model` and `args`."""

@@ -4,11 +4,11 @@ import json
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from loopctl.agents.base import Call, Reply
+from loopctl.agents.base import Call
 from loopctl.agents.events import AgentEvent, Events, refusal
 from loopctl.agents.headless import HeadlessAgent, settings_folder
 from loopctl.agents.prices import Usage, price
@@ -80,14 +80,14 @@ class Opencode(HeadlessAgent):
         writing = "allow" if call.role in WRITING_ROLES else "deny"
         permission = {"*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "edit": writing, "bash": writing}
         settings = {"snapshot": False, **_inline_settings(call.shell)}  # every attempt is in git as it is
-        settings["agent"] = {**settings.get("agent", {}), _PROFILE: {"mode": "primary", "permission": permission}}
+        ours = {_PROFILE: {"mode": "primary", "permission": permission}, "title": {"disable": True}}
+        settings |= {"agent": settings.get("agent", {}) | ours, "default_agent": _PROFILE}  # ACP has no --agent
         # A checkout's own settings can load plugins, which run commands.
         apart = {} if call.role in WRITING_ROLES else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
         return {_SETTINGS: json.dumps(settings), **apart}
 
-    def call(self, call: Call) -> Reply:
-        with _own_edits_undone(call.shell.cwd):
-            return super().call(call)
+    def own_edits_undone(self, checkout: Path) -> AbstractContextManager[None]:
+        return _own_edits_undone(checkout)
 
     def state_paths(self) -> tuple[Path, ...]:
         homes = {"DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache", "CONFIG": ".config"}

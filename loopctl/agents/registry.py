@@ -5,10 +5,10 @@ from importlib import import_module
 
 from loopctl.agents.base import Agent
 from loopctl.errors import UsageError
-from loopctl.spec.agent_table import ADAPTERS, AGENT_CLIS, AGENT_NAMES
+from loopctl.spec.agent_table import ADAPTERS, AGENT_CLIS, AGENT_NAMES, PROGRAM_ADAPTERS
 from loopctl.spec.model import AgentSpec
 
-_ADAPTERS = {**ADAPTERS, "command": "command.CommandAgent"}
+_ADAPTERS = ADAPTERS | PROGRAM_ADAPTERS
 
 
 def agent_for(spec: AgentSpec) -> Agent:

@@ -276,6 +276,8 @@ def _warnings(loops: Sequence[Loop], options: Options) -> list[str]:
                 f"Install the programs that the checks of {spec.name} need, with --setup CMD or `workspace.setup`. "
                 "As it is, they have only what the runner comes with."
             )
+        if missing := sorted({it.program for it in spec.agents if it.use == "acp"} - set(AGENT_NAMES)):
+            found.append(f"Make sure that the runner has {', '.join(missing)}: install it with --setup CMD.")
         if not options.secrets and any(it.use != "command" and not secret_of(it) for it in spec.agents):
             found.append(f"Name the key of {spec.name}'s model with --secret NAME: its provider is not known.")
     return found

@@ -14,7 +14,7 @@ from loopctl.agents.registry import first_installed
 from loopctl.errors import LoopError
 from loopctl.process.sandbox import require_sandbox
 from loopctl.process.shell import Shell
-from loopctl.spec.agent_table import AGENT_CLIS
+from loopctl.spec.agent_table import ACP_COMMANDS, AGENT_CLIS
 from loopctl.spec.model import Workspace
 from loopctl.text import one_line
 from loopctl.workspace.preconditions import require_checkout_possible
@@ -40,7 +40,7 @@ def examine(folder: Path) -> list[HealthLine]:
     git = _judged_as_git(git)
     agents = [_judged_as_codex(it) if (it.name, it.status) == ("codex", "ok") else it for it in agents]
     repository = [] if git.status == "error" else [_repository(folder)]
-    return [git, *repository, *agents, _builtin(), _default_agent(), _sandbox()]
+    return [git, *repository, *agents, _builtin(), _acp(), _default_agent(), _sandbox()]
 
 
 def as_text(findings: list[HealthLine]) -> str:
@@ -109,10 +109,20 @@ def _builtin() -> HealthLine:
     return HealthLine("builtin", "ok", f"litellm {number}; it needs a `model`", version=number)
 
 
+def _acp() -> HealthLine:
+    try:
+        number = version("agent-client-protocol")
+    except PackageNotFoundError:
+        return HealthLine("acp", "warning", "agent-client-protocol is not installed.", "Install loopctl again.")
+    found = [f"--agent 'acp:{command}'" for command in ACP_COMMANDS if shutil.which(command.split()[0])]
+    use = f"you can use {' or '.join(found)}" if found else "it needs an agent's command"
+    return HealthLine("acp", "ok", f"agent-client-protocol {number}; {use}", version=number)
+
+
 def _default_agent() -> HealthLine:
     if name := first_installed():
         return HealthLine("default agent", "ok", name)
-    fix = "Install one, or give the spec an `agent`: `builtin` with a `model`, or a `command`."
+    fix = "Install one, or give the spec an `agent`: `builtin` with a `model`, an `acp` agent or a `command`."
     return HealthLine("default agent", "warning", "none, since no agent CLI is on PATH.", fix)
 
 

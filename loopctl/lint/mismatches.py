@@ -135,6 +135,8 @@ def _fix(value: Any, path: KeyPath, options: list[dict[str, Any]]) -> str:
         return f"If it is text that starts with a bracket or holds a colon, YAML needs help. {QUOTE_IT}"
     if isinstance(value, str) and "/" in value and any("command" in form.get("properties", ()) for form in options):
         return "Write a program of your own as `{command: PATH}`, and a model as `{use: builtin, model: NAME}`."
+    if isinstance(value, str) and "acp" in word and any("acp" in form.get("properties", ()) for form in options):
+        return "Write an ACP agent as `{acp: COMMAND}`."
     if keys := [key for form in options for key in form.get("properties", ())]:
         return f"As a map, it takes {either(keys)}."
     return "Write it in that form."

@@ -58,7 +58,7 @@ class Shell:
         command: str | Sequence[str],
         *,
         timeout_seconds: float,
-        stdin: Path | None = None,
+        stdin: Path | int = subprocess.DEVNULL,
         log: Path | None = None,
         on_stdout: Callable[[str], None] | None = None,
         on_stderr: Callable[[str], None] | None = None,
@@ -67,8 +67,8 @@ class Shell:
     ) -> Outcome:
         """Run a shell line, or a program with arguments. A program that cannot start gives exit 126 or 127.
 
-        `on_stdout` and `on_stderr` get each line. `merge_streams` sends stderr down stdout, in exact order.
-        `should_end` is polled; when it is true the command is ended.
+        `stdin` is a file or a descriptor. `on_stdout` and `on_stderr` get each line.
+        `merge_streams` sends stderr down stdout, in exact order. `should_end` is polled; when true it ends the command.
         """
         start = time.monotonic()
         stdout, stderr, both = Tail(), Tail(), Tail()
@@ -84,7 +84,7 @@ class Shell:
                     lines = Lines(receive)
                     stack.callback(lines.close)
                     stream_sinks.append(lines.feed)
-            source = stack.enter_context(stdin.open("rb")) if stdin else subprocess.DEVNULL
+            source = stack.enter_context(stdin.open("rb")) if isinstance(stdin, Path) else stdin
             try:
                 child = family.spawn(
                     [*self.wrapper, *(["/bin/sh", "-c", command] if isinstance(command, str) else command)],

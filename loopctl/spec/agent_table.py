@@ -24,3 +24,5 @@ AGENT_CLIS = {  # by program name, in order of preference
 }
 ADAPTERS = {name: cli.adapter for name, cli in AGENT_CLIS.items()} | {"builtin": "builtin.agent.Builtin"}
 AGENT_NAMES = tuple(ADAPTERS)
+PROGRAM_ADAPTERS = {"command": "command.CommandAgent", "acp": "acp.agent.Acp"}  # by the key that holds its command
+ACP_COMMANDS = ("copilot --acp", "cursor-agent acp", "goose acp", "qwen --acp", "kimi acp")  # that `doctor` looks for

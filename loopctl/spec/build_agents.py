@@ -1,7 +1,7 @@
 """Agents, from a name or a map."""
 
 from loopctl.spec import values
-from loopctl.spec.agent_table import AGENT_NAMES
+from loopctl.spec.agent_table import AGENT_NAMES, PROGRAM_ADAPTERS
 from loopctl.spec.model import AgentSpec
 from loopctl.spec.section import Section
 
@@ -12,15 +12,15 @@ def build_agent(section: Section) -> AgentSpec | None:
     if not section.is_map:
         name = section.read(_agent_name, None)
         return AgentSpec(name) if name else None
-    command = section.command("command")
-    use = "command" if command else section.get("use", _agent_name, None)
+    commands = {key: command for key in PROGRAM_ADAPTERS if (command := section.command(key))}
+    use = next(iter(commands), None) or section.get("use", _agent_name, None)
     if not use:
         return None
     env = section["env"]
     variables = [name for name in env.content if not name.startswith("x-")] if env.is_map else []
     return AgentSpec(
         use=use,
-        command=command,
+        command=commands.get(use),
         model=section.text("model"),
         api_base=section.text("api_base"),
         timeout_seconds=section.get("timeout", values.duration, AgentSpec.timeout_seconds),

@@ -19,7 +19,7 @@ DEFAULT_STALL = 3
 
 @dataclass(frozen=True)
 class AgentSpec:
-    use: str  # a name in agent_table.py, or "command"
+    use: str  # a name in agent_table.py, or "command" or "acp"
     command: str | None = None
     model: str | None = None
     api_base: str | None = None
@@ -30,7 +30,14 @@ class AgentSpec:
 
     @property
     def label(self) -> str:
-        return f"{self.use} ({self.model})" if self.model else self.use
+        name = f"acp:{self.program}" if self.use == "acp" else self.use
+        return f"{name} ({self.model})" if self.model else name
+
+    @property
+    def program(self) -> str:
+        """Of an ACP agent, the first word of its command. That may be one of the CLIs in agent_table.py."""
+        words = (self.command or "").split() if self.use == "acp" else []
+        return next((word.strip("'\"").rpartition("/")[2] for word in words if "=" not in word), self.use)
 
     @property
     def identity(self) -> tuple[str | None, ...]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from loopctl.errors import UsageError
 from loopctl.spec import values
-from loopctl.spec.agent_table import AGENT_NAMES
+from loopctl.spec.agent_table import AGENT_NAMES, PROGRAM_ADAPTERS
 from loopctl.spec.words import did_you_mean, either, shown
 
 _MEANINGFUL_TO_ANY_AGENT = ("timeout", "max_turns", "env")
@@ -58,11 +58,20 @@ def _as_map(agent: Any) -> dict[str, Any]:
     return {"use": agent} if isinstance(agent, str) else dict(agent or {})
 
 
-def _using(name: str, agent: dict[str, Any]) -> dict[str, Any]:
-    if name not in AGENT_NAMES:
-        other = "For any other program, write `agent: {command: ...}` in the spec."
-        cause = f"--agent must be {either(AGENT_NAMES)}, but is {shown(name)}."
-        raise UsageError(cause, did_you_mean(name, AGENT_NAMES) or other)
-    if agent.get("use") == name:
+def agent_from_flag(text: str) -> dict[str, str]:
+    """What a spec would say for `--agent NAME`, `--agent acp:CMD` or `--agent command:CMD`."""
+    key, _, command = text.partition(":")
+    if key in PROGRAM_ADAPTERS and command.strip():
+        return {key: command.strip()}
+    if text not in AGENT_NAMES:
+        other = "For any other program, write --agent 'acp:CMD' if it speaks ACP, or else --agent 'command:CMD'."
+        cause = f"--agent must be {either([*AGENT_NAMES, 'acp:CMD', 'command:CMD'])}, but is {shown(text)}."
+        raise UsageError(cause, (text.isalpha() and did_you_mean(text, AGENT_NAMES)) or other)
+    return {"use": text}
+
+
+def _using(text: str, agent: dict[str, Any]) -> dict[str, Any]:
+    chosen = agent_from_flag(text)
+    if chosen.items() <= agent.items():
         return agent
-    return {"use": name, **{key: agent[key] for key in _MEANINGFUL_TO_ANY_AGENT if key in agent}}
+    return chosen | {key: agent[key] for key in _MEANINGFUL_TO_ANY_AGENT if key in agent}

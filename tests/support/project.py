@@ -13,11 +13,11 @@ from pathlib import Path
 
 import yaml
 
-from loopctl.spec.agent_table import AGENT_CLIS
+from loopctl.spec.agent_table import ACP_COMMANDS, AGENT_CLIS
 
 BIN = Path(sys.executable).parent
 LOOPCTL = str(BIN / "loopctl")
-AGENT_PROGRAMS = set(AGENT_CLIS)
+AGENT_PROGRAMS = {*AGENT_CLIS, *(command.split()[0] for command in ACP_COMMANDS)}
 
 
 @dataclass

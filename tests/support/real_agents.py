@@ -22,18 +22,25 @@ AGENTS = {
     "gemini": {"use": "gemini", "model": "gemini-2.5-pro"},
     "opencode": {"use": "opencode", "model": "mock/priced"},
     "builtin": {"use": "builtin", "model": "openai/gpt-4o", "api_base": f"{URL}/v1"},
+    "gemini-acp": {"acp": "gemini --acp", "model": "gemini-2.5-pro"},
+    "opencode-acp": {"acp": "opencode acp", "model": "mock/priced"},
 }
 _OPENCODE_PROVIDER = {
     "npm": "@ai-sdk/openai-compatible",
     "options": {"baseURL": f"{URL}/v1", "apiKey": KEY},
-    "models": {"priced": {"cost": {"input": 2, "cache_read": 1, "output": 10}}, "unpriced": {}},
+    "models": {
+        "priced": {"cost": {"input": 2, "cache_read": 1, "output": 10}, "limit": {"context": 200000, "output": 32000}},
+        "unpriced": {},
+    },
 }
 _VARIABLES = {
     "claude": {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": URL, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
     "codex": {"CODEX_API_KEY": KEY},
     "gemini": {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": URL, "GEMINI_CLI_NO_RELAUNCH": "true"},
     "opencode": {
-        "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"mock": _OPENCODE_PROVIDER}, "enabled_providers": ["mock"]}),
+        "OPENCODE_CONFIG_CONTENT": json.dumps(
+            {"provider": {"mock": _OPENCODE_PROVIDER}, "enabled_providers": ["mock"]}
+        ),
         "OPENCODE_DISABLE_AUTOUPDATE": "1",
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
         "npm_config_offline": "true",
@@ -55,7 +62,7 @@ _HOME_FILES = {
 
 @cache
 def why_unavailable(name):
-    folder = os.environ.get(INSTALL_VARIABLE)
+    folder, name = os.environ.get(INSTALL_VARIABLE), name.removesuffix("-acp")
     if name != "builtin" and not (folder and Path(folder, name).exists()):
         return f"{INSTALL_VARIABLE} names no folder that holds {name}"
     if not (shutil.which("ip") and shutil.which("unshare")) or subprocess.run([*UNSHARE, "true"]).returncode:
@@ -68,6 +75,7 @@ class MockedAgent:
 
     def __init__(self, project, name):
         self.project, self.spec = project, AGENTS[name]
+        name = name.removesuffix("-acp")
         self._script, self._record = project.tmp / f"{name}-script.json", project.tmp / f"{name}-requests.jsonl"
         programs = project.tmp / f"{name}-bin"
         programs.mkdir()

@@ -88,7 +88,7 @@ def check_arguments(reference: str | None, options: Options) -> str:
 def secret_of(agent: AgentSpec) -> str | None:
     provider, slash, _ = (agent.model or "").partition("/")
     provider = provider if slash else _PROVIDER_OF_FAMILY.get(provider.partition("-")[0], "")
-    if (cli := AGENT_CLIS.get(agent.use)) and (key := cli.key_variable or dict(cli.provider_keys).get(provider)):
+    if (cli := AGENT_CLIS.get(agent.program)) and (key := cli.key_variable or dict(cli.provider_keys).get(provider)):
         return key
     return f"{provider.upper()}_API_KEY" if provider in _PROVIDERS_WITH_A_KEY else None
 
@@ -112,7 +112,7 @@ def _job(loop: Loop, options: Options) -> Job:
         paths=spec.trigger.paths,
         base=None if base == "HEAD" else base.removeprefix(f"{spec.deliver.remote}/"),
         own_branch=spec.deliver.branch,
-        packages=tuple(sorted({AGENT_CLIS[agent.use].package for agent in agents if agent.use in AGENT_CLIS})),
+        packages=tuple(sorted({AGENT_CLIS[agent.program].package for agent in agents if agent.program in AGENT_CLIS})),
         secrets=tuple(sorted({*options.secrets, *filter(None, map(secret_of, agents))})),
         pushes=has_remote,
         opens_pull_requests=spec.deliver.to == "pull_request",

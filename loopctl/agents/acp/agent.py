@@ -1,0 +1,46 @@
+"""The adapter. The protocol's SDK takes a second to import, so only a call loads it."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from loopctl.agents.acp.updates import AcpEvents
+from loopctl.agents.base import Call
+from loopctl.agents.command import command_line, require_program
+from loopctl.agents.events import Events
+from loopctl.agents.headless import HeadlessAgent
+from loopctl.agents.registry import agent_for
+from loopctl.process.shell import Outcome, Shell
+from loopctl.spec.agent_table import AGENT_CLIS
+
+
+class Acp(HeadlessAgent):
+    events = AcpEvents
+
+    @property
+    def _cli(self) -> HeadlessAgent | None:
+        """A CLI with an adapter of its own needs the same settings and folders here."""
+        known = agent_for(replace(self.spec, use=self.spec.program)) if self.spec.program in AGENT_CLIS else None
+        return known if isinstance(known, HeadlessAgent) else None
+
+    def require_ready(self, shell: Shell) -> None:
+        require_program(self.spec, shell)
+
+    def command_line(self, call: Call) -> list[str]:
+        return ["/bin/sh", "-c", command_line(self.spec)]
+
+    def variables(self, call: Call) -> Mapping[str, str]:
+        return self._cli.variables(call) if self._cli else {}
+
+    def state_paths(self) -> tuple[Path, ...]:
+        return self._cli.state_paths() if self._cli else ()
+
+    def own_edits_undone(self, checkout: Path) -> AbstractContextManager[None]:
+        return self._cli.own_edits_undone(checkout) if self._cli else nullcontext()
+
+    def run(self, call: Call, events: Events) -> Outcome:
+        from loopctl.agents.acp.program import run_session
+
+        assert isinstance(events, AcpEvents)
+        return run_session(self.command_line(call), call, events)
