@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-Agent = Annotated[str | None, typer.Option(metavar="NAME", help=f"{', '.join(AGENT_CLIS)} or builtin.")]
+Agent = Annotated[
+    str | None, typer.Option(metavar="NAME", help=f"{', '.join(AGENT_CLIS)}, builtin, acp:CMD or command:CMD.")
+]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="The agent's model.")]
 MaxIterations = Annotated[int | None, typer.Option(metavar="N", help="The run's iteration limit.")]
 MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The run's total cost limit, in US dollars.")]

@@ -77,7 +77,6 @@ def plan(
     ] = None,
     agent: Agent = None,
     model: Model = None,
-    agent_command: Annotated[str | None, typer.Option(metavar="CMD", help="Any program as the agent.")] = None,
     max_cost: Annotated[float | None, typer.Option(metavar="USD", help="The cost limit of the planning.")] = None,
     max_time: Annotated[str | None, typer.Option(metavar="TIME", help="Its time limit. Default: 1h.")] = None,
     as_json: Json = False,
@@ -95,7 +94,7 @@ def plan(
         print(inert(text), file=sys.stderr)
 
     overrides = {"agent": agent, "model": model, "max_cost": max_cost, "max_time": max_time}
-    made = plan(repository(directory), PlanOptions(request, output, checks or (), agent_command, overrides), tell)
+    made = plan(repository(directory), PlanOptions(request, output, checks or (), overrides), tell)
     tasks = msgspec.to_builtins(made.plan.tasks)
     result = {"spec": str(made.path.resolve()), "tasks": tasks, "agent_calls": made.calls, "cost_usd": made.cost_usd}
     print(inert_json(result, indent=2) if as_json else inert(made.text), flush=True)

@@ -12,9 +12,8 @@ from loopctl.errors import UsageError
 from loopctl.scaffold import drafting, spec_file
 from loopctl.scaffold.survey.repository import survey
 from loopctl.scaffold.survey.toolchain import Toolchain
-from loopctl.spec.agent_table import AGENT_CLIS
+from loopctl.spec.overrides import agent_from_flag
 from loopctl.spec.params import declared_params, parse_assignments, require_params
-from loopctl.text import one_line
 from loopctl.views.findings import as_line, as_text, counted
 from loopctl.workspace.repository import Repository
 
@@ -87,9 +86,9 @@ def _agent(options: InitOptions, ask: Ask | None) -> str | None:
     agent = options.agent or next(iter(installed), None)
     if ask and not options.agent and len(installed) > 1:
         agent = ask(f"Which agent ({', '.join(installed)})?", agent)
-    if agent and agent not in AGENT_CLIS:
-        fix = f"Choose {', '.join(AGENT_CLIS)}. For a model or a command of your own, edit `agent` in the spec."
-        raise UsageError(f"There is no agent CLI named `{one_line(agent)}`.", fix)
+    if agent and agent_from_flag(agent).get("use") == "builtin":
+        fix = "Leave --agent out, and write `agent: {use: builtin, model: PROVIDER/NAME}` in the spec."
+        raise UsageError("The builtin agent needs a model.", fix)
     return agent
 
 

@@ -39,7 +39,6 @@ class PlanOptions:
     request: str  # text, or @FILE
     output: Path | None = None
     checks: Sequence[str] = ()
-    agent_command: str | None = None
     overrides: dict[str, Any] = field(default_factory=dict)  # the agent, and the budgets of the planning
 
 
@@ -140,13 +139,10 @@ class _Draft:
 
 def _planning_state(repository: Repository, options: PlanOptions, request: str) -> State:
     """A run that only calls the planner, on the user's files as they are now."""
-    if options.agent_command and options.overrides.get("agent"):
-        raise UsageError("--agent and --agent-command exclude each other.", "Give one or the other.")
     git, tree = repository.git.with_env(**repository.identity), tree_with_uncommitted(repository)
     parents = ["-p", "HEAD"] if repository.commit_of("HEAD") else []
     base = git("commit-tree", "--no-gpg-sign", *parents, "-m", "Files to plan from", tree)
     document: dict[str, Any] = {"goal": "Plan.", "workspace": {"base": base, "copy": []}}
-    document |= {"agent": {"command": options.agent_command}} if options.agent_command else {}
     loaded = overridden(LoadedSpec(document, {}, "plan", None), options.overrides)
     if ending := obstacle(repository, loaded.spec, base):
         raise LoopError(ending.reason)

@@ -11,6 +11,7 @@ import yaml
 from loopctl.scaffold.planning import Plan
 from loopctl.scaffold.survey.toolchain import Toolchain, ToolCommand
 from loopctl.spec.agent_table import AGENT_CLIS
+from loopctl.spec.overrides import agent_from_flag
 from loopctl.text import printable
 
 DEFAULT_GOAL = "Make the failing tests pass."
@@ -37,7 +38,7 @@ def own_spec(
     lines = [f"goal: {scalar(goal or (DEFAULT_GOAL if tests else GOAL_WITHOUT_TESTS))}"]
     first, *others = AGENT_CLIS
     hint = f"# agent: {first}  # or {', '.join(others)}. Default: the first found"
-    lines.append(f"agent: {agent}" if agent else hint)
+    lines += _agent(agent_from_flag(agent)) if agent else [hint]
     lines += ["verification:", *(_tester(tester) if goal else []), *_checks(tests, toolchains)]
     lines += ["stop:"]
     if goal:
@@ -58,8 +59,7 @@ def planned_spec(
     """A spec around a planner's tasks. As a skill, the request's file is frozen and reaches every prompt."""
     lines = _text("goal", f"{plan.goal.strip()}\n\n{request}", "")
     lines += [f"skills: {_flow([request_file])}"] if request_file else []
-    keys = [f"  {key}: {scalar(value)}" for key, value in agent.items()]
-    lines += [f"agent: {agent['use']}"] if list(agent) == ["use"] else ["agent:", *keys]
+    lines += _agent(agent)
     lines.append("tasks:")
     for task in plan.tasks:
         lines.append(f"  - name: {scalar(task.name)}")
@@ -94,6 +94,11 @@ def fitted_params(params: Mapping[str, object], toolchains: Sequence[Toolchain])
     return {name: value for name, value in found.items() if name in params}
 
 
+def _agent(agent: Mapping[str, str]) -> list[str]:
+    keys = [f"  {key}: {scalar(value)}" for key, value in agent.items()]
+    return [f"agent: {agent['use']}"] if list(agent) == ["use"] else ["agent:", *keys]
+
+
 def from_bundled(text: str, defaults: Mapping[str, str], toolchains: Sequence[Toolchain], agent: str | None) -> str:
     """A bundled loop with new defaults. The text is edited, so that its comments and layout stay."""
     for name, value in defaults.items():
@@ -101,7 +106,7 @@ def from_bundled(text: str, defaults: Mapping[str, str], toolchains: Sequence[To
         assert declaration, name
         text = f"{text[: declaration.start(1)]}    default: {scalar(value)}\n{text[declaration.end(1) :]}"
     if agent:
-        text = text.replace("\nverification:\n", f"\nagent: {agent}\nverification:\n")
+        text = text.replace("\nverification:\n", "\n".join(["", *_agent(agent_from_flag(agent)), "verification:\n"]))
     return text if "\nworkspace:\n" in text else text + "".join(f"{line}\n" for line in _workspace(toolchains))
 
 

@@ -55,6 +55,16 @@ def test_a_maker_writes_in_the_checkout_and_a_judge_only_reads(project):
     assert [it["modeId"] for it in heard(project, "session/set_mode")] == ["ask"]
 
 
+def test_the_flag_reaches_a_first_spec_and_its_workflow(project):
+    project.commit()
+    ran = project.loopctl("init", "loop.yaml", "--check", FIXED, "--agent", "acp:gemini --acp")
+    assert "agent:\n  acp: gemini --acp\n" in (project.root / "loop.yaml").read_text(), ran
+    workflow = project.root / ".github/workflows"
+    assert project.loopctl("ci", "github", "loop.yaml").code == 0
+    assert "GEMINI_API_KEY" in next(workflow.iterdir()).read_text()
+    assert "runner has goose" in project.loopctl("ci", "github", "loop.yaml", "--agent", "acp:goose acp").stderr
+
+
 def refusing(code, message):
     return [{"error": {"code": code, "message": message}}]
 

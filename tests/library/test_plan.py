@@ -18,7 +18,7 @@ def planner(project, *reports):
         'cat > "prompts/agent-$n.md"\n'
         f'cp report-$n "$LOOP_RESULT" || cp report-{len(reports)} "$LOOP_RESULT"\n'
     )
-    return "--agent-command", f"sh {project.tmp}/planner.sh"
+    return "--agent", f"command:sh {project.tmp}/planner.sh"
 
 
 def plan_of(*tasks, **keys):

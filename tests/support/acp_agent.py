@@ -37,8 +37,8 @@ def send(**message):
     print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
 
 
-def update(kind, **fields):
-    send(method="session/update", params={"sessionId": "s", "update": {"sessionUpdate": kind, **fields}})
+def update(name, **fields):
+    send(method="session/update", params={"sessionId": "s", "update": {"sessionUpdate": name, **fields}})
 
 
 def hear():
@@ -53,7 +53,8 @@ def use_tool(key, step):
     update("tool_call", toolCallId=key, kind=step["tool"], title=step["run"], locations=locations)
     asked = {"sessionId": "s", "toolCall": {"toolCallId": key}, "options": OPTIONS}
     send(id=key, method="session/request_permission", params=asked)
-    if hear().get("result", {}).get("outcome", {}).get("optionId") == "allow_once":
+    answer = next(message for message in iter(hear, None) if message.get("id") == key)
+    if answer.get("result", {}).get("outcome", {}).get("optionId") == "allow_once":
         subprocess.run(step["run"], shell=True, stdin=subprocess.DEVNULL, stdout=sys.stderr)
     update("tool_call_update", toolCallId=key, status="completed")
 

@@ -2,14 +2,14 @@
 
 import asyncio
 import json
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from acp import PROTOCOL_VERSION, RequestError, schema, text_block
+from acp import PROTOCOL_VERSION, RequestError, schema
 from acp.connection import Connection
 from pydantic import BaseModel, ValidationError
 
-from loopctl import __version__
 from loopctl.agents.acp.updates import AcpEvents
 from loopctl.agents.events import AgentEvent, CallFailure
 from loopctl.state.records import WRITING_ROLES
@@ -53,7 +53,7 @@ class Client:
             await self.connection.send_notification("session/cancel", _as_json(notification))
 
     async def _take_turn(self) -> None:
-        us = schema.Implementation(name="loopctl", version=__version__)
+        us = schema.Implementation(name="loopctl", version=version("loopctl"))
         # No files and no terminal are offered: the agent's own tools run inside the sandbox, and ours would not.
         hello = schema.InitializeRequest(protocol_version=PROTOCOL_VERSION, client_info=us)
         agent = schema.InitializeResponse.model_validate(await self._ask("initialize", hello))
@@ -71,10 +71,8 @@ class Client:
             self._events.failure = self._events.stop_for
             return
         self._events.is_prompted = True
-        text = self._call.prompt.encode(errors="replace").decode()
-        ended = await self._ask(
-            "session/prompt", schema.PromptRequest(session_id=self._session, prompt=[text_block(text)])
-        )
+        text = schema.TextContentBlock(type="text", text=self._call.prompt.encode(errors="replace").decode())
+        ended = await self._ask("session/prompt", schema.PromptRequest(session_id=self._session, prompt=[text]))
         reason = schema.PromptResponse.model_validate(ended).stop_reason
         self._events.end_turn(reason, ended.get("usage"), agent.agent_info.name if agent.agent_info else "")
 
