@@ -97,7 +97,7 @@ tasks:
 strategy:
   parallel: [claude, gemini]
   escalate: [opencode]
-  fallback: [gemini]
+  fallback: [gemini, {acp: goose acp}]
   controller: claude
 deliver:
   to: pull_request
