@@ -9,7 +9,7 @@ import argparse
 import sys
 import tempfile
 
-from benchmarks.speed import large_input, large_output, long_run, overhead, parallel, start_up
+from benchmarks.speed import large_input, large_output, long_run, overhead, parallel, start_up, tasks_at_once
 from tests.support.project import Project
 
 BENCHMARKS = {
@@ -22,6 +22,7 @@ BENCHMARKS = {
     "output": large_output.a_gigabyte,
     "input": large_input.peak_memory,
     "parallel": parallel.four_attempts,
+    "tasks": tasks_at_once.twelve_tasks,
 }
 
 

@@ -159,7 +159,7 @@ def _go_on(
     closing.recover(run)
     if isinstance(change, events.Respecified):
         if state.slots:  # its attempts were made for the old spec
-            run.record(events.Settled(state.iteration, None, save_attempts(run, state.in_hand)))
+            run.record(events.Settled(state.iteration_in_hand, None, save_attempts(run, state.in_hand)))
         run.record(change)
     if state.started.in_place:
         require_clean_branch(repository)

@@ -17,6 +17,7 @@ from loopctl.process import interrupts
 from loopctl.redaction import redact
 from loopctl.spec.model import AgentSpec
 from loopctl.state import events
+from loopctl.state.fold import State
 from loopctl.state.limits import Limit
 from loopctl.state.records import WRITING_ROLES, AgentRole, Ending
 from loopctl.text import duration, listed, one_line
@@ -38,8 +39,21 @@ class Answer(NamedTuple):
     reply: Reply  # never `rate_limited`
 
 
+class Turn(NamedTuple):
+    """What a call belongs to. By the time that it starts, another task may be in hand."""
+
+    iteration: int
+    task: str
+    attempt: int  # among parallel ones
+    slot: int  # of its checkout
+
+    @classmethod
+    def of(cls, state: State, attempt: int = 1, slot: int = 1) -> "Turn":
+        return cls(state.iteration_in_hand or state.iteration, state.task.name if state.task else "", attempt, slot)
+
+
 def call_agent(
-    run: Run, prepared: PreparedCheckout, wanted: AgentSpec, role: AgentRole, prompt: str, slot: int = 1
+    run: Run, prepared: PreparedCheckout, wanted: AgentSpec, role: AgentRole, prompt: str, turn: Turn
 ) -> Answer:
     state, gate = run.state, run.budget_gate
     spec, limit = fallback.choose(state, wanted, role, time.time())
@@ -54,7 +68,7 @@ def call_agent(
                 run.notice(f"{label} takes over as the {role} while {wanted.label} is at a usage limit.")
             if fallback.is_own_reviewer(state, wanted, spec, role):
                 run.notice(f"The {role} {label} also wrote code in this run, as a fallback: it checks its own work.")
-            number, reply = _call_once(run, prepared, spec, label, role, prompt, slot)
+            number, reply = _call_once(run, prepared, spec, label, role, prompt, turn)
             gate.learn(caller, reply)
         if reply.could_not_start:
             cause = f"The agent {label} cannot start: {reply.detail}"
@@ -75,7 +89,7 @@ def call_reader(run: Run, prepared: PreparedCheckout, spec: AgentSpec, role: Age
     """Call a judge or a controller. Whatever it writes is discarded."""
     prepared.checkout.sweep()
     try:
-        reply = call_agent(run, prepared, spec, role, prompt).reply
+        reply = call_agent(run, prepared, spec, role, prompt, Turn.of(run.state)).reply
     finally:
         written = prepared.checkout.sweep(spare_builds=False)
     if written:
@@ -99,17 +113,18 @@ def call_until_it_answers(role: AgentRole, spec: AgentSpec, call: Callable[[], R
 
 
 def _call_once(
-    run: Run, prepared: PreparedCheckout, spec: AgentSpec, label: str, role: AgentRole, prompt: str, slot: int
+    run: Run, prepared: PreparedCheckout, spec: AgentSpec, label: str, role: AgentRole, prompt: str, turn: Turn
 ) -> tuple[int, Reply]:
     state, agent = run.state, agent_for(spec)
     prompt = f"{prompt}\n\n{agent.reply_format(role)}\n"
     with run.lock:
         number = state.spend.calls + 1
-        run.record(events.CallStarted(number, role, label, state.iteration, slot, spec.digest))
+        run.record(events.CallStarted(number, role, label, turn.iteration, turn.slot, spec.digest, turn.task))
     saved = run.folder.prompt(number)
     saved.parent.mkdir(parents=True, exist_ok=True)
     saved.write_text(redact(prompt), encoding="utf-8", errors="replace")
-    variables = {"LOOP_ITERATION": str(max(state.iteration, 1)), "LOOP_ROLE": role, "LOOP_ATTEMPT": str(slot)}
+    variables = {"LOOP_ITERATION": str(max(turn.iteration, 1)), "LOOP_ROLE": role, "LOOP_ATTEMPT": str(turn.attempt)}
+    variables["LOOP_TASK"] = turn.task.replace("\0", "")
     # A writer ends with the run's time, but as a time-out, so that its cost is still read. A verdict may finish.
     time_left = run.deadline - time.monotonic() if role in WRITING_ROLES else spec.timeout_seconds
     with _watched(run), prepared.scratch() as scratch:
@@ -132,7 +147,7 @@ def _call_once(
 
 def _with_budget(run: Run, call: Call) -> Call:
     state = run.state
-    sharers = max(state.slots, 1) if call.role == "maker" else 1
+    sharers = max(state.slots if call.role == "maker" else 1, len(state.side_by_side.calls), 1)
     cost = stopping.cost_left_usd(state) or 0
     tokens = stopping.tokens_left(state) or 0
     return replace(

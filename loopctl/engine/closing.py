@@ -65,7 +65,7 @@ def recover(run: Run) -> None:
 def _clear_up(run: Run, checkouts: dict[str, Checkout], *, was_killed: bool = False) -> None:
     state, users = run.state, checkouts.get("1")
     hold_head(run)
-    save_attempts(run, state.in_hand)
+    save_attempts(run, [*state.in_hand, *state.side_by_side.attempts])
     for slot in sorted(state.slots_at_work - ({1} if isinstance(users, InPlace) else set())):
         _salvage(run, slot, checkouts.get(str(slot)))
     if isinstance(users, InPlace):

@@ -7,7 +7,18 @@ from typing import Any
 from loopctl.engine import closing
 from loopctl.engine.branch import align_branch, hold_head
 from loopctl.engine.run import Run, RunEnds
-from loopctl.engine.steps import baseline, confirmation, iteration, merging, outside, staging, task_list, tasks, tester
+from loopctl.engine.steps import (
+    baseline,
+    confirmation,
+    drafts,
+    iteration,
+    merging,
+    outside,
+    staging,
+    task_list,
+    tasks,
+    tester,
+)
 from loopctl.errors import LoopError, NeedsNewRun
 from loopctl.journal.inbox import Inbox
 from loopctl.policy import steps
@@ -22,6 +33,10 @@ PERFORMERS: dict[type[steps.Step], Callable[[Run, Any], None]] = {
     steps.ReadHead: baseline.read_head,
     steps.Stage: staging.stage,
     steps.StartTask: tasks.start_task,
+    steps.SwitchTask: drafts.switch_task,
+    steps.Dispatch: drafts.dispatch,
+    steps.AwaitDraft: drafts.await_draft,
+    steps.TakeDraft: drafts.take_draft,
     steps.BeginMerge: merging.begin_merge,
     steps.AskTester: tester.ask_tester,
     steps.Consult: iteration.consult,
@@ -41,14 +56,18 @@ PERFORMERS: dict[type[steps.Step], Callable[[Run, Any], None]] = {
 
 
 def drive(run: Run) -> None:
-    closing.end(run, _until_it_ends(run))
+    try:
+        ending = _until_it_ends(run)
+    finally:
+        run.background.wait_for_all()
+    closing.end(run, ending)
 
 
 def _until_it_ends(run: Run) -> Ending:
     inbox = Inbox(run.folder)
     try:
         hold_head(run)
-        while not isinstance(step := next_step(run.state, run.clock()), steps.End):
+        while not isinstance(step := _next_step(run), steps.End):
             raise_if_interrupted()
             for note in inbox.take_notes():
                 run.record(events.Steered(text=note))
@@ -66,3 +85,9 @@ def _until_it_ends(run: Run) -> Ending:
     except (LoopError, OSError) as error:
         return Ending("error", str(error), needs_new_run=isinstance(error, NeedsNewRun))
     return step.ending
+
+
+def _next_step(run: Run) -> steps.Step:
+    run.background.raise_failure()
+    with run.lock:
+        return next_step(run.state, run.clock())

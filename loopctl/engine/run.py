@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from loopctl.engine.background import Background
 from loopctl.engine.budget_gate import BudgetGate
 from loopctl.engine.checkouts import Checkouts
 from loopctl.engine.standing import Yardsticks
@@ -56,6 +57,7 @@ class Run:
         self.checkouts = Checkouts(repository, folder, state, ports.withheld)
         self.shared_git_state = SharedGitState(repository, state.branch, lambda name: folder.ref(f"saved/{name}"))
         self.yardsticks = Yardsticks(repository, state)
+        self.background = Background()
         self.budget_gate = BudgetGate(state, self.lock)
         self.agents_at_work = 0
         self._journal = journal

@@ -9,6 +9,7 @@ from loopctl.spec.agent_table import AGENT_CLIS
 from loopctl.spec.model import Spec
 from loopctl.state.records import Ending
 from loopctl.workspace.commits import commit_for_branch
+from loopctl.workspace.merging import require_merging
 from loopctl.workspace.preconditions import require_checkout_possible
 from loopctl.workspace.repository import Repository
 
@@ -16,6 +17,8 @@ from loopctl.workspace.repository import Repository
 def require_workspace(repository: Repository, spec: Spec, base: str) -> None:
     if spec.workspace.sandbox:
         require_sandbox()
+    if spec.strategy.tasks_at_once > 1:
+        require_merging(repository, "`strategy.tasks_at_once`")
     require_checkout_possible(repository, base, spec.workspace)
     for name in ("loop", f"loop/{spec.name}"):
         if f"refs/heads/{name}" in repository.refs(f"refs/heads/{name}"):

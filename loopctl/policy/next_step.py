@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from loopctl.policy import current, steps, stopping
+from loopctl.policy import current, side_by_side, steps, stopping
 from loopctl.policy.proof import WORD_ALONE, proof_of
 from loopctl.policy.steps import Conclude, Step
 from loopctl.spec.model import LEVELS, Check
@@ -18,6 +18,12 @@ class Clock:
 
 
 def next_step(state: State, clock: Clock) -> Step:
+    if state.spec.strategy.tasks_at_once > 1 and state.has_baseline and not state.conclusion:
+        return side_by_side.next_step(state, clock.elapsed_seconds, lambda: _for_task_in_hand(state, clock))
+    return _for_task_in_hand(state, clock)
+
+
+def _for_task_in_hand(state: State, clock: Clock) -> Step:
     if state.conclusion:
         return _closing(state, state.conclusion)
     out_of_time = stopping.out_of_time(state, clock.elapsed_seconds)
@@ -59,7 +65,8 @@ def _within_iteration(state: State, clock: Clock) -> Step | None:
     if unjudged := [attempt.slot for attempt in latest if not attempt.is_empty and not attempt.verdict]:
         return None if stopping.out_of_time(state, clock.elapsed_seconds) else steps.Verify(tuple(unjudged))
     if can_call and not any(attempt.verdict and attempt.verdict.keep for attempt in latest):
-        allowed = state.spec.verification.repairs + sum(not attempt.call for attempt in state.in_hand)
+        # What git's merge broke is no fault of the agent's, so mending it uses up no repair.
+        allowed = state.spec.verification.repairs + sum(not it.call or it.has_new_conflicts for it in state.in_hand)
         if slots := [a.slot for a in latest if not a.is_empty and a.repair < allowed and a.status != "blocked"]:
             return steps.Propose(tuple(slots))
     return steps.Settle() if latest else None

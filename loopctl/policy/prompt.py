@@ -147,6 +147,7 @@ def _rules(state: State, slot: int) -> str:
         rules.secrets and "Put no key or token in any file.",
         rules.require_new_test and "Add a test that fails without your change and passes with it.",
         "Solve the real problem. Do not special-case the inputs of the checks, or detect that tests are running.",
+        state.spec.strategy.tasks_at_once > 1 and "Other agents work on other tasks meanwhile. Keep to your own.",
         state.slots > 1 and f"This is attempt {slot} of {state.slots} that are made side by side. The best is kept.",
     ]
     if current.waits_for_claim(state):
@@ -200,7 +201,9 @@ def _lessons(state: State) -> str:
 
 def _repair(failed: Attempt) -> str:
     opening = "It is still in the working tree. Fix it, or undo it and try another way."
-    if failed.undeclared:
+    if failed.has_new_conflicts:
+        opening = "Another task's work came first, and git has merged yours into it. Resolve the conflicts; keep both."
+    elif failed.undeclared:
         opening = "It is still in the working tree."
     return clip("\n".join([opening, *feedback.what_went_wrong(failed, 4000)]), _GOAL_CHARACTERS)
 

@@ -28,6 +28,21 @@ class StartTask(Step):
     task: Task
 
 
+class SwitchTask(Step):
+    task: str
+
+
+class Dispatch(Step):
+    role: Literal["maker", "tester"]
+    slot: int
+
+
+class AwaitDraft(Step): ...
+
+
+class TakeDraft(Step): ...
+
+
 class BeginMerge(Step):
     task: AddedTask
 

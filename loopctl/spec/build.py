@@ -175,13 +175,17 @@ def _sandbox(section: Section) -> model.Sandbox | None:
 def _strategy(section: Section) -> model.Strategy:
     parallel = section["parallel"]
     is_list = isinstance(parallel.content, list)
-    return model.Strategy(
+    strategy = model.Strategy(
+        tasks_at_once=section.get("tasks_at_once", values.positive, 1),
         parallel=len(parallel.content) if is_list else parallel.read(values.positive, 1),
         parallel_agents=build_agents(parallel) if is_list else (),
         escalate=build_agents(section["escalate"]),
         fallback=build_agents(section["fallback"]),
         controller=build_agent(section["controller"]),
     )
+    if strategy.tasks_at_once > 1 and strategy.parallel > 1:
+        section["tasks_at_once"].refuse("`strategy.tasks_at_once` and `strategy.parallel` cannot both be above 1.")
+    return strategy
 
 
 def _deliver(section: Section) -> model.Deliver:

@@ -216,6 +216,7 @@ class Tasks:
 
 @dataclass(frozen=True)
 class Strategy:
+    tasks_at_once: int = 1
     parallel: int = 1
     parallel_agents: tuple[AgentSpec, ...] = ()  # when `parallel` is a list; then `parallel` is its length
     escalate: tuple[AgentSpec, ...] = ()

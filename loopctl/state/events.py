@@ -153,6 +153,7 @@ class CallStarted(_Event, tag="call_started"):
     iteration: int
     slot: int
     digest: str = ""  # of the agent
+    task: str = ""
 
 
 class CallFinished(_Event, tag="call_finished"):
@@ -200,6 +201,7 @@ class Proposed(_Event, tag="proposed"):
     notes: Prose[str] = ""
     merges: tuple[str, ...] = ()  # the further parents of its commit
     conflicts: tuple[str, ...] = ()  # files in which git left conflict markers
+    has_new_conflicts: bool = False  # its agent has not seen them yet
 
 
 class FlaggedFile(Struct):
@@ -277,6 +279,35 @@ class TasksListed(_Event, tag="tasks_listed"):
 
 class TaskStarted(_Event, tag="task_started"):
     task: str
+
+
+class TaskSwitched(_Event, tag="task_switched"):
+    """Another of the active tasks is in hand."""
+
+    task: str
+
+
+class Dispatched(_Event, tag="dispatched"):
+    """An agent is set to work on a task in the background."""
+
+    task: str
+    slot: int
+
+
+class WrittenTests(Struct, tag_field="type", tag="written_tests"):
+    """What a tester's call left, before any of it is taken."""
+
+    start: str  # two trees
+    tree: str
+    disputed: tuple[Declaration, ...]
+
+
+class Drafted(_Event, tag="drafted"):
+    """A call in the background has ended."""
+
+    task: str
+    start: str  # the work tree on which it was made
+    made: Proposed | WrittenTests | None  # None if no budget was left for the call
 
 
 class TaskEnded(_Event, tag="task_ended"):
@@ -361,6 +392,9 @@ Event = (
     | Tested
     | TasksListed
     | TaskStarted
+    | TaskSwitched
+    | Dispatched
+    | Drafted
     | TaskEnded
     | Escalated
     | Directed

@@ -16,6 +16,7 @@ from loopctl.state.merges import Merge
 from loopctl.state.questions import Questions
 from loopctl.state.reading import WHOLE_CHECK, Reading
 from loopctl.state.records import NOTES_KEPT, Attempt, Delivered, Ending, Head, Round, Streaks, TaskState
+from loopctl.state.side_by_side import SideBySide
 from loopctl.state.spend import Spend
 from loopctl.state.standing import CasesByCheck, Standing
 from loopctl.state.tester import TesterRecord
@@ -45,6 +46,7 @@ class State:
         self.side_commits: list[str] = []  # on no branch, yet needed to go on in another clone
         self.commits: list[str] = []
         self.iteration = 0  # the last one begun
+        self.iteration_in_hand = 0  # an earlier one only where tasks are worked side by side
         self.slots = 0  # of the current iteration; 0 between iterations
         self.slots_at_work: set[int] = set()  # where a maker may have edits that no snapshot holds
         self.in_hand: list[Attempt] = []
@@ -61,6 +63,7 @@ class State:
         self.task: Task | None = None
         self.needs_task_list = bool(self.spec.tasks)
         self.added_tasks: dict[str, events.AddedTask] = {}  # by `revise` and `sync`
+        self.side_by_side = SideBySide()
         self.round = Round()
         self.followed: set[str] = set()  # the items of all rounds
         self.merge: Merge | None = None
@@ -131,7 +134,8 @@ class State:
             case events.AgentLimited():
                 self.limits.add(event)
             case events.IterationStarted():
-                self.iteration, self.slots = event.iteration, event.slots
+                self.iteration = self.iteration_in_hand = event.iteration
+                self.slots = event.slots
             case events.Proposed():
                 attempts.on_proposed(self, event)
             case events.Judged():
@@ -150,6 +154,12 @@ class State:
                 tasks.on_tasks_listed(self, event)
             case events.TaskStarted():
                 tasks.on_task_started(self, event)
+            case events.TaskSwitched():
+                tasks.on_task_switched(self, event)
+            case events.Dispatched():
+                self.side_by_side.calls[event.task] = event.slot
+            case events.Drafted():
+                tasks.on_drafted(self, event)
             case events.TaskEnded():
                 tasks.on_task_ended(self, event)
             case events.Escalated():
@@ -204,6 +214,7 @@ class State:
     def _on_resumed(self, event: events.Resumed) -> None:
         self.document = with_overrides(self.document, **event.overrides)
         self.spec, self.work_dir = self._build_spec(), Path(event.work_dir)
+        self.side_by_side.calls.clear()
         self.spend.resume(event.spent_today_usd)
         self.limits.resume()
         ending, self.ending = self.ending, None

@@ -49,6 +49,8 @@ class Attempt:
     notes: str = ""
     merges: tuple[str, ...] = ()
     conflicts: tuple[str, ...] = ()
+    has_new_conflicts: bool = False
+    start: str = ""  # the head's work tree, on which it was measured
     is_idle_repair: bool = False  # it left the failed tree as it was, and shares its verdict
     verdict: Verdict | None = None
     files: tuple[str, ...] = ()

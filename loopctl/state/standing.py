@@ -156,10 +156,21 @@ class Standing:
         paths = [path for path, file in self.goal_files.items() if file.origin == "tester"]
         for path in paths:
             self.take_back(path)
-            del self.goal_files[path]
+        self.set_aside_testers_files(head)
+        return paths
+
+    def set_aside_testers_files(self, head: str) -> dict[str, tuple[GoalFile, str]]:
+        """They are goals of their own task alone. Each comes with the commit that has its text."""
+        paths = [path for path, file in self.goal_files.items() if file.origin == "tester"]
+        files = {path: (self.goal_files.pop(path), self.generations[-1].source_of(path)) for path in paths}
         self.pin(dict.fromkeys(paths, head))
         self.needs_staging |= bool(paths)
-        return paths
+        return files
+
+    def restore_testers_files(self, files: Mapping[str, tuple[GoalFile, str]]) -> None:
+        self.goal_files |= {path: file for path, (file, _) in files.items()}
+        self.pin({path: commit for path, (_, commit) in files.items()})
+        self.needs_staging |= bool(files)
 
     def add_generation(self, commit: str, replaces: Iterable[str], readings: Readings) -> None:
         pins = {path: self.generations[-1].source_of(path) for path in self.goal_files}

@@ -40,16 +40,16 @@ def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Li
             bare = (r for name, r in readings.items() if r.outcome == "fail" and not r.failures and name not in hidden)
             yield from _failures(readings.values() if verbose else bare)
         case events.Settled():
-            latest = takewhile(lambda attempt: attempt.iteration == state.iteration, reversed(state.attempts))
+            latest = takewhile(lambda attempt: attempt.iteration == event.iteration, reversed(state.attempts))
             for attempt in reversed(list(latest)):
-                yield from attempt_lines(attempt)
+                yield from attempt_lines(attempt, names_task=state.spec.strategy.tasks_at_once > 1)
                 yield from _failures(attempt.readings.values() if verbose else ())
                 yield from _amendments(attempt, state)
         case events.Respecified():
             yield from (Line("note", text, "warning") for text in event.notices)
         case events.MergeBegun() if event.conflicts:
             yield Line("conflict", listed(event.conflicts), "warning")
-        case events.Staged():
+        case events.Staged() if event.cases or state.spec.strategy.tasks_at_once == 1:
             yield Line("goal", f"pass the checks with {listed(list(event.cases) or list(state.standing.goal_files))}")
         case events.QuestionAnswered():
             subject = state.questions.by_id[event.question].subject
@@ -71,6 +71,9 @@ def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Li
 
 
 def calling(event: events.CallStarted, state: State) -> Line:
+    if event.task in state.side_by_side.calls:
+        label = f"{event.iteration} maker" if event.role == "maker" else event.role
+        return Line(label, f"calling {event.agent} for {event.task}")
     slot = f".{event.slot}" if event.slot > 1 else ""
     label = f"{event.iteration}{slot} {event.role}" if event.iteration else event.role
     is_repair = event.role == "maker" and any(attempt.slot == event.slot for attempt in state.in_hand)
@@ -122,6 +125,7 @@ def header(state: State) -> Iterator[Line]:
     roles = [
         ", ".join(agents) or "none is installed",
         *([f"{strategy.parallel} attempts side by side"] if strategy.parallel > 1 else []),
+        *([f"{strategy.tasks_at_once} tasks at once"] if strategy.tasks_at_once > 1 else []),
         *(f"then {_agent(agent)}" for agent in strategy.escalate),
         *(f"fallback {_agent(agent)}" for agent in strategy.fallback),
         *([f"controller {_agent(strategy.controller)}"] if strategy.controller else []),
@@ -169,11 +173,12 @@ def _limits(state: State) -> str:
     return ", ".join(limit for limit in limits if limit)
 
 
-def attempt_lines(attempt: Attempt) -> Iterator[Line]:
+def attempt_lines(attempt: Attempt, *, names_task: bool = False) -> Iterator[Line]:
     price = f" ({dollars(attempt.cost_usd)})" if attempt.cost_usd else ""
     summary = attempt.summary or (f"changed {listed(attempt.files, 3)}" if attempt.files else "")
     label, tone = f"{attempt.name} {attempt.outcome}", wording.tone_of(attempt.outcome)
-    yield Line(label, (summary or attempt.reason) + price, tone)
+    task = f"{attempt.task}: " if names_task and attempt.task else ""
+    yield Line(label, task + (summary or attempt.reason) + price, tone)
     if summary and attempt.reason != f"no change ({summary})":
         yield Line("", clip(attempt.reason, 600), "aside")
     if attempt.notes and attempt.outcome != "repaired":

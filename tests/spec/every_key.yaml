@@ -95,6 +95,7 @@ tasks:
     checks:
       - run: pytest tests/loader
 strategy:
+  tasks_at_once: 1
   parallel: [claude, gemini]
   escalate: [opencode]
   fallback: [gemini, {acp: goose acp}]

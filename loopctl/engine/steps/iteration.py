@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from loopctl.engine import attempt as attempts
+from loopctl.engine import proposal
 from loopctl.engine.branch import commit_aside, commit_message, move_branch, next_commit, save_attempts
 from loopctl.engine.calls import MakerRefused, call_reader
 from loopctl.engine.run import Run
@@ -51,7 +52,7 @@ def begin(run: Run, _: steps.Begin) -> None:
 def propose(run: Run, step: steps.Propose) -> None:
     def in_slot(slot: int) -> None:
         with suppress(MakerRefused):
-            run.record(attempts.propose(run, slot))
+            run.record(proposal.propose(run, slot))
 
     _side_by_side(step.slots, in_slot)
 
@@ -80,7 +81,7 @@ def settle(run: Run, _: steps.Settle) -> None:
             run, lambda: tree_with_files(run.repository, winner.tree, dict.fromkeys(red)), message, winner.merges
         )
         withheld = events.Withheld(red, tree, commit_aside(run, winner.tree, {})[0]) if red else None
-    run.record(events.Settled(state.iteration, winner.name if winner else None, commits, withheld))
+    run.record(events.Settled(state.iteration_in_hand, winner.name if winner else None, commits, withheld))
     if winner:
         move_branch(run)
 

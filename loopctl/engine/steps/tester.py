@@ -2,12 +2,13 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from posixpath import dirname
 
 from loopctl.agents.base import Reply
 from loopctl.engine.branch import commit_aside
-from loopctl.engine.calls import call_agent, call_until_it_answers
+from loopctl.engine.calls import Turn, call_agent, call_until_it_answers
 from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.run import Run
@@ -17,7 +18,7 @@ from loopctl.process.interrupts import OutOfTime
 from loopctl.rules.languages.python_outline import parsed
 from loopctl.rules.languages.syntax import parse
 from loopctl.rules.yardstick import Layer
-from loopctl.spec.model import AgentSpec, Check
+from loopctl.spec.model import AgentSpec, Check, TesterTime
 from loopctl.state import events
 from loopctl.state.evidence import Readings, red_cases
 from loopctl.state.reading import Reading
@@ -31,31 +32,45 @@ _EXAMPLES = 30
 
 
 def ask_tester(run: Run, step: steps.AskTester) -> None:
-    state, head, tester = run.state, run.state.head, run.state.spec.verification.tester
+    take_tests(run, step.when, prepare_call(run, step.when)())
+
+
+def prepare_call(run: Run, when: TesterTime) -> Callable[[], events.WrittenTests]:
+    state, start, tester = run.state, run.state.head.work_tree, run.state.spec.verification.tester
     assert tester
-    agent = tester.by or current.maker(state)
-    diff = Change(run.repository, state.base_tree, head.work_tree).patch() if step.when == "after" else b""
-    prompt = tester_prompt(state, step.when, _example_tests(run), diff.decode(errors="replace"))
-    # On top of the base, so that `git log` shows none of the maker's commit messages.
-    with run.checkouts.fresh(state.base, head.work_tree, run.deadline) as prepared:
-        prepared.hand_over()
-        reply = call_until_it_answers("tester", agent, partial(_call, run, prepared, agent, prompt))
-        written = Change(run.repository, head.work_tree, prepared.take_back(run.folder.left_out_dir).tree)
-        files, discarded = _new_test_files(run, written)
-        prepared.move_to(state.base, head.work_tree, run.deadline)
-        with CheckRunner(run, prepared, f"tester-{state.spend.calls}", run.deadline) as runner:
-            found = _FileCheck(run, runner, written.new).cases_of(files, discarded)
-    taken = {path: files[path] for path, statuses in found.items() if step.when == "before" or _has_red(statuses)}
+    agent, turn, base = tester.by or current.maker(state), Turn.of(state), state.base
+    diff = Change(run.repository, state.base_tree, start).patch() if when == "after" else b""
+    prompt = tester_prompt(state, when, _example_tests(run), diff.decode(errors="replace"))
+
+    def call() -> events.WrittenTests:
+        # On top of the base, so that `git log` shows none of the maker's commit messages.
+        with run.checkouts.fresh(base, start, run.deadline) as prepared:
+            prepared.hand_over()
+            reply = call_until_it_answers("tester", agent, partial(_call, run, prepared, agent, prompt, turn))
+            tree = prepared.take_back(run.folder.left_out_dir).tree
+            run.repository.set_refs({run.folder.ref(f"trees/{tree}"): tree})
+        return events.WrittenTests(start, tree, reply.amends)
+
+    return call
+
+
+def take_tests(run: Run, when: TesterTime, written: events.WrittenTests) -> None:
+    state, head = run.state, run.state.head
+    files, discarded = _new_test_files(run, Change(run.repository, written.start, written.tree))
+    prepared = run.checkouts.slot(1, head.work_tree, run.deadline)
+    with CheckRunner(run, prepared, f"tester-{state.spend.calls}", run.deadline) as runner:
+        found = _FileCheck(run, runner, written.tree).cases_of(files, discarded)
+    taken = {path: files[path] for path, statuses in found.items() if when == "before" or _has_red(statuses)}
     for why in dict.fromkeys(discarded.values()):
         run.notice(f"Discarded from the tester's work, {why}: {listed([p for p in discarded if discarded[p] == why])}.")
     lost = [f"{path}, {why}" for path, why in discarded.items() if run.yardsticks.latest.is_test_file(path)]
     commit = commit_aside(run, head.work_tree, taken)[0] if taken else head.commit
     cases = sum(map(len, found.values()))
-    run.record(events.Tested(step.when, head.tree, commit, list(taken), cases, reply.amends, lost[:_MOST_FILES]))
+    run.record(events.Tested(when, head.tree, commit, list(taken), cases, written.disputed, lost[:_MOST_FILES]))
 
 
-def _call(run: Run, prepared: PreparedCheckout, agent: AgentSpec, prompt: str) -> Reply:
-    reply = call_agent(run, prepared, agent, "tester", prompt).reply
+def _call(run: Run, prepared: PreparedCheckout, agent: AgentSpec, prompt: str, turn: Turn) -> Reply:
+    reply = call_agent(run, prepared, agent, "tester", prompt, turn).reply
     if reply.status == "error" and time.monotonic() >= run.deadline:
         raise OutOfTime
     return reply
@@ -76,6 +91,7 @@ def _new_test_files(run: Run, written: Change) -> tuple[Layer, dict[str, str]]:
     yardstick = run.yardsticks.latest
     known = {file.path: file for file in yardstick.changes(written.new)}
     broken = {it.path: it.rule for it in yardstick.violations(written) if it.rule in ("secrets", "protect", "forbid")}
+    others = {path for it in run.state.side_by_side.set_aside.values() for path in it.testers_files}
     files, discarded = Layer(), {}
     for change in written.files:
         path, file = change.path, known.get(change.path)
@@ -84,6 +100,8 @@ def _new_test_files(run: Run, written: Change) -> tuple[Layer, dict[str, str]]:
             discarded[path] = "for a syntax error"
         elif not (change.is_added and is_test and change.new_mode.startswith("100")):
             discarded[path] = "as only new test files are taken"
+        elif path in others or run.repository.read_file(run.state.head.work_tree, path) is not None:
+            discarded[path] = "as another task has a file of that name"
         elif path in broken:
             discarded[path] = f"for breaking the rule `{broken[path]}`"
         elif len(files) == _MOST_FILES:

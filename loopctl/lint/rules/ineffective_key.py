@@ -42,6 +42,8 @@ def _idle_keys(subject: Subject) -> Iterator[tuple[KeyPath, str]]:
             yield ("deliver", "branch"), "`to: push` or `to: pull_request`"
     if subject.spec.agent and subject.spec.agent.use not in ("builtin", "command"):
         yield ("agent", "api_base"), "`use: builtin`"
+    if subject.spec.strategy.tasks_at_once > 1 and not subject.spec.tasks:
+        yield ("strategy", "tasks_at_once"), "`tasks`"
     for each in subject.spec.all_checks:
         if each.kind == "field" and each.after_seconds > each.within_seconds:
             yield (*each.origin, "after"), "a `within` that is longer"

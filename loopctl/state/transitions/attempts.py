@@ -19,7 +19,7 @@ def on_proposed(state: "State", event: events.Proposed) -> None:
     only_restores = head.is_refused and head.work_tree != head.tree and not state.standing.red_checks(head.readings)
     is_a_merge = state.merge is not None and (not state.merge.is_tried or event.status == "done")
     attempt = Attempt(
-        iteration=state.iteration,
+        iteration=state.iteration_in_hand,
         slot=event.slot,
         repair=event.repair,
         agent=event.agent,
@@ -27,7 +27,7 @@ def on_proposed(state: "State", event: events.Proposed) -> None:
         task=state.task.name if state.task else None,
         parent=event.parent,
         tree=event.tree,
-        is_empty=event.tree == head.work_tree and not only_restores and not is_a_merge,
+        is_empty=event.tree == head.work_tree and not (only_restores or is_a_merge or event.has_new_conflicts),
         status=event.status,
         summary=event.summary,
         detail=event.detail,
@@ -39,11 +39,18 @@ def on_proposed(state: "State", event: events.Proposed) -> None:
         notes=event.notes,
         merges=event.merges,
         conflicts=event.conflicts,
+        has_new_conflicts=event.has_new_conflicts,
+        start=head.work_tree,
     )
+    state.side_by_side.drafts.pop(attempt.task or "", None)
     if state.merge:
         state.merge.is_tried = True
     failed = next((earlier for earlier in state.latest_in_slots() if earlier.slot == attempt.slot), None)
-    if failed and failed.tree == attempt.tree and not failed.is_answered_by(attempt.amends):
+    if (
+        failed
+        and failed.tree == attempt.tree
+        and not (failed.is_answered_by(attempt.amends) or failed.has_new_conflicts)
+    ):
         attempt.is_idle_repair, attempt.verdict, attempt.readings = True, failed.verdict, failed.readings
     state.in_hand.append(attempt)
     state.slots_at_work.discard(attempt.slot)
@@ -63,7 +70,7 @@ def on_judged(state: "State", event: events.Judged) -> None:
     attempt.scores = {name: score(reading) for name, reading in attempt.readings.items()}
     attempt.evidence_digest = event.evidence_digest
     earlier = state.measured_trees.get(attempt.tree)
-    if not earlier or earlier.is_answered_by(attempt.amends):
+    if (not earlier or earlier.is_answered_by(attempt.amends)) and not attempt.has_new_conflicts:
         state.measured_trees[attempt.tree] = attempt
 
 

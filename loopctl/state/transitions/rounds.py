@@ -10,6 +10,7 @@ from loopctl.state.evidence import decode, red_cases
 from loopctl.state.merges import Merge, expected_after_merge
 from loopctl.state.reading import WHOLE_CHECK
 from loopctl.state.records import Head, Round
+from loopctl.state.side_by_side import SideBySide
 
 if TYPE_CHECKING:
     from loopctl.state.fold import State
@@ -91,7 +92,7 @@ def on_respecified(state: "State", event: events.Respecified) -> None:
         state.task = None
     earlier = (name for name, now in state.task_states.items() if now == "active" and not state.merge)
     state.task_states |= dict.fromkeys(earlier, "pending")
-    state.needs_task_list = bool(state.spec.tasks)
+    state.side_by_side, state.needs_task_list = SideBySide(), bool(state.spec.tasks)
     if not state.spec.tasks:
         state.tasks = [task for task in state.tasks or () if task.name in state.added_tasks] or None
         state.task_states = {name: state.task_states[name] for name in state.added_tasks}

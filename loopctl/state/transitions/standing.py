@@ -27,6 +27,7 @@ def on_staged(state: "State", event: events.Staged) -> None:
 def on_tested(state: "State", event: events.Tested) -> None:
     tester, standing = state.tester, state.standing
     if event.when == "before":
+        state.side_by_side.drafts.pop(state.task.name if state.task else "", None)
         tester.prepared.add(state.task.name if state.task else "")
         tester.acceptance_files.update(event.files)
     else:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from loopctl.spec.model import Task
 from loopctl.state import events
 from loopctl.state.records import Head, Streaks
+from loopctl.state.side_by_side import SetAside, TaskProgress
 
 if TYPE_CHECKING:
     from loopctl.state.fold import State
@@ -21,12 +22,34 @@ def on_tasks_listed(state: "State", event: events.TasksListed) -> None:
 
 
 def on_task_started(state: "State", event: events.TaskStarted) -> None:
-    state.task = next(task for task in state.tasks or () if task.name == event.task)
+    state.task = _take_in_hand(state, event.task, TaskProgress())
     state.task_states[state.task.name] = "active"
-    state.kept_in_task = state.reverted_in_task = state.escalations = 0
-    state.streaks, state.is_claimed, state.measured_trees, state.direction = Streaks(), False, {}, ""
     for check in state.task.checks:  # a task that is tried again is read again
         state.head.readings.pop(check.name, None)
+
+
+def on_task_switched(state: "State", event: events.TaskSwitched) -> None:
+    waiting = state.side_by_side.set_aside.pop(event.task)
+    state.task = _take_in_hand(state, event.task, waiting.progress)
+    state.standing.restore_testers_files(waiting.testers_files)
+    state.tester.disputed = waiting.disputed
+
+
+def _take_in_hand(state: "State", name: str, progress: TaskProgress) -> Task:
+    if state.task:
+        so_far = TaskProgress(**{field: getattr(state, field) for field in vars(progress)})
+        files = state.standing.set_aside_testers_files(state.head.commit)
+        state.side_by_side.set_aside[state.task.name] = SetAside(so_far, files, state.tester.disputed)
+        state.tester.disputed = ()
+    vars(state).update(vars(progress))
+    return next(task for task in state.tasks or () if task.name == name)
+
+
+def on_drafted(state: "State", event: events.Drafted) -> None:
+    slot = state.side_by_side.calls.pop(event.task)
+    if event.made:
+        state.side_by_side.drafts[event.task] = event
+        state.slots_at_work.discard(slot)
 
 
 def on_task_ended(state: "State", event: events.TaskEnded) -> None:

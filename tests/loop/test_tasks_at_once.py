@@ -1,0 +1,115 @@
+"""Tasks whose agents work side by side, and whose work is verified and committed one at a time."""
+
+import signal
+
+from tests.support.lamps import CHECK, assert_tidy, commit_lamps
+from tests.support.project import wait_for
+
+
+def tasks(*names, **needs):
+    return [
+        {"name": name, "goal": f"Make {name}", "needs": needs.get(name, []), "checks": [{"run": f"test -e {name}"}]}
+        for name in names
+    ]
+
+
+def agent(project, body):
+    """`meet N` waits until N calls have begun. `$n` counts the calls for the task in `$t`."""
+    script = project.tmp / "agent.sh"
+    script.write_text(f"""
+        t=$LOOP_TASK calls={project.prompts}
+        n=$(($(ls $calls | grep -c "^$t-$LOOP_ROLE") + 1))
+        cat > "$calls/$t-$LOOP_ROLE-$n"
+        meet() {{ until [ $(ls $calls | wc -l) -ge $1 ]; do sleep 0.05; done; }}
+        say() {{ printf %s "$1" > "$LOOP_RESULT"; }}
+        {body}
+    """)
+    return {"command": f"sh {script}", "timeout": "60s"}
+
+
+def states(result):
+    return {task["name"]: task["state"] for task in result["tasks"]}
+
+
+def test_tasks_meet_their_needs_and_a_conflict_goes_back_to_its_agent(project):
+    project.commit({"NEWS": "old\n"})
+    body = """
+        meet 3
+        if [ $t = d ]; then test -e a -a -e b && touch d
+        elif [ $t = c ]; then touch c
+        elif [ $n = 1 ]; then touch $t; echo $t > NEWS
+        elif [ $n = 3 ]; then echo both > NEWS
+        fi
+    """
+    ran = project.run(
+        tasks=tasks("a", "b", "c", "d", d=["a", "b"]), agent=agent(project, body), strategy={"tasks_at_once": 3}
+    ).json
+    assert (ran["state"], ran["kept"], ran["agent_calls"]) == ("success", 4, 6)
+    assert project.git("show", f"{ran['branch']}:NEWS") == "both"
+    assert "another task's work, in NEWS" in next(project.prompts.glob("*-maker-2")).read_text()
+    assert "conflict markers in NEWS" in next(project.prompts.glob("*-maker-3")).read_text()
+    assert project.loopctl("verify").code == 0
+    assert_tidy(project)
+
+
+def test_two_tasks_that_break_together_never_both_land(project):
+    project.commit()
+    ran = project.run(
+        {"run": "! test -e a -a -e b", "role": "guard"},
+        tasks=tasks("a", "b"),
+        agent=agent(project, "meet 2; touch $t"),
+        strategy={"tasks_at_once": 2},
+        stop={"max_stall": 1},
+    ).json
+    assert (ran["state"], sorted(states(ran).values())) == ("stalled", ["done", "stalled"])
+    assert len(project.git("ls-tree", ran["branch"]).splitlines()) == 1
+
+
+def test_all_tasks_share_one_budget_and_what_was_paid_for_is_measured(project):
+    project.commit()
+    worker = agent(project, """touch $t; say '{"cost_usd": 1}'""")
+    keys = {"tasks": tasks(*"abcdef"), "agent": worker, "strategy": {"tasks_at_once": 4}}
+    ran = project.run(**keys, stop={"max_cost": 3}).json
+    assert (ran["state"], ran["cost_usd"], ran["kept"]) == ("exhausted", 3, 3)
+    ran = project.loopctl("resume", "--max-cost", "10", "--json").json
+    assert (ran["state"], ran["cost_usd"], ran["kept"]) == ("success", 6, 6)
+
+
+def test_a_killed_run_saves_each_agents_edits_and_goes_on(project):
+    project.commit()
+    worker = agent(project, f"touch $t; [ $t$n = a1 -o $n = 2 ] || {{ touch {project.tmp}/$t; sleep 600; }}")
+    spec = project.spec(tasks=tasks("a", "b", "c"), agent=worker, strategy={"tasks_at_once": 2})
+    running = project.start("run", spec)
+    wait_for(lambda: (project.tmp / "b").exists() and (project.tmp / "c").exists())
+    running.send_signal(signal.SIGKILL)
+    project.finish(running)
+    ran = project.loopctl("resume", "--json").json
+    assert (ran["state"], ran["kept"], ran["agent_calls"]) == ("success", 3, 5)
+    assert sum("unfinished edits" in notice for notice in ran["notices"]) == 2
+    assert_tidy(project)
+
+
+def test_a_testers_files_are_goals_of_their_own_task_alone(project):
+    commit_lamps(project, off="", files={"test_old.py": "def test_old():\n    assert True\n"})
+    body = """
+        if [ $LOOP_ROLE = tester ]; then
+          meet 2
+          printf 'import os\\ndef test_it():\\n    assert os.path.exists("%s")\\n' $t > test_$t.py
+        else
+          meet 4
+          ls test_*.py | xargs > $t
+          say '{"status": "done"}'
+        fi
+    """
+    ran = project.run(
+        "pytest -q",
+        CHECK,
+        tasks=[{"name": name, "goal": f"Make {name}"} for name in "ab"],
+        agent=agent(project, body),
+        strategy={"tasks_at_once": 2},
+        verification={"tester": {"when": ["before"]}},
+    ).json
+    assert (ran["state"], ran["kept"], ran["reverted"], ran["proof"]) == ("success", 2, 0, ["acceptance"])
+    for name in "ab":
+        assert project.git("show", f"{ran['branch']}:{name}") == f"test_{name}.py test_old.py"
+        assert "assert" in project.git("show", f"{ran['branch']}:test_{name}.py")
