@@ -40,6 +40,8 @@ class PreparedCheckout:
         self._shell = self._bare
         self._set_up_for: str | None = None  # a tree
         self._handed_over_ns = 0
+        self._saves_builds = False
+        self._installed: tuple[str, ...] = ()
 
     def shell(self, deadline: float | None, also_writable: Sequence[Path] = ()) -> Shell:
         sandbox = self._workspace.sandbox
@@ -70,11 +72,35 @@ class PreparedCheckout:
 
     def hand_over(self) -> None:
         """An agent is next. What changes from here on is its doing."""
+        self.settle_builds()
         if not isinstance(self.checkout, InPlace):
             self.checkout.provide(self.checkout.provided)
         self._handed_over_ns = time.time_ns()
 
     def take_back(self, left_out_dir: Path) -> Snapshot:
+        snapshot = self._snapshot(left_out_dir)
+        if self._saves_builds and self._checkouts.is_accepted(snapshot.tree):  # so the attempt is lost already
+            self.checkout.restore_builds(self._not_builds)
+        return snapshot
+
+    def settle_builds(self) -> None:
+        """What was built for an accepted tree is saved. What was built for any other is undone."""
+        if self._saves_builds and self._checkouts.is_accepted(self.checkout.tree):
+            self.checkout.save_builds(self._not_builds)
+        elif self._saves_builds:
+            self.checkout.restore_builds(self._not_builds)
+
+    def start_saving_builds(self) -> None:
+        if not self._saves_builds:
+            self._saves_builds = True
+            self.checkout.save_builds(self._not_builds)
+
+    @property
+    def _not_builds(self) -> set[str]:
+        """The user's own files, and the dependencies, which are installed again if they change."""
+        return set(self.checkout.provided if isinstance(self.checkout, InPlace) else self._installed)
+
+    def _snapshot(self, left_out_dir: Path) -> Snapshot:
         checkout = self.checkout
         if isinstance(checkout, Worktree):
             checkout.relink()
@@ -102,7 +128,7 @@ class PreparedCheckout:
             checkout.needs_sweep = True
             return
         provisions = provision(checkout.repository, self._workspace, self.shell(deadline), self.side_dir, log)
-        self._shell = self._bare.with_env(provisions.env)
+        self._shell, self._installed = self._bare.with_env(provisions.env), provisions.installed
         if self._workspace.setup:
             checkout.adopt_untracked(provisions.paths)
             checkout.sweep()
@@ -136,8 +162,15 @@ class Checkouts:
                 checkout.create(head.commit, tree)
             self.lasting[str(slot)] = PreparedCheckout(self, str(slot), checkout)
         prepared = self.lasting[str(slot)]
+        if tree != prepared.checkout.tree:
+            prepared.settle_builds()
         prepared.move_to(head.commit, tree, deadline)
+        prepared.start_saving_builds()
         return prepared
+
+    def is_accepted(self, tree: str) -> bool:
+        head, attempt = self.state.head, self.state.measured_trees.get(tree)
+        return tree in (head.tree, head.work_tree) or bool(attempt and attempt.outcome == "kept")
 
     def incumbent(self, commit: str, tree: str, deadline: float | None) -> PreparedCheckout:
         """Where the incumbent is measured in turn with an attempt."""

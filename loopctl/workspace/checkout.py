@@ -4,9 +4,10 @@ It has an index of its own, so nothing that an agent does to git's index (skip-w
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from loopctl.workspace.caches import EXCLUDE_CACHES, is_bytecode, is_cache, is_cache_folder
@@ -28,6 +29,7 @@ from loopctl.workspace.listing import limited_to, paths_and_warnings
 from loopctl.workspace.pruning import despite_gc
 from loopctl.workspace.remote import download_credentials
 from loopctl.workspace.repository import Repository
+from loopctl.workspace.saved_builds import SavedBuilds
 from loopctl.workspace.scan import Scan, Scanner
 
 MAX_NEW_FILE_BYTES = 100 * 1024 * 1024
@@ -140,6 +142,28 @@ class Checkout:
             self.sweep()
             self.git("read-tree", "--reset", "-u", tree)
         self.tree = tree
+
+    def save_builds(self, besides: Collection[str]) -> None:
+        """Note the ignored files as they are, but for those in `besides`."""
+        self._saved_builds.save(self._ignored_files(besides), besides)
+
+    def restore_builds(self, besides: Collection[str]) -> None:
+        """Bring the ignored files back to what `save_builds` found."""
+        restored = self._saved_builds.restore(self._ignored_files(besides), besides)
+        self._built |= {path: signature(self.root / path) for path in restored}
+        self._provided |= {path: signature(self.root / path) for path in restored if path in self._provided}
+
+    @cached_property
+    def _saved_builds(self) -> SavedBuilds:
+        return SavedBuilds(self.root, self.index.with_suffix(".builds"), self._discard)
+
+    def _ignored_files(self, besides: Collection[str]) -> list[str]:
+        if self.needs_sweep:
+            self.sweep(only_written=True)
+        known = [
+            path for path in {*self._built, *self._provided} if path not in besides and signature(self.root / path)
+        ]
+        return self._untracked(known) if known else []
 
     @contextmanager
     def laid_over(self, files: Mapping[str, bytes | None]) -> Iterator[None]:

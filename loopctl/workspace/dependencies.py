@@ -81,24 +81,28 @@ def watch(checkout: Path, paths: Iterable[Path]) -> None:
     (own_git_dir(checkout) / _WATCH_LIST).write_bytes(nul_separated(paths))
 
 
+def watched(checkout: Path) -> list[Path]:
+    listing = own_git_dir(checkout) / _WATCH_LIST
+    return [Path(name) for name in os.fsdecode(listing.read_bytes()).split("\0")[:-1]] if listing.exists() else []
+
+
 def touched(checkout: Path, since_ns: int = 0) -> list[Path]:
     """The watched paths that changed since then, and since they were installed."""
     listing = own_git_dir(checkout) / _WATCH_LIST
     if not listing.exists():
         return []
     after_ns = max(since_ns - _CLOCK_LAG_NS, listing.stat().st_mtime_ns)
-    paths = [Path(name) for name in os.fsdecode(listing.read_bytes()).split("\0")[:-1]]
-    return [path for path in paths if _changed(str(path), after_ns)]
+    return [path for path in watched(checkout) if has_changed(str(path), after_ns)]
 
 
 def dependencies_touched(root: Path, since_ns: int) -> bool:
     if (own_git_dir(root) / _WATCH_LIST).exists():
         return bool(touched(root, since_ns))
     paths = untracked(root, installed(root, project_files(root)))
-    return any(_changed(str(root / path), since_ns) for path in paths)
+    return any(has_changed(str(root / path), since_ns) for path in paths)
 
 
-def _changed(path: str, after_ns: int) -> bool:
+def has_changed(path: str, after_ns: int) -> bool:
     """Goes by ctime, which no program can set back."""
 
     def is_new(entry: "os.DirEntry[str]") -> bool:
@@ -114,7 +118,7 @@ def _changed(path: str, after_ns: int) -> bool:
         if itself and not any(entry.name in CACHES and is_new(entry) for entry in entries):
             return True
         return any(
-            _changed(entry.path, after_ns) if entry.is_dir(follow_symlinks=False) else is_new(entry)
+            has_changed(entry.path, after_ns) if entry.is_dir(follow_symlinks=False) else is_new(entry)
             for entry in entries
             if entry.name not in CACHES
         )

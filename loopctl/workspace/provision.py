@@ -29,6 +29,7 @@ class SetupFailed(LoopError):
 class Provisions:
     paths: tuple[str, ...] = ()  # what copy and link put there, never to be committed
     env: Mapping[str, str] = field(default_factory=dict)  # for agents and checks there
+    installed: tuple[str, ...] = ()  # the dependencies, and the links
 
 
 def provision(repository: Repository, workspace: Workspace, shell: Shell, side_dir: Path, log: Path) -> Provisions:
@@ -59,7 +60,7 @@ def provision(repository: Repository, workspace: Workspace, shell: Shell, side_d
 
     installed = dependencies.untracked(checkout, dependencies.installed(checkout, projects))
     dependencies.watch(checkout, [path for path in (*(checkout / name for name in installed), layer) if path.exists()])
-    return Provisions((*copied, *linked), env)
+    return Provisions((*copied, *linked), env, (*installed, *linked))
 
 
 def shared_paths(repository: Repository, workspace: Workspace) -> list[Path]:

@@ -3,11 +3,13 @@
 import hashlib
 import os
 import re
+import shutil
 import tempfile
 import threading
 from pathlib import Path
 
 from loopctl.workspace.checkout import Checkout, RefNamer
+from loopctl.workspace.dependencies import own_git_dir
 from loopctl.workspace.files import link_or_copy, remove, unlock
 from loopctl.workspace.repository import Repository
 
@@ -62,6 +64,7 @@ class Worktree(Checkout):
         self.remove()
         claim_work_dir(self.repository, self.root.parent)
         self.repository.git("worktree", "add", "-q", "-f", "--detach", "--no-checkout", str(self.root), commit)
+        copy_filter_keys(self.repository, self.git_dir)
         self.git("-c", "checkout.workers=0", "read-tree", "--reset", "-u", tree)
         self.tree = tree
         self.point_head_at(commit)
@@ -97,6 +100,14 @@ class Worktree(Checkout):
         # Not `git worktree prune`, which would also drop the user's worktrees that are offline.
         for path in (self.git_dir, self.root, self.index, self.index.with_suffix(".index.lock")):
             remove(path)
+
+
+def copy_filter_keys(repository: Repository, git_dir: Path) -> None:
+    """git-crypt and its kin keep their keys in each checkout's own git folder. A copy, as `lock` deletes them."""
+    for users in (own_git_dir(repository.root), repository.common_dir):
+        for keys in users.glob("*crypt*"):
+            if keys.is_dir() and not (git_dir / keys.name).exists():
+                shutil.copytree(keys, git_dir / keys.name)
 
 
 def remove_work_dir(repository: Repository, work_dir: Path) -> None:
