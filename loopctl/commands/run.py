@@ -12,6 +12,7 @@ from loopctl.engine.driver import drive
 from loopctl.engine.run import Ports
 from loopctl.errors import LoopError, UsageError
 from loopctl.journal.runs import RunDir, create_run
+from loopctl.lifecycle.checkout_differences import as_typed_there, differences
 from loopctl.lifecycle.finish import finish_run
 from loopctl.lifecycle.inputs import RunInputs, inputs_for, overridden, started_event
 from loopctl.lifecycle.load_spec import LoadedSpec, load_inline, load_spec
@@ -90,6 +91,7 @@ def _open(repository: Repository, request: RunRequest) -> RunInputs:
     loaded = with_undeliverable_frozen(overridden(_load(repository, request), request.overrides))
     inputs = inputs_for(repository, loaded, in_place=request.in_place, include_uncommitted=request.include_uncommitted)
     require_workspace(repository, loaded.spec, inputs.started.base)
+    inputs.started.notices += differences(repository, loaded.spec, inputs.started.base, in_place=request.in_place)
     work_item = request.event_item or read_input(request.work_item or "")
     if request.work_item is not None or not loaded.spec.trigger.when:
         require_work_item(loaded.spec, work_item)
@@ -111,7 +113,7 @@ def _load(repository: Repository, request: RunRequest) -> LoadedSpec:
         return load_spec(request.spec, request.params, repository.root)
     if request.params:
         raise UsageError("-p was given without a spec.", "Name the spec whose params they are.")
-    return load_inline(request.goal or "", request.checks, repository.root)
+    return load_inline(*as_typed_there(repository, request.goal or "", request.checks), repository.root)
 
 
 def read_input(given: str) -> str:

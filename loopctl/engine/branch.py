@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from textwrap import indent
 
+from loopctl.engine.commit_messages import message_for_commit
 from loopctl.engine.run import Run
 from loopctl.state.events import Notice
 from loopctl.state.fold import State
@@ -50,7 +51,8 @@ def next_commit(run: Run, make_tree: Callable[[], str], message: str, merges: Se
 
     def commit() -> tuple[str, str]:
         tree = make_tree()
-        made = commit_for_branch(run.repository, tree, run.state.head.commit, message, merges)
+        worded = message_for_commit(run, tree, message)
+        made = commit_for_branch(run.repository, tree, run.state.head.commit, worded, merges)
         run.repository.hold(run.folder.ref("tip"), made)
         return made, tree
 

@@ -16,11 +16,15 @@ from loopctl.state.fold import State
 from loopctl.workspace.branch_moves import REFLOG_MARK
 from loopctl.workspace.change import Change
 from loopctl.workspace.checkout import Checkout, Snapshot
-from loopctl.workspace.dependencies import dependencies_touched, is_manifest
+from loopctl.workspace.dependencies import dependencies_touched, is_manifest, watch, watched
+from loopctl.workspace.extensions import Compiled, is_source
 from loopctl.workspace.files import remove
+from loopctl.workspace.hooks import Hooks, ready_to_commit
 from loopctl.workspace.in_place import InPlace
-from loopctl.workspace.provision import provision, set_up, shared_paths
+from loopctl.workspace.neighbours import link_neighbours, neighbours
+from loopctl.workspace.provision import LAYER, Provisions, provision, set_up, set_up_worktree, shared_paths
 from loopctl.workspace.repository import Repository
+from loopctl.workspace.spare_copies import SpareCopies
 from loopctl.workspace.worktree import Worktree, remove_work_dir
 
 
@@ -41,7 +45,8 @@ class PreparedCheckout:
         self._set_up_for: str | None = None  # a tree
         self._handed_over_ns = 0
         self._saves_builds = False
-        self._installed: tuple[str, ...] = ()
+        self._compiled: Compiled | None = None
+        self.provisions = Provisions()
 
     def shell(self, deadline: float | None, also_writable: Sequence[Path] = ()) -> Shell:
         sandbox = self._workspace.sandbox
@@ -62,12 +67,30 @@ class PreparedCheckout:
         finally:
             remove(folder)
 
+    @contextmanager
+    def hooks(self, deadline: float | None) -> Iterator[Hooks]:
+        with (
+            self.scratch() as scratch,
+            ready_to_commit(self.checkout, self._branch, self.shell(deadline), scratch) as hooks,
+        ):
+            yield hooks
+
+    @property
+    def _branch(self) -> str:
+        """The one that hooks see: where the commits are delivered, if that is a branch for them alone."""
+        state = self._checkouts.state
+        delivered_to = state.spec.deliver.branch
+        return delivered_to if delivered_to and delivered_to != state.started.base_branch else state.branch
+
     def move_to(self, commit: str, tree: str, deadline: float | None) -> None:
         """Hold `tree`, as a change on top of `commit`."""
         self.checkout.switch(tree)
         self.checkout.point_head_at(commit)
-        if self._needs_setup(tree):
+        changed = self._changed_since_setup(tree)
+        if self._needs_setup(changed):
             self._set_up(deadline)
+        elif self._compiled and any(map(is_source, changed)):
+            self._compile(deadline)
         self._set_up_for = tree
 
     def hand_over(self) -> None:
@@ -98,7 +121,7 @@ class PreparedCheckout:
     @property
     def _not_builds(self) -> set[str]:
         """The user's own files, and the dependencies, which are installed again if they change."""
-        return set(self.checkout.provided if isinstance(self.checkout, InPlace) else self._installed)
+        return set(self.checkout.provided if isinstance(self.checkout, InPlace) else self.provisions.installed)
 
     def _snapshot(self, left_out_dir: Path) -> Snapshot:
         checkout = self.checkout
@@ -114,26 +137,52 @@ class PreparedCheckout:
             self._set_up_for = None
         return snapshot
 
-    def _needs_setup(self, tree: str) -> bool:
+    def _changed_since_setup(self, tree: str) -> Sequence[str]:
+        if not self._workspace.setup or self._set_up_for in (None, tree):
+            return []
+        return Change(self.checkout.repository, self._set_up_for, tree).paths
+
+    def _needs_setup(self, changed: Sequence[str]) -> bool:
         if self._set_up_for is None:
             return bool(self._workspace.setup) or not isinstance(self.checkout, InPlace)
-        change = Change(self.checkout.repository, self._set_up_for, tree)
-        return bool(self._workspace.setup) and any(map(is_manifest, change.paths))
+        return any(map(is_manifest, changed))
 
     def _set_up(self, deadline: float | None) -> None:
         self._set_up_for, self._shell = None, self._bare
-        checkout, log = self.checkout, self._checkouts.folder.log("setup", self._name)
-        if isinstance(checkout, InPlace):
+        checkout, state, log = self.checkout, self._checkouts.state, self._checkouts.folder.log("setup", self._name)
+        if not isinstance(checkout, Worktree):
             set_up(self._workspace.setup or "", self.shell(deadline), log)
             checkout.needs_sweep = True
+            self._compiled = self._compiled or Compiled.in_users_checkout(checkout.repository)
             return
-        provisions = provision(checkout.repository, self._workspace, self.shell(deadline), self.side_dir, log)
-        self._shell, self._installed = self._bare.with_env(provisions.env), provisions.installed
+        if self._compiled:
+            self._compiled.invalidate()
+        link_neighbours(checkout.repository, neighbours(checkout.repository, state.base, state.spec), state.work_dir)
+        provisions = provision(checkout, state.branch, self._workspace, self.shell(deadline), self.side_dir, log)
+        self._shell, self.provisions = self._bare.with_env(provisions.env), provisions
         if self._workspace.setup:
-            checkout.adopt_untracked(provisions.paths)
-            checkout.sweep()
+            self._adopt_output_of_setup()
         else:
             checkout.provide(provisions.paths)
+
+    def _compile(self, deadline: float | None) -> None:
+        """The setup alone, in the environment that it made the last time."""
+        checkout, log = self.checkout, self._checkouts.folder.log("setup", self._name)
+        if not isinstance(checkout, Worktree) or not self._compiled:
+            self._set_up(deadline)
+            return
+        self._set_up_for = None
+        self._compiled.invalidate()
+        set_up_worktree(checkout, self._checkouts.state.branch, self._workspace, self.shell(deadline), log)
+        watch(checkout.root, watched(checkout.root))
+        self._adopt_output_of_setup()
+
+    def _adopt_output_of_setup(self) -> None:
+        checkout, provisions = self.checkout, self.provisions
+        checkout.adopt_untracked(provisions.paths)
+        checkout.sweep()
+        found = Compiled.by_setup(checkout.root, checkout.provided, provisions.installed, self.side_dir / LAYER)
+        self._compiled = found if found.files else self._compiled
 
 
 class Checkouts:
@@ -141,6 +190,7 @@ class Checkouts:
         self.repository, self.folder, self.state, self.withheld = repository, folder, state, withheld
         self.numbers = itertools.count(1)
         self.lasting: dict[str, PreparedCheckout] = {}
+        self._spares: list[tuple[str, SpareCopies]] = []  # by name, as a copy holds its worktree's path
 
     def checkout_of(self, slot: int) -> Worktree | InPlace:
         state, folder = self.state, self.folder
@@ -184,23 +234,31 @@ class Checkouts:
     @contextmanager
     def fresh(self, commit: str, tree: str, deadline: float | None) -> Iterator[PreparedCheckout]:
         """A checkout that no agent has touched, gone again before one is called."""
-        name = f"fresh-{next(self.numbers)}"
+        try:
+            name, spare = self._spares.pop()
+        except IndexError:
+            name = f"fresh-{next(self.numbers)}"
+            spare = SpareCopies(self.state.work_dir / f"{name}.spare")
         worktree = Worktree(self.repository, self.state.work_dir, name)
         try:
             worktree.create(commit, tree)
+            spare.bring_back(worktree.root)
             prepared = PreparedCheckout(self, name, worktree)
             prepared.move_to(commit, tree, deadline)
+            spare.note_as_pristine(prepared.provisions.pristine)
             yield prepared
+            spare.put_away(worktree.root)
         finally:
             worktree.remove()
             remove(self.state.work_dir / f"{name}.side")
+        self._spares.append((name, spare))
 
     def discard_worktrees(self) -> None:
         """They are made anew when they are next needed."""
         self.lasting = {name: s for name, s in self.lasting.items() if isinstance(s.checkout, InPlace)}
 
     def clear(self) -> None:
-        self.lasting = {}
+        self.lasting, self._spares = {}, []
         remove_work_dir(self.repository, self.state.work_dir)
 
     def secret_paths(self) -> list[Path]:

@@ -1,10 +1,5 @@
 """What an attempt must pass before any check runs: the rules on its diff, and the repository's pre-commit hook."""
 
-import os
-import shlex
-import shutil
-from pathlib import Path
-
 from loopctl.engine.branch import commit_aside
 from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.run import Run
@@ -12,8 +7,8 @@ from loopctl.state.verdict import Finding
 from loopctl.text import printable, tail
 from loopctl.workspace.change import Change
 from loopctl.workspace.commits import tree_with_files
+from loopctl.workspace.hooks import PRE_COMMIT, script_of
 
-_HOOK_SECONDS = 600
 _MOST_VIOLATIONS = 10
 
 
@@ -31,28 +26,26 @@ def broken_rules(run: Run, change: Change) -> list[Finding]:
 
 def pass_hook(run: Run, prepared: PreparedCheckout) -> list[Finding]:
     """If the hook edits files, they are snapshotted and it runs once more. The checkout then holds the new tree."""
-    hook, checkout, head = run.repository.hooks_dir / "pre-commit", prepared.checkout, run.state.head.commit
-    if not hook.is_file() or not os.access(hook, os.X_OK):
+    checkout, head = prepared.checkout, run.state.head.commit
+    if not run.state.spec.workspace.hooks or not script_of(run.repository, PRE_COMMIT):
         return []
     standing = run.yardsticks.trusted_settings(checkout.tree)
     own = {path: run.repository.read_file(checkout.tree, path) for path in standing}
     if standing:
         prepared.move_to(head, tree_with_files(run.repository, checkout.tree, standing), run.deadline)
-    findings = _run_hook(run, prepared, hook)
+    findings = _run_hook(run, prepared)
     if standing:
         prepared.move_to(head, commit_aside(run, checkout.tree, own)[1], run.deadline)
     return findings
 
 
-def _run_hook(run: Run, prepared: PreparedCheckout, hook: Path) -> list[Finding]:
+def _run_hook(run: Run, prepared: PreparedCheckout) -> list[Finding]:
     checkout = prepared.checkout
     for _ in range(2):
         before = checkout.tree
-        with prepared.scratch() as scratch:
-            shutil.copy2(checkout.index, scratch / "index")
-            shell = prepared.shell(run.deadline).with_env({"GIT_INDEX_FILE": str(scratch / "index")})
-            log = run.folder.log(str(run.state.iteration), "pre-commit")
-            outcome = shell.run(shlex.quote(str(hook)), timeout_seconds=_HOOK_SECONDS, log=log)
+        with prepared.hooks(run.deadline) as hooks:
+            outcome = hooks.run(PRE_COMMIT, run.folder.log(str(run.state.iteration), PRE_COMMIT))
+        checkout.needs_sweep = False  # its edits are part of the change
         checkout.snapshot(run.folder.left_out_dir)
         prepared.move_to(run.state.head.commit, checkout.tree, run.deadline)
         if checkout.tree == before:

@@ -158,6 +158,7 @@ def _workspace(section: Section) -> model.Workspace:
         link=section.each("link", values.text),
         services=tuple(_service(item) for item in section["services"].items()),
         sandbox=_sandbox(section["sandbox"]),
+        hooks=section.get("hooks", values.boolean, True),
     )
 
 

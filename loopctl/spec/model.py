@@ -189,6 +189,7 @@ class Workspace:
     link: tuple[str, ...] = ()
     services: tuple[Service, ...] = ()
     sandbox: Sandbox | None = None
+    hooks: bool = True
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -18,6 +18,7 @@ REFLOG_MESSAGE = "loopctl"
 class Repository:
     root: Path
     common_dir: Path
+    started_in: str = field(default="", compare=False)  # the folder in which the user stands, if it is not the root
 
     @classmethod
     def around(cls, folder: Path) -> "Repository":
@@ -38,7 +39,8 @@ class Repository:
         if "\n" in common_dir:  # a path has a newline in it
             root = Git(folder)("rev-parse", "--show-toplevel")
             common_dir = answer.removeprefix(f"{root}\n")
-        return cls(Path(root), Path(common_dir))
+        here = folder.resolve()
+        return cls(Path(root), Path(common_dir), str(here.relative_to(root)) if Path(root) in here.parents else "")
 
     @cached_property
     def git(self) -> Git:

@@ -1,6 +1,7 @@
 """Read checks on the head itself, before an agent works and after the last one has."""
 
 from loopctl.engine.check_runner import CheckRunner, without_tests
+from loopctl.engine.hook_trial import try_hooks
 from loopctl.engine.run import Run
 from loopctl.errors import NeedsNewRun
 from loopctl.policy import current, steps
@@ -14,6 +15,8 @@ from loopctl.text import one_line
 def read_head(run: Run, step: steps.ReadHead) -> None:
     state, readings, empty = run.state, {}, []
     prepared = run.checkouts.slot(1, state.head.work_tree, run.deadline)
+    if not state.has_baseline:
+        try_hooks(run, prepared)
     with CheckRunner(
         run, prepared, f"baseline-{state.iteration}" if state.iteration else "baseline", run.deadline
     ) as runner:

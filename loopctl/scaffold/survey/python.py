@@ -49,7 +49,9 @@ def survey_python(folder: Path, installed_from: Path | None = None) -> Toolchain
     has_tests = has_tests or any(any(folder.glob(pattern)) for pattern in _MORE_TEST_FILES)
     needs = read_needs(folder)
     is_django = (folder / "manage.py").is_file() and "pytest-django" not in needs.names
-    env = _managed("uv", folder, needs) or _managed("poetry", folder, needs) or _venv(folder)
+    env = _managed("uv", folder, needs) or _managed("poetry", folder, needs)
+    if not needs.is_compiled:  # only a setup builds an extension in the worktree
+        env = env or _venv(folder)
     if not env and has_tests and (task := pixi_test(folder) or hatch_test(folder)):
         env = _Environment("python")
         return Toolchain("Python", ToolCommand(task), _lint(folder, env), missing=missing(task.split()[0]))
@@ -94,7 +96,8 @@ def _on_path(folder: Path, installed_from: Path, needs: Needs, runner: str) -> _
         f'"file://{installed_from}"' in unquote(origin) and '"editable"' in origin for origin in installed.values()
     )
     must_be_installed = needs.is_package and (folder / "src").is_dir() and "pythonpath" not in _pytest_settings(folder)
-    if runner in installed and (is_editable or (needs.names <= set(installed) and not must_be_installed)):
+    is_ready = runner in installed and (is_editable or (needs.names <= set(installed) and not must_be_installed))
+    if is_ready and not needs.is_compiled:
         return _Environment(python)
     return _Environment(python, tools=needs.names, setup=_pip_install(needs, runner))
 

@@ -12,12 +12,16 @@ from loopctl.scaffold.survey.toolchain import read_text, read_toml, table
 
 _TEST_NAMES = ("test", "tests", "testing", "dev", "develop", "development")
 _FILE_FORMS = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
+_COMPILES = re.compile(
+    r"ext[_-]modules|cffi_modules|cythonize|rust_extensions|maturin|scikit[_-]build|mesonpy|setuptools[_-]rust"
+)
 _NAME = re.compile(r"[A-Za-z][\w.-]*(?=\s*(?:$|[\[<>=!~;@(#]))")
 
 
 @dataclass
 class Needs:
     is_package: bool = False
+    is_compiled: bool = False
     extra: str | None = None
     group: str | None = None
     files: list[str] = field(default_factory=list)
@@ -41,6 +45,10 @@ def read_needs(folder: Path) -> Needs:
     pyproject, cfg, call = read_toml(folder / "pyproject.toml"), read_ini(folder / "setup.cfg"), _setup_call(folder)
     poetry = table(pyproject, "tool", "poetry")
     needs = Needs(is_package=bool({"project", "build-system"} & set(pyproject)) or (folder / "setup.py").is_file())
+    recipe = (
+        f"{read_text(folder / 'setup.py')} {pyproject.get('build-system')} {table(pyproject, 'tool', 'setuptools')}"
+    )
+    needs.is_compiled = bool(_COMPILES.search(recipe))
     required = [
         *_lines(table(pyproject, "project").get("dependencies")),
         *_lines(table(cfg, "options").get("install_requires")),

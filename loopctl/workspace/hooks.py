@@ -1,0 +1,133 @@
+"""Run the repository's commit hooks as `git commit` does for a person, and never two at once."""
+
+import os
+import shlex
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopctl.process.interrupts import TICK_SECONDS, OutOfTime, raise_if_interrupted
+from loopctl.process.locks import LockHeld, locked
+from loopctl.process.shell import Outcome, Shell
+from loopctl.workspace.checkout import Checkout
+from loopctl.workspace.files import is_folder, make_room, parents, remove
+from loopctl.workspace.private_git import counterpart, private_git_dir
+from loopctl.workspace.repository import Repository
+from loopctl.workspace.worktree import Worktree
+
+PRE_COMMIT, PREPARE_MESSAGE, CHECK_MESSAGE = "pre-commit", "prepare-commit-msg", "commit-msg"
+_SECONDS = 600
+_HUSKY_FOLDER = "_"  # ignored stubs, each of which runs the tracked script of its name in the folder above
+
+
+def script_of(repository: Repository, name: str) -> Path | None:
+    """The file that says what the hook does. None if the repository has no such hook."""
+    hook = repository.hooks_dir / name
+    if not hook.is_file() or not os.access(hook, os.X_OK):
+        return None
+    if hook.parent.name == _HUSKY_FOLDER and (hook.parent / "h").is_file():
+        return script if (script := hook.parent.parent / name).is_file() else None
+    return hook
+
+
+@dataclass(frozen=True)
+class Hooks:
+    repository: Repository
+    shell: Shell
+    message_file: Path
+    is_private: bool
+
+    def run(self, name: str, log: Path, *arguments: str) -> Outcome:
+        hook = self.repository.hooks_dir / name
+        # A hook may find the project from its own path.
+        if self.is_private and (ours := counterpart(self.repository, self.shell.cwd, hook)) and ours.is_file():
+            hook = ours
+        return self.shell.run(shlex.join([str(hook), *arguments]), timeout_seconds=_SECONDS, log=log)
+
+    def pass_message(self, message: str, log: Path) -> tuple[str, Outcome | None]:
+        """The message as the hooks leave it, and the refusal if there is one."""
+        self.message_file.write_text(message, encoding="utf-8", errors="replace")
+        file = os.path.relpath(self.message_file, self.shell.cwd) if self.is_private else str(self.message_file)
+        refusal = None
+        for name, *arguments in ((PREPARE_MESSAGE, file, "message"), (CHECK_MESSAGE, file)):
+            if not refusal and script_of(self.repository, name) and not (ran := self.run(name, log, *arguments)).ok:
+                refusal = ran
+        with suppress(OSError):
+            cleaned = self.repository.git.raw("stripspace", stdin=self.message_file.read_bytes().replace(b"\0", b""))
+            message = cleaned.decode(errors="replace") or message
+        return message, refusal
+
+
+@contextmanager
+def ready_to_commit(checkout: Checkout, branch: str, shell: Shell, scratch: Path) -> Iterator[Hooks]:
+    """Inside, the checkout's tree is staged on `branch`."""
+    repository = checkout.repository
+    with ExitStack() as stack:
+        _wait_for_turn(stack, repository, shell.deadline)
+        checkout.needs_sweep = True
+        if is_private := isinstance(checkout, Worktree):
+            stack.enter_context(_users_hook_files(repository, checkout.root, scratch / "own"))
+            folder = stack.enter_context(private_git_dir(checkout, branch))
+        else:
+            folder = scratch
+            shutil.copy2(checkout.index, scratch / "index")
+        env = _variables_of_git_commit(repository) | {"GIT_INDEX_FILE": str(folder / "index")}
+        env["PATH"] = os.pathsep.join([env["GIT_EXEC_PATH"], shell.env.get("PATH", os.defpath)])
+        yield Hooks(repository, shell.with_env(env), folder / "COMMIT_EDITMSG", is_private)
+
+
+def _wait_for_turn(stack: ExitStack, repository: Repository, deadline: float | None) -> None:
+    """Hooks are written for one commit at a time. The lock holds for all runs in the repository."""
+    while True:
+        with suppress(LockHeld):
+            return stack.enter_context(locked(repository.state_dir / "hooks.lock", TICK_SECONDS))
+        raise_if_interrupted()
+        if deadline is not None and time.monotonic() > deadline:
+            raise OutOfTime
+
+
+def _variables_of_git_commit(repository: Repository) -> dict[str, str]:
+    author = repository.git.with_env(**repository.identity)("var", "GIT_AUTHOR_IDENT")
+    name, _, rest = author.partition(" <")
+    email, _, date = rest.partition("> ")
+    return repository.identity | {
+        "GIT_AUTHOR_NAME": name,
+        "GIT_AUTHOR_EMAIL": email,
+        "GIT_AUTHOR_DATE": f"@{date}",
+        "GIT_EDITOR": ":",
+        "GIT_EXEC_PATH": repository.git("--exec-path"),
+        "GIT_PREFIX": "",
+    }
+
+
+@contextmanager
+def _users_hook_files(repository: Repository, root: Path, aside: Path) -> Iterator[None]:
+    """Hooks among the project's files stand in the worktree as the user has them, so an attempt cannot edit them."""
+    with ExitStack() as undo:
+        for path in _hook_files(repository):
+            users, ours = repository.root / path, root / path
+            if ours.is_file() and ours.read_bytes() == users.read_bytes() and _mode(ours) == _mode(users):
+                continue
+            first_new = next((it for it in reversed(list(parents(path))) if not is_folder(root / it)), path)
+            if os.path.lexists(root / first_new):
+                undo.callback(shutil.move, shutil.move(root / first_new, make_room(aside, first_new)), root / first_new)
+            undo.callback(remove, root / first_new)
+            shutil.copy(users, make_room(root, path))
+        yield
+
+
+def _mode(path: Path) -> int:
+    return path.stat().st_mode & 0o100
+
+
+def _hook_files(repository: Repository) -> list[str]:
+    folder = repository.hooks_dir.resolve()
+    files = {(folder / name).resolve() for name in (PRE_COMMIT, PREPARE_MESSAGE, CHECK_MESSAGE)}
+    folder = folder.parent if folder.name == _HUSKY_FOLDER else folder
+    if folder != repository.root:
+        files.update(folder.rglob("*"))
+    inside = (file for file in files if file.is_relative_to(repository.root) and file.is_file())
+    return sorted(str(it.relative_to(repository.root)) for it in inside if not it.is_relative_to(repository.common_dir))
