@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Run the demo and the builtin agent with each direct dependency at the lowest version that we declare.
+# Run the demo, the builtin agent and an ACP agent with each direct dependency at the lowest version that we declare.
 # Usage: .ci/lowest.sh FOLDER, where FOLDER is new and gets the environment.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -11,4 +11,5 @@ python3 -m venv "$1/uv"
 "$1/uv/bin/uv" pip install -q --python "$1/env" --no-deps .
 
 "$1/env/bin/loopctl" --help >/dev/null
-timeout 900 "$1/env/bin/pytest" -q tests/agents/test_demo.py tests/agents/test_real_programs.py -k 'test_demo.py or builtin'
+timeout 900 "$1/env/bin/pytest" -q tests/agents/test_demo.py tests/agents/test_real_programs.py tests/agents/test_acp.py \
+  -k 'test_demo.py or builtin or a_maker_writes'

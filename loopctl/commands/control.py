@@ -6,6 +6,7 @@ from loopctl.errors import LoopError, UsageError
 from loopctl.journal.inbox import Inbox
 from loopctl.journal.log import last_event
 from loopctl.journal.runs import RunDir, find_run, stored_runs
+from loopctl.process.family import continue_holders
 from loopctl.state.events import Ended
 from loopctl.workspace.repository import Repository
 
@@ -20,11 +21,9 @@ def stop_run(repository: Repository, name: str | None) -> str:
     limit = time.monotonic() + _STOP_SECONDS
     while folder.is_active:
         if time.monotonic() > limit:
-            raise LoopError(
-                f"The run {folder.id} has not stopped yet.",
-                "It will when its git command returns, or, if Ctrl-Z suspended it, after `fg`.",
-            )
-        time.sleep(0.05)
+            raise LoopError(f"The run {folder.id} has not stopped yet.", "It will when its git command returns.")
+        continue_holders(folder.lock)  # a run that Ctrl-Z suspended cannot read its inbox
+        time.sleep(0.1)
     return f"Stopped {folder.id}. `loopctl resume {folder.id}` goes on."
 
 

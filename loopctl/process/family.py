@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -105,6 +106,17 @@ def end_leftovers(*owners: str) -> int:
         return [process for process in _with_descendants(list(found)) if _unless_gone(process.status) not in dead]
 
     return _end_all(find)
+
+
+def continue_holders(lock: Path) -> None:
+    """Wake any suspended process that has the file open, and its descendants."""
+    import psutil
+
+    for process in psutil.process_iter():
+        is_stopped = _unless_gone(process.status) == psutil.STATUS_STOPPED
+        if is_stopped and any(file.path == str(lock.resolve()) for file in _unless_gone(process.open_files) or ()):
+            for member in _with_descendants([process]):
+                _unless_gone(member.resume)
 
 
 def open_files() -> set[str]:

@@ -31,3 +31,13 @@ def test_the_agent_pauses_goes_on_and_quits_with_the_runner(project):
         assert not agent.is_running()
     finally:
         running.kill()
+
+
+def test_stop_ends_a_suspended_run(project):
+    commit_lamps(project)
+    started = project.tmp / "started"
+    running = project.start("run", project.spec(CHECK, agent=project.agent(f"touch {started}; sleep 600")), "--json")
+    wait_for(started.exists)
+    running.send_signal(signal.SIGSTOP)
+    stopped = project.loopctl("stop")
+    assert (project.finish(running, timeout=10).json["state"], stopped.code) == ("interrupted", 0)
