@@ -23,9 +23,6 @@ _TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "web_search"
 _HTTP_STATUS = re.compile(r"\bstatus:? (\d{3})\b")
 _HTTP_STATUS_OF = {
     "quota exceeded": 402,
-    "out of credits": 402,
-    "spend cap": 402,
-    "credit limit": 402,
     "hit your usage limit": 429,  # before the next, since it may advise that too
     "upgrade to plus": 402,
     "rate limit": 429,

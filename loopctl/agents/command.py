@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopctl.agents.base import Agent, Call, Reply
-from loopctl.agents.endings import failed, how_it_exited, timed_out
+from loopctl.agents.endings import as_reported, failed, how_it_exited, timed_out
 from loopctl.agents.report import read_report, report_format
 from loopctl.errors import LoopError
 from loopctl.process.interrupts import TICK_SECONDS
@@ -67,7 +67,7 @@ class CommandAgent(Agent):
         )
         reply, fault = _read_result(result)
         if reply.status in ("blocked", "rate_limited"):  # these say more than an exit code does
-            return failed(reply, reply.summary or f"the agent reported `{reply.status}`", reply.status)
+            return as_reported(reply)
         if outcome.timed_out:
             return failed(reply, timed_out(call.timeout_seconds))
         if outcome.exit_code and not outcome.ended_by_caller:
@@ -75,7 +75,7 @@ class CommandAgent(Agent):
             return replace(failed(reply, how_it_exited(outcome)), could_not_start=never_started)
         if fault:
             return failed(reply, f"$LOOP_RESULT {fault}")
-        return failed(reply, reply.summary or "the agent reported `error`") if reply.status == "error" else reply
+        return as_reported(reply)
 
 
 class _Watch:

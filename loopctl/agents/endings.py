@@ -14,6 +14,13 @@ def failed(reply: Reply, detail: str, status: AgentStatus = "error") -> Reply:
     return replace(reply, status=status, detail=detail, verdicts=())
 
 
+def as_reported(reply: Reply) -> Reply:
+    """An agent that reports a failure gives the reason as its summary."""
+    if reply.status in ("ok", "done"):
+        return reply
+    return failed(reply, reply.summary or f"the agent reported `{reply.status}`", reply.status)
+
+
 def timed_out(seconds: float) -> str:
     return f"timed out after {duration(seconds)}"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from loopctl.agents.base import Agent, Call, Reply
-from loopctl.agents.endings import failed, how_it_exited, timed_out
+from loopctl.agents.endings import as_reported, failed, how_it_exited, timed_out
 from loopctl.agents.events import CallFailure, Events
 from loopctl.agents.report import read_final_message, report_format
 from loopctl.errors import LoopError
@@ -62,9 +62,7 @@ class HeadlessAgent(Agent):
             never_started = outcome.exit_code in CANNOT_START and not outcome.stdout
             reply = replace(reply, retry_after_seconds=failure.retry_after_seconds, could_not_start=never_started)
             return failed(reply, failure.detail, failure.status)
-        if reply.status in ("blocked", "error"):
-            return failed(reply, reply.summary or f"the agent reported `{reply.status}`", reply.status)
-        return reply
+        return as_reported(reply)
 
     def run(self, call: Call, events: Events) -> Outcome:
         prompt = call.scratch / "prompt.md"

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -86,8 +86,26 @@ class Opencode(HeadlessAgent):
         apart = {} if call.role in WRITING_ROLES else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
         return {_SETTINGS: json.dumps(settings), **apart}
 
-    def own_edits_undone(self, checkout: Path) -> AbstractContextManager[None]:
-        return _own_edits_undone(checkout)
+    @contextmanager
+    def own_edits_undone(self, checkout: Path) -> Iterator[None]:
+        """It adds `$schema` to a checkout's settings and installs packages there. Neither is the agent's work."""
+        configs = {path: path.read_bytes() for name in _CONFIG_FILES if (path := checkout / name).is_file()}
+        absent = [path for name in _MADE_FILES if not (path := checkout / ".opencode" / name).exists()]
+        had_packages = (checkout / ".opencode/node_modules").exists()
+        try:
+            yield
+        finally:
+            for path, before in configs.items():
+                if b'"$schema"' not in before and path.is_file() and not path.is_symlink():
+                    opening = before[: before.find(b"{") + 1]  # the space before the brace is lost too
+                    if added := _ADDED_SCHEMA.match(after := path.read_bytes()):
+                        path.write_bytes(opening + after[added.end() :])
+            if (checkout / ".opencode").is_dir() and not (checkout / ".opencode").is_symlink():
+                for path in absent:
+                    with suppress(OSError):
+                        path.unlink()
+                if not had_packages:
+                    shutil.rmtree(checkout / ".opencode/node_modules", ignore_errors=True)
 
     def state_paths(self) -> tuple[Path, ...]:
         homes = {"DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache", "CONFIG": ".config"}
@@ -105,25 +123,3 @@ def _inline_settings(shell: Shell) -> dict[str, Any]:
         f"${_SETTINGS} is not a plain JSON object, so loopctl cannot add its permissions to it.",
         "Remove its comments and trailing commas, or move it to opencode's settings file.",
     )
-
-
-@contextmanager
-def _own_edits_undone(checkout: Path) -> Iterator[None]:
-    """opencode adds `$schema` to a checkout's settings and installs packages there. Neither is the agent's work."""
-    configs = {path: path.read_bytes() for name in _CONFIG_FILES if (path := checkout / name).is_file()}
-    absent = [path for name in _MADE_FILES if not (path := checkout / ".opencode" / name).exists()]
-    had_packages = (checkout / ".opencode/node_modules").exists()
-    try:
-        yield
-    finally:
-        for path, before in configs.items():
-            if b'"$schema"' not in before and path.is_file() and not path.is_symlink():
-                opening = before[: before.find(b"{") + 1]  # the space before the brace is lost too
-                if added := _ADDED_SCHEMA.match(after := path.read_bytes()):
-                    path.write_bytes(opening + after[added.end() :])
-        if (checkout / ".opencode").is_dir() and not (checkout / ".opencode").is_symlink():
-            for path in absent:
-                with suppress(OSError):
-                    path.unlink()
-            if not had_packages:
-                shutil.rmtree(checkout / ".opencode/node_modules", ignore_errors=True)
