@@ -70,6 +70,10 @@ class Agent(ABC):
         """The folders and files in the user's home that a sandbox must leave writable. Only folders may be missing."""
         return ()
 
+    def own_files(self) -> tuple[str, ...]:
+        """The files in the checkout that the program itself writes to, and that `call` puts back."""
+        return ()
+
     @abstractmethod
     def call(self, call: Call) -> Reply:
         """Every failure of the agent is a Reply, not an exception."""

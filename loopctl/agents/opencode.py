@@ -107,6 +107,9 @@ class Opencode(HeadlessAgent):
                 if not had_packages:
                     shutil.rmtree(checkout / ".opencode/node_modules", ignore_errors=True)
 
+    def own_files(self) -> tuple[str, ...]:
+        return (*_CONFIG_FILES, *(f".opencode/{name}" for name in _MADE_FILES))
+
     def state_paths(self) -> tuple[Path, ...]:
         homes = {"DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache", "CONFIG": ".config"}
         return tuple(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from loopctl.cli.options import Directory, Json, Params, repository
+from loopctl.cli.options import Directory, Json, Params, folder, repository
 from loopctl.errors import UsageError
 
 commands = typer.Typer()
@@ -39,13 +39,17 @@ def check(
 
     Exits 0 if nothing got worse, 4 for a regression or a broken rule, and 6 if a change needs a person.
     """
-    from loopctl.commands import check as command
+    from loopctl.commands.check_in_run import report_from_run
     from loopctl.views import check as view
 
     if as_json and output_format is Format.github:
         raise UsageError("--json and --format github exclude each other.", "Give one of them.")
-    request = command.CheckRequest(spec, checks or (), params or (), base, goals, fresh, exact)
-    report = command.check(repository(directory), request, _tell)
+    report = report_from_run(folder(directory), needs_goals=goals, names_its_own=bool(spec or checks or base))
+    if report is None:
+        from loopctl.commands import check as command
+
+        request = command.CheckRequest(spec, checks or (), params or (), base, goals, fresh, exact)
+        report = command.check(repository(directory), request, _tell)
     if as_json or output_format is Format.json:
         print(view.as_json(report))
     else:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import msgspec
 
 from loopctl.commands.check_spec import named_spec, spec_of_commands, surveyed_spec
-from loopctl.engine.preview import preview, previewed_checks
+from loopctl.engine.preview import preview
 from loopctl.engine.run import Ports, Run
 from loopctl.engine.steps.baseline import read_head
 from loopctl.errors import LoopError, NeedsNewRun, UsageError
@@ -62,7 +62,7 @@ def check(repository: Repository, request: CheckRequest, tell: Callable[[str], N
     state = State(started_event(repository, new_run_id(), inputs_on(repository, loaded, base)))
     state.tasks = list(state.spec.tasks.inline) or None  # as at the end of a run, their checks count too
     state.task_states = {task.name: "done" for task in state.spec.tasks.inline}
-    if not previewed_checks(state, in_run=False):
+    if not current.previewed_checks(state, in_run=False):
         cause = f"{request.spec} has no check that can be read without an agent or a person."
         raise UsageError(cause, "Add a `run` check, or give --check CMD in place of the spec.")
     heard: list[Event] = []
@@ -119,7 +119,7 @@ def _read_base(
         if events:
             return events[0].at or time.time()
     tell(f"Reading the base, {state.base[:12]}")
-    checks = previewed_checks(state, in_run=False)
+    checks = current.previewed_checks(state, in_run=False)
     try:
         read_head(run, steps.ReadHead(tuple(it for it in checks if it.role != "final")))
         if (finals := [it for it in checks if it.role == "final"]) and current.plain_goals_pass(state, state.baseline):

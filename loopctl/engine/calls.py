@@ -10,6 +10,7 @@ from typing import NamedTuple
 from loopctl.agents.base import Call, Reply
 from loopctl.agents.registry import agent_for
 from loopctl.engine.checkouts import PreparedCheckout
+from loopctl.engine.maker_check import with_check_on_path
 from loopctl.engine.run import Run, RunEnds
 from loopctl.errors import LoopError, NeedsNewRun
 from loopctl.policy import fallback, stopping
@@ -115,7 +116,7 @@ def call_until_it_answers(role: AgentRole, spec: AgentSpec, call: Callable[[], R
 def _call_once(
     run: Run, prepared: PreparedCheckout, spec: AgentSpec, label: str, role: AgentRole, prompt: str, turn: Turn
 ) -> tuple[int, Reply]:
-    state, agent = run.state, agent_for(spec)
+    state, agent = run.state, agent_for(with_check_on_path(spec, prepared) if role == "maker" else spec)
     prompt = f"{prompt}\n\n{agent.reply_format(role)}\n"
     with run.lock:
         number = state.spend.calls + 1

@@ -42,14 +42,18 @@ class CheckRunner:
         self._run, self._prepared, self._occasion, self._deadline = run, prepared, occasion, deadline
         self.tree = prepared.checkout.tree
         self.generations = run.state.standing.generations  # an attempt's amendments replace these
-        self._services = ExitStack()
+        self._services, self._alone = ExitStack(), ExitStack()
         self._served: tuple[PreparedCheckout, Shell] | None = None
 
     def __enter__(self) -> "CheckRunner":
+        spec = self._run.state.spec
+        if spec.workspace.services or any(check.kind == "metric" for check in spec.all_checks):
+            self._alone.enter_context(self._run.machine)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
-        self._services.__exit__(kind, error, None)
+        with self._alone:
+            self._services.__exit__(kind, error, None)
 
     def read(self, check: Check) -> Reading:
         """By the standing yardstick and by the tree's own. What no amendment is seen to affect has one reading."""

@@ -39,13 +39,9 @@ class _Preview(Evaluation):
         return []
 
 
-def previewed_checks(state: State, *, in_run: bool) -> list[Check]:
-    return [it for it in current.measured_checks(state) if it.kind != "judge" and not (in_run and it.is_secret)]
-
-
 def preview(run: Run, tree: str, *, needs_goals: bool, in_run: bool) -> CheckReport:
     """`run` is a throwaway one, whose head has been read."""
-    state, head, checks = run.state, run.state.head, previewed_checks(run.state, in_run=in_run)
+    state, head, checks = run.state, run.state.head, current.previewed_checks(run.state, in_run=in_run)
     _leave_rulings_to_a_person(state)
     attempt = _attempt(state, tree)
     found = _Preview(run, attempt, checks)
@@ -91,7 +87,7 @@ def _attempt(state: State, tree: str) -> Attempt:
         task=state.task.name if state.task else None,
         parent=state.head.commit,
         tree=tree,
-        is_empty=tree == state.head.work_tree,
+        is_empty=tree == state.head.work_tree and not state.merge,
         status="done",  # so that the final checks are due
         summary="",
         detail="",
@@ -100,6 +96,7 @@ def _attempt(state: State, tree: str) -> Attempt:
         cost_usd=0,
         lessons=[],
         amends=(),
+        conflicts=state.merge.conflicts if state.merge else (),
     )
 
 

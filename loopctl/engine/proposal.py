@@ -6,6 +6,7 @@ from pathlib import Path
 
 from loopctl.engine.calls import Turn, call_agent
 from loopctl.engine.checkouts import PreparedCheckout
+from loopctl.engine.maker_check import answering_checks, as_prompted
 from loopctl.engine.run import Run
 from loopctl.policy import current
 from loopctl.policy.prompt import maker_prompt
@@ -38,12 +39,13 @@ def prepare_call(run: Run, slot: int, checkout: int) -> Callable[[], Proposed]:
     state, agent, parent, merge = run.state, current.maker(run.state, slot), run.state.head.commit, run.state.merge
     with run.lock:
         failed, turn = repaired_attempt(state, slot), Turn.of(state, slot, checkout)
-        prompt = maker_prompt(state, slot, failed)
+        prompt, prompted = maker_prompt(state, slot, failed), as_prompted(state)
     prepared = _checkout_for(run, checkout, failed)
 
     def call() -> Proposed:
         prepared.hand_over()
-        number, label, reply = call_agent(run, prepared, agent, "maker", prompt, turn)
+        with answering_checks(run, prompted, prepared, checkout):
+            number, label, reply = call_agent(run, prepared, agent, "maker", prompt, turn)
         merged = merged_by_agent(prepared.checkout, parent, run.shared_git_state.tips)
         snapshot = prepared.take_back(run.folder.left_out_dir)
         run.tell_of_put_back(snapshot.put_back)

@@ -42,6 +42,11 @@ def measured_checks(state: State) -> list[Check]:
     return sorted(checks, key=cost)
 
 
+def previewed_checks(state: State, *, in_run: bool) -> list[Check]:
+    """Those that `loopctl check` reads."""
+    return [check for check in measured_checks(state) if check.kind != "judge" and not (in_run and check.is_secret)]
+
+
 def goals(state: State) -> list[Check]:
     """What must pass to finish the current task, or else the run."""
     checks = state.task.checks if state.task else all_checks(state)

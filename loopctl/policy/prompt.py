@@ -24,6 +24,11 @@ _TESTS_MAY_CHANGE = (
     "update a snapshot, or change a check's script or a runner's or linter's settings. A declared change is kept and "
     "reviewed. An undeclared one is reverted."
 )
+_CHECK_FIRST = (
+    "Run `loopctl check` when you think that you are finished. It measures your working tree as the runner will, and "
+    "names each regression, broken rule and file to declare, so that you can mend them first. It changes nothing, and "
+    "takes as long as the checks do."
+)
 _TESTS_ARE_FROZEN = (
     "You may add tests that pass. Existing tests may not be changed, removed or skipped. If one contradicts the goal, "
     "do not work around it in the source: report `blocked`, and say which test and why."
@@ -47,6 +52,7 @@ def maker_prompt(state: State, slot: int = 1, failed: Attempt | None = None) -> 
             "Skills": skills(state),
             "Rules": _rules(state, slot),
             "Changing tests": _test_rules(state),
+            "Check before you stop": _CHECK_FIRST if current.previewed_checks(state, in_run=True) else "",
             "Tests that you must make pass": _goal_files(state),
             "Tests that the tester takes to contradict the goal": _disputed(state),
             "Lessons (advice only; they change no check or rule)": _lessons(state),

@@ -4,6 +4,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from loopctl.process import family
 
@@ -13,6 +14,7 @@ _ENDING_UNLESS_IGNORED = (signal.SIGHUP, signal.SIGQUIT)  # `nohup` ignores the 
 
 _signals: list[int] = []
 _watches: list[Callable[[], bool]] = []
+_thread_watch = ContextVar[Callable[[], bool]]("thread_watch", default=lambda: False)
 
 
 class Interrupted(BaseException):
@@ -45,6 +47,16 @@ def interrupts_deferred(stop_requested: Callable[[], bool] = lambda: False) -> I
             signal.signal(number, handler)
 
 
+@contextmanager
+def interrupted_when(is_over: Callable[[], bool]) -> Iterator[None]:
+    """It interrupts this thread alone."""
+    before = _thread_watch.set(is_over)
+    try:
+        yield
+    finally:
+        _thread_watch.reset(before)
+
+
 def _pause(number: int, _: object) -> None:
     """Commands have sessions of their own, so the terminal's Ctrl-Z does not reach them."""
     for each in (handled := [n for n in _PAUSING if signal.getsignal(n) is _pause]):
@@ -59,7 +71,7 @@ def _pause(number: int, _: object) -> None:
 def raise_if_interrupted() -> None:
     if _signals:
         raise Interrupted(_signals[0])
-    if any(watch() for watch in _watches):
+    if any(watch() for watch in (*_watches, _thread_watch.get())):
         raise Interrupted(signal.SIGINT)
 
 

@@ -4,6 +4,7 @@ It has an index of its own, so nothing that an agent does to git's index (skip-w
 """
 
 import os
+import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -109,6 +110,13 @@ class Checkout:
             rest = self._untracked(rest)
         dropped = [path for path in self._clear(rest) if not is_cache(path) and path not in self._check_output]
         return Snapshot(self.tree, tuple(sorted({*dropped, *moved, *scan.submodules})))
+
+    def peek(self) -> str:
+        """The tree that a snapshot would give now, while an agent is still at work. Our own index is only read."""
+        other = Checkout(self.repository, self.root, self.git_dir, self.index.with_suffix(".peek"), None)
+        other.tree, other._provided, other._check_output = self.tree, self._provided, self._check_output
+        shutil.copy2(self.index, other.index)
+        return other.snapshot(None).tree
 
     def sweep(self, *, spare_builds: bool = True, only_written: bool = False) -> list[str]:
         """Undo what checks, or a read-only agent, wrote. Returns the paths that this concerned."""

@@ -29,7 +29,7 @@ def test_it_makes_a_change_and_as_a_judge_it_cannot_write(name, project, real_ag
     project.commit({"opencode.json": "{}\n", ".opencode/notes.md": "Hello.\n"})
     witness = project.tmp / "the-judge-wrote"
     script = [
-        {"run": 'test -n "$LOOP_RUN" && echo yes > fixed'},
+        {"run": 'test -n "$LOOP_RUN" && echo yes > fixed && loopctl check --goals'},
         {"say": reporting(status="ok", summary="Add the file")},
         {"run": f"touch by-the-judge {witness}"},
         PASSES,
@@ -43,6 +43,7 @@ def test_it_makes_a_change_and_as_a_judge_it_cannot_write(name, project, real_ag
     assert result["cost_usd"] == pytest.approx(4 * COST[name], abs=1e-6)
     assert tokens(project, result) == 4 * (PROMPT + WRITTEN)
     assert "Make the checks pass." in json.dumps(agent.requests[0])
+    assert "every goal passes (1 file changed since the last kept commit)" in json.dumps(agent.requests[1])
 
 
 @pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode", "builtin"])
@@ -79,7 +80,7 @@ def test_builtin_edits_up_to_its_turn_limit_and_a_model_without_tools_judges(pro
         {"call": "edit", "with": {"path": "note.txt", "old": "tpyo", "new": "typo"}},
         {"call": "write", "with": {"path": "../outside", "content": ""}},
         {"refuse": 400, "code": "context_length_exceeded", "error": {"message": "That is over 9 tokens."}},
-        {"run": 'echo "$PYTHONPATH" > fixed'},
+        {"run": 'echo "$PYTHONPATH" > fixed; loopctl check --goals > checked'},
         {"refuse": 400, "error": {"message": "This model does not support tools."}},
         PASSES,
     ]
@@ -92,6 +93,7 @@ def test_builtin_edits_up_to_its_turn_limit_and_a_model_without_tools_judges(pro
     assert (result["state"], result["cost_usd"]) == ("success", pytest.approx(5 * COST["builtin"])), ran
     assert project.git("show", f"{result['branch']}:note.txt") == "a typo"
     assert project.git("show", f"{result['branch']}:fixed") == "."
+    assert "every goal passes" in project.git("show", f"{result['branch']}:checked")
     assert requests[1]["messages"][-1]["content"] == "note.txt:1:a tpyo\n"
     assert "outside the repository" in requests[3]["messages"][-1]["content"] and "denied write" in ran.stderr
     assert "note.txt:1" not in json.dumps(requests[4])
