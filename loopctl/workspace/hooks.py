@@ -113,6 +113,7 @@ def _users_hook_files(repository: Repository, root: Path, aside: Path) -> Iterat
                 continue
             first_new = next((it for it in reversed(list(parents(path))) if not is_folder(root / it)), path)
             if os.path.lexists(root / first_new):
+                aside.mkdir(exist_ok=True)
                 undo.callback(shutil.move, shutil.move(root / first_new, make_room(aside, first_new)), root / first_new)
             undo.callback(remove, root / first_new)
             shutil.copy(users, make_room(root, path))
