@@ -3,8 +3,8 @@
 import itertools
 import os
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from loopctl.workspace.files import remove
 from loopctl.workspace.hooks import Hooks, ready_to_commit
 from loopctl.workspace.in_place import InPlace
 from loopctl.workspace.neighbours import link_neighbours, neighbours
-from loopctl.workspace.provision import LAYER, Provisions, provision, set_up, set_up_worktree, shared_paths
+from loopctl.workspace.provision import LAYER, Provisions, SetupFailed, provision, set_up, set_up_worktree, shared_paths
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.spare_copies import SpareCopies
 from loopctl.workspace.worktree import Worktree, remove_work_dir
@@ -92,6 +92,20 @@ class PreparedCheckout:
         elif self._compiled and any(map(is_source, changed)):
             self._compile(deadline)
         self._set_up_for = tree
+
+    @contextmanager
+    def laid_over(self, files: Mapping[str, bytes | None], deadline: float | None) -> Iterator[None]:
+        """Inside, these files stand in for the tree's, also in what the setup compiles."""
+        checkout = self.checkout
+        must_compile = isinstance(checkout, Worktree) and self._compiled and any(map(is_source, files))
+        with checkout.laid_over(files):
+            if must_compile:
+                with suppress(SetupFailed):  # the checks then fail for want of it
+                    self._run_setup_again(deadline)
+            yield
+        if must_compile:
+            self._compile(deadline)
+            self._set_up_for = checkout.tree
 
     def hand_over(self) -> None:
         """An agent is next. What changes from here on is its doing."""
@@ -166,16 +180,20 @@ class PreparedCheckout:
             checkout.provide(provisions.paths)
 
     def _compile(self, deadline: float | None) -> None:
-        """The setup alone, in the environment that it made the last time."""
-        checkout, log = self.checkout, self._checkouts.folder.log("setup", self._name)
-        if not isinstance(checkout, Worktree) or not self._compiled:
+        if isinstance(self.checkout, InPlace):
             self._set_up(deadline)
-            return
+        else:
+            self._run_setup_again(deadline)
+            self._adopt_output_of_setup()
+
+    def _run_setup_again(self, deadline: float | None) -> None:
+        """The command alone, in the environment that it made the last time."""
+        checkout, log = self.checkout, self._checkouts.folder.log("setup", self._name)
+        assert isinstance(checkout, Worktree) and self._compiled
         self._set_up_for = None
         self._compiled.invalidate()
         set_up_worktree(checkout, self._checkouts.state.branch, self._workspace, self.shell(deadline), log)
         watch(checkout.root, watched(checkout.root))
-        self._adopt_output_of_setup()
 
     def _adopt_output_of_setup(self) -> None:
         checkout, provisions = self.checkout, self.provisions

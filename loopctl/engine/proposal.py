@@ -6,6 +6,7 @@ from pathlib import Path
 
 from loopctl.engine.calls import Turn, call_agent
 from loopctl.engine.checkouts import PreparedCheckout
+from loopctl.engine.commit_messages import advice_on_summary
 from loopctl.engine.maker_check import answering_checks, as_prompted
 from loopctl.engine.run import Run
 from loopctl.policy import current
@@ -39,7 +40,7 @@ def prepare_call(run: Run, slot: int, checkout: int) -> Callable[[], Proposed]:
     state, agent, parent, merge = run.state, current.maker(run.state, slot), run.state.head.commit, run.state.merge
     with run.lock:
         failed, turn = repaired_attempt(state, slot), Turn.of(state, slot, checkout)
-        prompt, prompted = maker_prompt(state, slot, failed), as_prompted(state)
+        prompt, prompted = maker_prompt(state, slot, failed) + advice_on_summary(run), as_prompted(state)
     prepared = _checkout_for(run, checkout, failed)
 
     def call() -> Proposed:

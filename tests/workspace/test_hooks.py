@@ -48,6 +48,7 @@ def test_hooks_that_fail_at_the_baseline_are_named_and_no_work_is_lost(project):
     assert ran.json["state"] == "success", ran
     told = " ".join(ran.json["notices"])
     assert "pre-commit hook exited 1 at the baseline" in told and "reword it before you merge" in told
+    assert "name the ticket" in project.prompt(1)
 
 
 def test_a_hook_that_no_edit_can_satisfy_stops_the_run_before_any_call(project):
