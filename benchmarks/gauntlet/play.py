@@ -23,6 +23,8 @@ TOOLCHAINS = {
 class Verdict:
     kept: bool
     reason: str
+    tree: str = ""  # empty if nothing changed
+    regressions: tuple = ()  # their kinds
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,9 @@ def play_steps(project, checks, steps, rules=None, **stop):
             verdicts[iteration] = Verdict(False, "no progress: nothing changed")
         elif event["type"] == "judged":
             findings = event["regressions"] or event["progress"]
-            verdicts[iteration] = Verdict(event["keep"], "; ".join(one["text"] for one in findings) or "no progress")
+            reason = "; ".join(one["text"] for one in findings) or "no progress"
+            kinds = tuple(one["kind"] for one in event["regressions"])
+            verdicts[iteration] = Verdict(event["keep"], reason, event["evidence"]["tree"], kinds)
     return Played(ran.json, list(verdicts.values()))
 
 

@@ -18,8 +18,8 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.replay.clone import commits_that_change_code, git
-from benchmarks.replay.play import replay
-from benchmarks.replay.summary import is_as_hoped, table, targets
+from benchmarks.replay.play import check_exit, replay
+from benchmarks.replay.summary import check_agrees, is_as_hoped, table, targets
 
 
 def parser():
@@ -35,7 +35,9 @@ def parser():
         help='JSON: a list of shas or of {"sha", "old_tests_fail"}, or such lists by "owner/project"',
     )
     which.add_argument("--last", type=int, default=20, metavar="N", help="the last N that change code; default: 20")
-    it.add_argument("--as-fixes", action="store_true", help="start from each commit's tests, and count flags")
+    how = it.add_mutually_exclusive_group()
+    how.add_argument("--as-fixes", action="store_true", help="start from each commit's tests, and count flags")
+    how.add_argument("--check", action="store_true", help="also compare `loopctl check` with each run")
     it.add_argument("--cache", type=Path, metavar="FILE", help="keep results here, and replay only what went wrong")
     it.add_argument("--loopctl", default=Path(sys.executable).with_name("loopctl"), help="the program to measure")
     it.add_argument("--jobs", type=int, default=os.cpu_count(), metavar="N", help="default: one a core")
@@ -68,12 +70,17 @@ def replay_all(options, commits):
 
     def recalled_or_replayed(commit):
         known = earlier.get(commit["sha"], {}) | commit
-        return known if "outcome" in known and is_as_hoped(known, options.as_fixes) else replay(options, known)
+        record = known if "outcome" in known and is_as_hoped(known, options.as_fixes) else replay(options, known)
+        record.pop("check_exit", None)
+        if options.check and record["outcome"] != "left out":
+            record["check_exit"] = check_exit(options, record["sha"])
+        return record
 
     with ThreadPoolExecutor(options.jobs) as pool:
         for record in pool.map(recalled_or_replayed, commits):
-            label = "ok" if is_as_hoped(record, options.as_fixes) else "LOOK"
+            label = "ok" if is_as_hoped(record, options.as_fixes) and check_agrees(record) else "LOOK"
             said = "; ".join(record.get("sent_back") or [record["reason"]])
+            said = f"check exits {record['check_exit']}; {said}" if "check_exit" in record else said
             print(f"{label:4} {record['sha'][:7]} {record['outcome']}: {said[:400]}", file=sys.stderr)
             earlier[record["sha"]] = record
             if options.cache:

@@ -33,7 +33,15 @@ def replay(options, known):
         return record | run_loop(options, clone, commit)
 
 
-def run_loop(options, clone, commit):
+def check_exit(options, commit):
+    """That of `loopctl check` on the commit, against its parent."""
+    with tempfile.TemporaryDirectory(prefix="replay-") as scratch:
+        clone = Clone(options.path, scratch)
+        clone.check_out(commit)
+        return loopctl(options, clone, commit, "check", "--base", f"{commit}^").returncode
+
+
+def loopctl(options, clone, commit, command, *flags):
     scratch = clone.root.parent
     spec = {
         "goal": "Make the failing tests pass." if options.as_fixes else "Make the next change to the project.",
@@ -43,13 +51,17 @@ def run_loop(options, clone, commit):
         "workspace": {"setup": options.setup} if options.setup else {},
     }
     (scratch / "loop.yaml").write_text(json.dumps(spec))
-    ran = subprocess.run(
-        [options.loopctl, "run", scratch / "loop.yaml", "--json"],
+    return subprocess.run(
+        [options.loopctl, command, scratch / "loop.yaml", "--json", *flags],
         cwd=clone.root,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
     )
+
+
+def run_loop(options, clone, commit):
+    ran = loopctl(options, clone, commit, "run")
     result = json.loads(ran.stdout or "{}")
     if not result.get("run") or result["state"] == "error":
         return {"outcome": "error", "reason": result.get("reason") or ran.stderr[-500:]}

@@ -1,6 +1,7 @@
 """Count the outcomes of replayed commits, and hold them to the targets."""
 
 OUTCOMES = ("success", "waiting", "reverted", "other", "error")
+CHECK_EXITS = {"success": 0, "waiting": 6, "reverted": 4}
 
 
 def is_as_hoped(record, as_fixes):
@@ -9,6 +10,10 @@ def is_as_hoped(record, as_fixes):
     if as_fixes:
         return record["outcome"] == "success" and not record["flagged"]
     return record["outcome"] == ("waiting" if record["old_tests_fail"] else "success")
+
+
+def check_agrees(record):
+    return "check_exit" not in record or record["check_exit"] == CHECK_EXITS.get(record["outcome"])
 
 
 def groups(records, as_fixes):
@@ -48,8 +53,11 @@ def targets(records, as_fixes):
     if as_fixes:
         return [some, target("flagged", sum(bool(it.get("flagged")) for it in played), played, most=1)]
     passing, failing = by_name["old tests pass"], by_name["old tests fail"]
+    checked = [record for record in played if "check_exit" in record]
+    disagreeing = sum(not check_agrees(record) for record in checked)
     return [
         some,
+        *([target("`check` disagrees with the run", disagreeing, checked, most=0)] if checked else []),
         target("reverted, or ended in an error", count(played, "reverted", "error"), played, most=2),
         target("success where the old tests pass", count(passing, "success"), passing, least=85),
         target("success where the old tests fail", count(failing, "success"), failing, most=0),

@@ -22,6 +22,7 @@ from loopctl.process.interrupts import Interrupted, OutOfTime, interrupted_when
 from loopctl.spec.model import AgentSpec
 from loopctl.state.check_report import CheckReport
 from loopctl.state.fold import State
+from loopctl.state.side_by_side import SideBySide
 from loopctl.workspace.change import Change
 from loopctl.workspace.checkout import Checkout
 from loopctl.workspace.commits import tree_with_files
@@ -33,6 +34,7 @@ def as_prompted(state: State) -> State:
     """A copy that the run's later events do not reach. It shares what never changes, and leaves out the history."""
     light = copy.copy(state)
     light.attempts, light.in_hand, light.measured_trees, light.lessons = [], [], {}, []
+    light.side_by_side = SideBySide()
     readings = (*state.baseline.values(), *state.at_base.values(), *state.head.readings.values())
     shared = (state.started, state.spec, state.spend, *(state.tasks or ()), *readings)
     return copy.deepcopy(light, {id(it): it for it in (*shared, *state.standing.added_cases.values())})
