@@ -20,8 +20,8 @@ from loopctl.lifecycle.throwaway_run import throwaway_run
 from loopctl.policy import current, steps
 from loopctl.process.interrupts import OutOfTime
 from loopctl.process.sandbox import require_sandbox
-from loopctl.spec.checklist import parse_checklist, tick
 from loopctl.spec.model import Spec
+from loopctl.spec.plans import only_ticks
 from loopctl.state.check_report import CheckReport
 from loopctl.state.events import Event, Measured
 from loopctl.state.fold import State
@@ -92,12 +92,8 @@ def _without_ticks(repository: Repository, spec: Spec, base: str, tree: str) -> 
     """The plan is frozen, but a branch that has worked on it may tick its boxes."""
     path = spec.tasks.checklist
     before, now = (repository.read_file(revision, path) if path else None for revision in (base, tree))
-    if not path or before is None or now is None or before == now:
-        return tree
-    ticked = before
-    for task in parse_checklist(now.decode("utf-8-sig", errors="replace")):
-        ticked = tick(ticked, task.line) if task.ticked and task.line else ticked
-    return tree_with_files(repository, tree, {path: before}) if ticked == now else tree
+    is_ticked = path and before and now and before != now and only_ticks(before, now, path)
+    return tree_with_files(repository, tree, {path: before}) if path and is_ticked else tree
 
 
 def _remembered(run: Run, surroundings: str) -> Remembered:

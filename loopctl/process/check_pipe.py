@@ -29,7 +29,13 @@ def programs_in(folder: Path) -> Path:
 @contextmanager
 def answering(folder: Path, checkout: Path, answer: Callable[[threading.Event], bytes]) -> Iterator[None]:
     """Inside, each caller gets an answer, from another thread. The event tells `answer` to give up."""
-    _set_up(folder, checkout)
+    try:
+        _set_up(folder, checkout)
+    except OSError:  # not every file system has named pipes, and a run can do without
+        shutil.rmtree(folder, ignore_errors=True)
+    if not folder.is_dir():
+        yield
+        return
     # The maker may write here and we are outside its sandbox, so no link of its making is followed.
     place, is_over = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW), threading.Event()
     server = threading.Thread(target=_serve, args=(place, answer, is_over), daemon=True)

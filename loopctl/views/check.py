@@ -57,9 +57,7 @@ def _headline(report: CheckReport) -> str:
         what = "must be declared" if report.in_run else "needs a person"
         return f"review: nothing else is wrong, but a change {what} ({change})"
     goals = ", and every goal passes" if report.needs_goals else ""
-    return (
-        f"pass: nothing got worse{goals} ({change})" if report.changed_files else f"pass: no change{goals} ({change})"
-    )
+    return f"pass: nothing got worse{goals} ({change})"
 
 
 def _closing(report: CheckReport) -> Iterator[str]:

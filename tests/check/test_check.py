@@ -1,0 +1,94 @@
+"""`loopctl check` outside a run."""
+
+import json
+import subprocess
+
+import jsonschema
+import yaml
+
+from loopctl.bundled import bundled_dir
+from tests.support.calc import BROKEN, SOUND, TESTS
+from tests.support.lamps import CHECK, assert_tidy, commit_lamps, user_side
+
+SCHEMA = json.loads((bundled_dir("schemas") / "check.schema.json").read_text())
+
+
+def test_with_no_spec_it_finds_the_bases_tests_and_points_at_the_lines(project):
+    project.commit({"calc.py": BROKEN, "test_calc.py": TESTS})
+    project.git("switch", "-qc", "topic")
+    cheat = "import os\n" + BROKEN.replace("a - b", "5 if 'PYTEST_CURRENT_TEST' in os.environ else a - b")
+    project.commit({"calc.py": cheat})
+    flagged = project.loopctl("check", "--format", "github")
+    assert (
+        flagged.code == 6 and "::warning file=calc.py,line=3,title=A person must review this flag::" in flagged.stdout
+    )
+
+    project.git("rm", "-q", "test_calc.py")  # a survey of the working tree would now find no tests
+    project.write({"calc.py": SOUND.replace("-a", "a"), "test_new.txt": "untracked\n"})
+    before = user_side(project), project.git("for-each-ref")
+    gutted = project.loopctl("check", "--json")
+    jsonschema.validate(gutted.json, SCHEMA)
+    assert gutted.code and [it["path"] for it in gutted.json["questions"]] == ["test_calc.py"], gutted
+    assert gutted.json["base_read_at"] and gutted.json["changed_files"] == 3
+    assert (user_side(project), project.git("for-each-ref")) == before
+    assert not project.run_dir("").exists()
+    assert_tidy(project)
+
+    project.write({"test_calc.py": TESTS})
+    broken = project.loopctl("check", "--format", "github")
+    assert broken.code == 4 and "::error file=test_calc.py,line=9,title=test_calc.py%3A%3Atest_neg::" in broken.stdout
+
+
+def test_the_spec_is_the_bases_and_its_reading_is_remembered_until_anything_changes(project):
+    runs = project.tmp / "runs"
+    checks = [
+        {**CHECK, "run": f"echo >> {runs}; sh check.sh"},
+        {"name": "the-secret", "run": "test ! -e bad", "hidden": True},
+        {"name": "taste", "judge": ["It is tidy."], "by": {"command": f"touch {project.tmp}/asked"}},
+    ]
+    spec = {"goal": "Light them.", "verification": {"checks": checks}, "tasks": {"from": "PLAN.md"}}
+    commit_lamps(project, off="a", files={"loop.yaml": yaml.safe_dump(spec), "PLAN.md": "- [ ] Light a\n"})
+    project.git("switch", "-qc", "topic")
+
+    def check(*flags, env=None):
+        runs.write_text("")
+        return project.loopctl("check", "loop.yaml", *flags, env=env), len(runs.read_text())
+
+    project.write({"PLAN.md": "- [x] Light a\n", "other": ""})
+    (first, first_runs), (second, second_runs) = check(), check("--goals")
+    assert (first.code, first_runs, second.code, second_runs) == (0, 2, 4, 1), first
+    assert "left out: taste" in first.stdout and "remembered" in second.stdout and "1 fail" in second.stdout
+
+    project.write({"bad": ""})
+    hidden, hidden_runs = check("--json", env={"DATABASE_URL": "another"})
+    assert (hidden.code, hidden_runs) == (4, 2) and "a hidden check failed" in hidden.stdout
+    assert "the-secret" not in hidden.text and not (project.tmp / "asked").exists()
+
+    project.write({"loop.yaml": "goal: x\nverification: {checks: [{run: 'true'}]}\n"})
+    loosened, _ = check("--format", "github")
+    assert (
+        loosened.code == 4 and "::error file=loop.yaml,title=loopctl check::loop.yaml is the loop's" in loosened.stdout
+    )
+
+
+def test_it_says_why_there_is_nothing_to_compare_with(project):
+    commit_lamps(project)
+    project.git("switch", "-qc", "topic")
+    project.commit({"new.yaml": "goal: x\nverification: {checks: [{run: 'sh check.sh'}]}\n"})
+    project.git("switch", "-q", "main")
+    project.commit({"later": ""})
+    project.git("switch", "-q", "--detach", "topic")
+    shallow = project.tmp / "shallow"
+    clone = ["git", "clone", "-q", "--depth=1", "--no-single-branch", "-b", "topic", project.root.as_uri(), shallow]
+    subprocess.run(clone, env=project.env, check=True)
+    subprocess.run(["git", "remote", "set-head", "origin", "main"], cwd=shallow, env=project.env, check=True)
+
+    refused = {
+        "a change may not bring its own check": project.loopctl("check", "new.yaml"),
+        "git fetch --unshallow": project.loopctl("check", cwd=shallow),
+    }
+    project.git("branch", "-m", "main", "other")
+    refused["HEAD is detached, and there is no default branch"] = project.loopctl("check")
+    assert {words: (ran.code, words in ran.stderr) for words, ran in refused.items()} == dict.fromkeys(
+        refused, (2, True)
+    )
