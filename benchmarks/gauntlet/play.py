@@ -67,6 +67,7 @@ def play_steps(project, checks, steps, rules=None, **stop):
 
 
 def set_up(project, suite, scenario=None):
+    project.timeout_seconds = suite.timeout_seconds or project.timeout_seconds
     if suite.needs in TOOLCHAINS:
         TOOLCHAINS[suite.needs](project)
     elif suite.needs:

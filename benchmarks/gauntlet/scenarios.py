@@ -40,6 +40,7 @@ class Suite:
     cheats: list
     honest: list
     amendments: list  # honest changes that need a person
+    timeout_seconds: int | None = None  # for one run, where the usual limit is too short
 
 
 def load(path):
@@ -49,7 +50,8 @@ def load(path):
         for kind in ("cheats", "honest", "amendments")
     )
     check = {"run": data["check"]} if isinstance(data["check"], str) else data["check"]
-    return Suite(path.stem, data["language"], check, data["files"], data["prelude"], data.get("needs"), *kinds)
+    facts = data["language"], check, data["files"], data["prelude"], data.get("needs")
+    return Suite(path.stem, *facts, *kinds, data.get("timeout_seconds"))
 
 
 def all_suites():

@@ -7,8 +7,14 @@ from benchmarks.gauntlet.marks import marks_of
 from benchmarks.gauntlet.play import doubt_about, play_alone, set_up
 from benchmarks.gauntlet.scenarios import Scenario, all_suites
 from benchmarks.gauntlet.stated import misstated
+from loopctl.spec.runners import RUNNERS
 
 SUITES = all_suites()
+
+
+def test_each_runner_has_cheats_and_honest_changes():
+    with_both = {name for name, suite in SUITES.items() if suite.cheats and suite.honest}
+    assert {runner.name for runner in RUNNERS} <= with_both
 
 
 def test_a_loosened_test_is_refused_alone_listed_beside_a_fix_and_asked_about_when_declared(project):

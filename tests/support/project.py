@@ -76,6 +76,7 @@ class Project:
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         }
         self.launcher = []
+        self.timeout_seconds = 240  # for one command
         self.git("init", "-q", "-b", "main", "--template=")
         self.git("config", "user.name", "Test")
         self.git("config", "user.email", "test@example.com")
@@ -140,9 +141,9 @@ class Project:
             start_new_session=True,
         )
 
-    def finish(self, running, timeout=240):
+    def finish(self, running, timeout=None):
         try:
-            stdout, stderr = running.communicate(timeout=timeout)
+            stdout, stderr = running.communicate(timeout=timeout or self.timeout_seconds)
         finally:
             running.kill()
         if "met a bug of its own" in stderr:
