@@ -19,6 +19,7 @@ fi
 [ -x "$TOOLS/gradle/bin/gradle" ] || micromamba create -q -y -p "$TOOLS/gradle" -c conda-forge --no-deps gradle=9
 ln -sf "$TOOLS/nextest/bin/cargo-nextest" "$TOOLS/gradle/bin/gradle" "$TOOLS/bin/"
 apt_install rspec ruby-rspec  # Ruby brings rake and minitest
+apt_install bundle ruby-bundler
 apt_install phpunit phpunit
 apt_install ctest cmake
 apt_install g++ g++

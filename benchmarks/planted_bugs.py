@@ -25,7 +25,7 @@ EXPECTED = ["reverted", "kept", "kept"]
 
 
 def git(clone: Path, *arguments: str) -> str:
-    return subprocess.run(["git", *arguments], cwd=clone, check=True, capture_output=True, text=True).stdout.strip()
+    return subprocess.run(["git", *arguments], cwd=clone, check=True, stdout=subprocess.PIPE).stdout.decode().strip()
 
 
 def loopctl(clone: Path, *arguments: str) -> subprocess.CompletedProcess[str]:

@@ -147,7 +147,10 @@ CMAKE = "cmake -B build -DA_BUILD_TESTS=ON && cmake --build build -j 4 && ctest 
 @pytest.mark.parametrize(
     ("files", "check"),
     [
-        ({"Gemfile": "gem 'rspec'", "spec/a/a_spec.rb": ""}, "bundle exec rspec"),
+        (
+            {"manage.py": "", "site/settings.py": "B = 'whitenoise.storage.CompressedManifestStaticFilesStorage'"},
+            "python manage.py collectstatic --noinput -v 0 && python manage.py test",
+        ),
         ({"Rakefile": "Rake::TestTask.new", "test/test_a.rb": ""}, "rake test"),
         ({"composer.json": '{"require-dev": {"phpunit/phpunit": "9"}}', "phpunit.xml": ""}, "vendor/bin/phpunit"),
         ({"pom.xml": "<project/>", "mvnw": ""}, "./mvnw -B --fail-at-end test"),
@@ -166,6 +169,31 @@ def test_each_kind_of_project_gets_its_own_test_command(project, init_here, file
     init_here(InitOptions())
 
     assert commands(project) == [check]
+
+
+GEMS = "gem 'rspec'\ngem 'absent'"
+BUNDLE = "bundle config set --local path vendor/bundle && bundle install"
+PHP = {"composer.json": '{"require-dev": {"phpunit/phpunit": "9"}}', "phpunit.xml": ""}
+
+
+@pytest.mark.parametrize(
+    ("files", "check", "setup"),
+    [
+        ({"Gemfile": "gem 'rspec'", "spec/a/a_spec.rb": ""}, "bundle exec rspec", None),
+        ({"Gemfile": GEMS, "lib/a.rb": "require 'json'", "spec/a_spec.rb": "require 'a'"}, "rspec", None),
+        ({"Gemfile": GEMS, "spec/a_spec.rb": "require 'absent'"}, "bundle exec rspec", BUNDLE),
+        ({**PHP, "vendor/autoload.php": ""}, "phpunit", None),
+    ],
+)
+def test_what_is_installed_is_used_if_it_will_do(project, init_here, files, check, setup):
+    for program in ("bundle", "rspec", "phpunit"):
+        require(program)
+    project.commit(files)
+
+    init_here(InitOptions())
+
+    assert (commands(project), written(project).get("workspace", {}).get("setup")) == ([check], setup)
+    assert not (project.root / "Gemfile.lock").exists()
 
 
 def test_a_package_manager_that_is_not_installed_comes_through_npx(project, init_here):

@@ -44,7 +44,7 @@ class _Environment:
 
 def survey_python(folder: Path, installed_from: Path | None = None) -> Toolchain | None:
     has_tests = any(any(folder.glob(pattern)) for pattern in _TEST_FILES)
-    if not has_tests and not any((folder / name).is_file() for name in _MARKERS):
+    if not has_tests and not any((folder / name).is_file() for name in (*_MARKERS, "manage.py")):
         return None
     has_tests = has_tests or any(any(folder.glob(pattern)) for pattern in _MORE_TEST_FILES)
     needs = read_needs(folder)
@@ -56,7 +56,7 @@ def survey_python(folder: Path, installed_from: Path | None = None) -> Toolchain
         env = _Environment("python")
         return Toolchain("Python", ToolCommand(task), _lint(folder, env), missing=missing(task.split()[0]))
     env = env or _on_path(folder, installed_from or folder, needs, "django" if is_django else "pytest")
-    test = ToolCommand(f"{env.python} manage.py test" if is_django else f"{env.python} -m pytest -q")
+    test = ToolCommand(_django_test(folder, env) if is_django else f"{env.python} -m pytest -q")
     return Toolchain(
         "Python",
         test if has_tests or _pytest_settings(folder) else None,
@@ -66,6 +66,14 @@ def survey_python(folder: Path, installed_from: Path | None = None) -> Toolchain
         missing=None if env.prefix or shutil.which(env.python) else env.python,
         installed=(env.venv,) if env.venv else (),
     )
+
+
+def _django_test(folder: Path, env: _Environment) -> str:
+    """With a manifest, no page that names a static file renders until the files are collected."""
+    settings = (*folder.glob("*/settings*.py"), *folder.glob("*/settings/*.py"))
+    has_manifest = any("ManifestStaticFilesStorage" in read_text(path) for path in settings)
+    collect = f"{env.python} manage.py collectstatic --noinput -v 0 && " if has_manifest else ""
+    return f"{collect}{env.python} manage.py test"
 
 
 def _managed(manager: str, folder: Path, needs: Needs) -> _Environment | None:
