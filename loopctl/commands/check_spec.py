@@ -10,14 +10,14 @@ import yaml
 
 from loopctl.errors import UsageError
 from loopctl.journal.remembered import Remembered
-from loopctl.journal.runs import new_run_id
 from loopctl.lifecycle.load_spec import LoadedSpec, load_content, load_inline, load_spec
+from loopctl.lifecycle.throwaway_run import throwaway_folder
 from loopctl.scaffold import drafting
 from loopctl.scaffold.survey.repository import survey
 from loopctl.workspace import dependencies
 from loopctl.workspace.preconditions import require_lfs
 from loopctl.workspace.repository import Repository
-from loopctl.workspace.worktree import Worktree, remove_work_dir, work_dir_for
+from loopctl.workspace.worktree import Worktree
 
 _GOAL = "Nothing gets worse."
 
@@ -67,16 +67,13 @@ def surveyed_spec(repository: Repository, base: str, remembered: Remembered, *, 
 
 def _survey(repository: Repository, base: str) -> dict[str, Any]:
     require_lfs(repository, base)
-    root, work_dir = repository.root, work_dir_for(repository, new_run_id())
-    worktree = Worktree(repository, work_dir, "survey")
-    try:
+    with throwaway_folder(repository) as folder:
+        root, worktree = repository.root, Worktree(repository, folder.path.parent, "survey")
         worktree.create(base, repository.tree_of(base))
         for name in dependencies.installed(root, dependencies.project_files(worktree.root)):
             if not os.path.lexists(place := worktree.root / name) and place.parent.is_dir():
                 place.symlink_to(root / name)
         toolchains = survey(Repository(worktree.root, repository.common_dir), installed_from=root)
-    finally:
-        remove_work_dir(repository, work_dir)
     if not toolchains:
         cause = f"No test, lint or type command was found in the base, {base[:12]}."
         raise UsageError(cause, "Name the command that tells good from bad: loopctl check --check 'CMD'")

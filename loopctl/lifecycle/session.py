@@ -24,7 +24,7 @@ def new_session(repository: Repository, folder: RunDir, started: Started, ports:
     with _holding(folder), _holding_checkout(repository, started), closing(Journal(folder.journal)) as journal:
         run = Run(repository, folder, journal, State.fold([journal.append(started, 0)]), ports)
         ports.observe(run.state.started, run.state)
-        with _marking(folder):
+        with marking(folder):
             yield run
 
 
@@ -37,7 +37,7 @@ def stored_session(repository: Repository, folder: RunDir, ports: Ports) -> Iter
             run = Run(repository, folder, journal, state, ports)
             if not state.ending and (count := end_leftovers(*_owners(folder))):
                 run.notice(f"Ended {plural(count, 'program')} that the killed run had left running.")
-            with _marking(folder):
+            with marking(folder):
                 yield run
 
 
@@ -72,7 +72,7 @@ def _owners(folder: RunDir) -> tuple[str, str]:
 
 
 @contextmanager
-def _marking(folder: RunDir) -> Iterator[None]:
+def marking(folder: RunDir) -> Iterator[None]:
     """Each child, git too, inherits a mark by which the watchdog or a later runner can find it."""
     outer, this_runner = os.environ.get(OWNER_MARK), os.urandom(16).hex()
     with ending_leftovers_on_death(this_runner):

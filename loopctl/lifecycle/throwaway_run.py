@@ -8,23 +8,42 @@ from loopctl.engine.run import Ports, Run
 from loopctl.journal.log import Journal
 from loopctl.journal.runs import RunDir, new_run_id
 from loopctl.lifecycle.ports import withheld_from
+from loopctl.lifecycle.session import marking
 from loopctl.process.interrupts import Interrupted, interrupts_deferred
+from loopctl.process.locks import is_locked, locked
 from loopctl.state.fold import State
 from loopctl.workspace.repository import Repository
-from loopctl.workspace.worktree import remove_work_dir, work_dir_for
+from loopctl.workspace.worktree import is_claimed_by, remove_work_dir, work_dir_for
+
+_PREFIX = "throwaway-"  # no stored run's id starts so, and so none shares its refs
 
 
 @contextmanager
 def throwaway_run(repository: Repository, state: State, ports: Ports) -> Iterator[Run]:
-    state.work_dir, state.started.in_place = work_dir_for(repository, new_run_id()), False
-    folder = RunDir(state.work_dir / f"throwaway-{state.work_dir.name[-18:]}")  # its refs are no stored run's
-    with interrupts_deferred():
+    with throwaway_folder(repository) as folder, closing(Journal(folder.journal)) as journal:
+        state.work_dir, state.started.in_place = folder.path.parent, False
+        yield Run(repository, folder, journal, state, replace(ports, withheld=withheld_from(state.spec)))
+
+
+@contextmanager
+def throwaway_folder(repository: Repository) -> Iterator[RunDir]:
+    """Its parent is the work folder. `clean` knows of no such run, so each clears up after those that were killed."""
+    name = f"{_PREFIX}{new_run_id()}"
+    folder = RunDir(work_dir_for(repository, name) / name)
+    for other in map(RunDir, list(folder.path.parents[1].glob(f"*-{_PREFIX}*/{_PREFIX}*/"))):
+        if is_claimed_by(repository, other.path.parent) and other.lock.exists() and not is_locked(other.lock):
+            _remove(repository, other)
+    with interrupts_deferred(), locked(folder.lock):
         try:
-            with closing(Journal(folder.journal)) as journal:
-                yield Run(repository, folder, journal, state, replace(ports, withheld=withheld_from(state.spec)))
+            with marking(folder):
+                yield folder
         except Interrupted as signal:
             raise SystemExit(signal.exit_code) from None
         finally:
-            remove_work_dir(repository, state.work_dir)
-            if refs := repository.refs(folder.ref("")):
-                repository.set_refs(dict.fromkeys(refs))
+            _remove(repository, folder)
+
+
+def _remove(repository: Repository, folder: RunDir) -> None:
+    if refs := repository.refs(folder.ref("")):
+        repository.set_refs(dict.fromkeys(refs))
+    remove_work_dir(repository, folder.path.parent)

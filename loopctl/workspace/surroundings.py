@@ -26,7 +26,8 @@ def surroundings_digest(repository: Repository) -> str:
     installed = [root / name for name in dependencies.installed(root, dependencies.project_files(root))]
     prefixes = {*(folder.parent for folder in programs), *installed, Path.home() / ".local"}
     sites = [site for prefix in prefixes for pattern in _SITES for site in prefix.glob(pattern)]
-    entries = (entry for folder in sorted({*programs, *installed, *sites}) for entry in _stamps(folder, depth=1))
+    entries = [stamp for folder in programs for stamp in _programs_in(folder)]
+    entries += [stamp for folder in sorted({*installed, *sites}) for stamp in _stamps(folder, depth=1)]
     return _digest([repr(variables), str(root), *entries, *_stamps(Path(__file__).parents[1], depth=5)])
 
 
@@ -37,6 +38,13 @@ def files_digest(paths: Iterable[Path]) -> str:
 
 def _digest(texts: Iterable[str]) -> str:
     return hashlib.sha256(os.fsencode("\0".join(texts))).hexdigest()
+
+
+def _programs_in(folder: Path) -> Iterator[str]:
+    with suppress(OSError):
+        for path in sorted(folder.iterdir()):
+            if not path.name.startswith(".") and os.access(path, os.X_OK):
+                yield from _stamps(path, depth=0)
 
 
 def _stamps(path: Path, depth: int) -> Iterator[str]:

@@ -42,6 +42,13 @@ def claim_work_dir(repository: Repository, work_dir: Path) -> None:
         _write_if_different(work_dir / _OWNER_FILE, str(repository.common_dir))
 
 
+def is_claimed_by(repository: Repository, work_dir: Path) -> bool:
+    try:
+        return (work_dir / _OWNER_FILE).read_bytes() == bytes(repository.common_dir)
+    except OSError:
+        return False
+
+
 def is_of_another_repository(repository: Repository, work_dir: Path) -> bool:
     """A copy of a repository has its journals too, which name the original's folders. One that moved keeps its own."""
     try:

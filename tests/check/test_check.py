@@ -4,11 +4,13 @@ import json
 import subprocess
 
 import jsonschema
+import psutil
 import yaml
 
 from loopctl.bundled import bundled_dir
 from tests.support.calc import BROKEN, SOUND, TESTS
 from tests.support.lamps import CHECK, assert_tidy, commit_lamps, user_side
+from tests.support.project import wait_for
 
 SCHEMA = json.loads((bundled_dir("schemas") / "check.schema.json").read_text())
 
@@ -28,7 +30,7 @@ def test_with_no_spec_it_finds_the_bases_tests_and_points_at_the_lines(project):
     before = user_side(project), project.git("for-each-ref")
     gutted = project.loopctl("check", "--json")
     jsonschema.validate(gutted.json, SCHEMA)
-    assert gutted.code and [it["path"] for it in gutted.json["questions"]] == ["test_calc.py"], gutted
+    assert gutted.code == 4 and [it["path"] for it in gutted.json["questions"]] == ["test_calc.py"], gutted
     assert gutted.json["base_read_at"] and gutted.json["changed_files"] == 3
     assert (user_side(project), project.git("for-each-ref")) == before
     assert not project.run_dir("").exists()
@@ -69,6 +71,26 @@ def test_the_spec_is_the_bases_and_its_reading_is_remembered_until_anything_chan
     assert (
         loosened.code == 4 and "::error file=loop.yaml,title=loopctl check::loop.yaml is the loop's" in loosened.stdout
     )
+
+
+def test_the_next_call_clears_up_after_a_killed_one(project):
+    project.commit({"a": ""})
+    began = project.tmp / "began"
+    running = project.start("check", "--goals", "--check", f"echo $$ > {began}; sleep 600")
+    wait_for(lambda: began.exists() and began.read_text())
+    running.kill()
+    project.finish(running)
+    wait_for(lambda: not is_running(int(began.read_text())))
+    assert len(project.git("worktree", "list").splitlines()) == 2
+    assert project.loopctl("check", "--check", "test -e a").code == 0
+    assert_tidy(project)
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def test_it_says_why_there_is_nothing_to_compare_with(project):
