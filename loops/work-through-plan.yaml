@@ -1,7 +1,7 @@
-description: Work through a Markdown checklist, box by box.
+description: Work through a plan file, task by task.
 params:
   plan:
-    description: The checklist, such as PLAN.md
+    description: The plan, such as PLAN.md or prd.json
   test:
     default: pytest -q
     description: The command that runs the tests

@@ -55,8 +55,12 @@ class Problem:
 
         shutil.rmtree(root / "tests", ignore_errors=True)
         shutil.copytree(self.folder / "tests", root / "tests", ignore=lambda _, names: set(filter(is_left_out, names)))
+        for name, asset in (self.config.get("static_assets") or {}).items():
+            shutil.copytree(self.folder / asset["path"], root / "tests" / "assets" / name, dirs_exist_ok=True)
 
     def check(self, python, cache):
         """Run as a module, the solution is compiled once and not for each test."""
-        program = f"env PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX={cache} PYTHONPATH=$PWD {python} -m {self.module}"
+        is_package = any(self.folder.glob(f"solutions/*/{self.module}/*.py"))
+        start = f"$PWD/{self.module}.py" if is_package else f"-m {self.module}"
+        program = f"env PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX={cache} PYTHONPATH=$PWD {python} {start}"
         return f'{shlex.quote(python)} -m pytest -q tests --entrypoint "{program}" --checkpoint "$(cat CHECKPOINT)"'

@@ -1,5 +1,6 @@
 """From a document and its params to a Spec with every default settled."""
 
+import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -103,7 +104,7 @@ def _tasks(section: Section) -> model.Tasks:
     if section.is_map:
         return model.Tasks(command=section.command("from"))
     if not isinstance(section.content, list):
-        return model.Tasks(checklist=section.read(values.text, None))
+        return model.Tasks(checklist=(path := section.read(values.text, None)) and posixpath.normpath(path))
     return model.Tasks(inline=tuple(_task(item) for item in section.items()))
 
 

@@ -29,13 +29,13 @@ def check(subject: Subject) -> Iterator[Problem]:
                 yield Problem(path, f"The overlay {shown(overlay)} is not a folder that exists.", _FIX)
     for path, checklist in subject.texts("tasks") if subject.spec.tasks.checklist else ():
         if not files.has_file(checklist):
-            yield Problem(path, f"The checklist {shown(checklist)} does not exist.", _FIX)
+            yield Problem(path, f"The plan {shown(checklist)} does not exist.", _FIX)
 
 
 RULE = Rule(
     id="missing-path",
     severity="error",
-    summary="A skill, an overlay or a checklist does not exist.",
+    summary="A skill, an overlay or a plan does not exist.",
     why="The run would continue without it, or stop.",
     example=EXAMPLE,
     check=check,
