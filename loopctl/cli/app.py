@@ -7,20 +7,22 @@ from typing import Annotated
 
 import typer
 
-from loopctl.cli import authoring, automation, checking, inspecting, running, starting, stop_hook
+from loopctl.cli import answering, authoring, automation, checking, inspecting, running, starting, stop_hook
+from loopctl.cli.grouped_help import GroupedHelp
 from loopctl.cli.options import Directory, remember_directory
 from loopctl.cli.streams import prepare_streams, restart_in_utf8_mode
 from loopctl.errors import LoopError
 
 app = typer.Typer(
     name="loopctl",
-    help="Run a coding agent in a loop that commits only measured progress.",
+    cls=GroupedHelp,
+    help="Run a coding agent in a loop that commits only measured progress, or check any agent's work.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for group in (running, checking, stop_hook, starting, authoring, inspecting, automation):
+for group in (running, answering, checking, stop_hook, starting, authoring, inspecting, automation):
     app.registered_commands += group.commands.registered_commands
     app.registered_groups += group.commands.registered_groups
 

@@ -125,6 +125,43 @@ def report(
         print(as_markdown(content), end="")
 
 
+@commands.command()
+def verify(
+    run: RunName = None,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Also run the checks again, in a fresh checkout.")] = False,
+    as_json: Json = False,
+    directory: Directory = None,
+) -> None:
+    """Check that a run's branch matches the recorded evidence."""
+    from loopctl.commands.verify import verify_run
+    from loopctl.journal.runs import find_run
+    from loopctl.views.safety import inert, inert_json
+
+    here = repository(directory)
+    folder = find_run(here, run)
+    points = verify_run(here, folder, rerun=rerun)
+    holds = all(point.holds for point in points)
+    if as_json:
+        found = [{"ok": point.holds, "text": inert(point.text)} for point in points]
+        print(inert_json({"run": folder.id, "ok": holds, "points": found}))
+    else:
+        print("\n".join(inert(f"{'ok    ' if point.holds else 'FAILED'} {point.text}") for point in points))
+    raise typer.Exit(0 if holds else 1)
+
+
+@commands.command()
+def clean(
+    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Delete this run's journal and attempts.")] = None,
+    older_than: Annotated[str | None, typer.Option(metavar="TIME", help="Delete runs older than this: 30d.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Delete all but active and waiting runs.")] = False,
+    directory: Directory = None,
+) -> None:
+    """Clean up after killed runs, and optionally delete old runs."""
+    from loopctl.commands import clean as command
+
+    print("\n".join(command.clean(repository(directory), run, older_than, everything)) or "Nothing to clean.")
+
+
 def _stored_run(here: "Repository", name: str | None) -> "RunDir":
     """A run that is named and is not in this clone may be parked on the remote."""
     from loopctl.journal.runs import find_run

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from loopctl.cli.options import Directory, Json, Params, folder, repository
-from loopctl.cli.running import Agent, Model
+from loopctl.cli.run_options import Agent, Model
 
 commands = typer.Typer()
 

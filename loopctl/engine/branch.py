@@ -24,7 +24,7 @@ def commit_message(state: State, attempt: Attempt) -> str:
     """An agent can read the log, so this holds nothing of a hidden check."""
     summary = "" if attempt.status == "blocked" else attempt.summary  # then it is a question, and names no change
     task = state.added_tasks.get(attempt.task or "")
-    subject = f"M{task.name[1:]}" if task and task.name.startswith("merge ") else summary
+    subject = f"M{task.name[1:]}" if task and task.is_sync else summary
     subject = subject or f"{state.spec.name}: iteration {attempt.iteration}"
     paragraphs = [clip(subject, 100), *([subject] if len(subject) > 100 else [])]
     # Indented, so that no line of the agent's reads as a trailer or a comment.

@@ -47,7 +47,7 @@ def base_commits(route: Route, state: State, onto: str | None, earlier: list[Add
             f"{name} shares no history with the run's branch.", "In a shallow clone: git fetch --unshallow"
         )
     goal = f"Merge {name} into the loop's branch. Keep the work of both sides, and add nothing else."
-    return [AddedTask(f"merge {name} ({commit[:8]})", goal, commit, _later_base(route, state, commit))]
+    return [AddedTask(f"merge {name} ({commit[:8]})", goal, commit, _later_base(route, state, commit), is_sync=True)]
 
 
 def _target(route: Route, state: State) -> str | None:

@@ -180,9 +180,10 @@ def maker(state: State, slot: int = 1) -> AgentSpec:
 def next_task(state: State) -> Task | None:
     states = state.task_states
     ready = (t for t in state.tasks or () if states[t.name] == "pending" and all(states[n] == "done" for n in t.needs))
-    added = state.added_tasks
-    # Merges come first, then what a person asked for.
-    return min(ready, key=lambda t: (not added[t.name].merges) if t.name in added else 2, default=None)
+    # A person's commits come first, then the base's, then requests. The latest of each may settle the earlier ones.
+    added = sorted([*state.added_tasks.values()][::-1], key=lambda it: (not it.merges, it.is_sync))
+    places = {it.name: place for place, it in enumerate(added)}
+    return min(ready, key=lambda task: places.get(task.name, len(places)), default=None)
 
 
 def dependents(state: State, name: str) -> list[str]:

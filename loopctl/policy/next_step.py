@@ -187,7 +187,8 @@ def _going_on(state: State, clock: Clock) -> Step:
     if stopping.is_stalled(state):
         if state.task and not state.merge:
             return steps.EndTask(state.task, "stalled")
-        return _stopping(state, clock, Ending("stalled", stopping.why_stalled(state)))
+        unmerged = f"{state.task.name} is not done: " if state.task else ""
+        return _stopping(state, clock, Ending("stalled", unmerged + stopping.why_stalled(state)))
     if _needs_acceptance_tests(state):
         return steps.AskTester("before")
     if state.spec.strategy.controller and state.directed_after < state.iteration:

@@ -79,6 +79,7 @@ class AddedTask(Struct, omit_defaults=True):
     goal: Prose[str]
     merges: str = ""
     base: str = ""  # the run's from then on, if it moves
+    is_sync: bool = False  # else the commit is one that a person added to the run's branch
 
 
 class Reopened(_Event, tag="reopened"):
@@ -113,6 +114,10 @@ class MergeBegun(_Event, tag="merge_begun"):
     moved: dict[str, str]  # for each commit of the standing yardstick, one that also has their changes
     fork: Evidence  # of the commit where the two parted
     theirs: Evidence
+
+
+class AlreadyMerged(_Event, tag="already_merged"):
+    """The commit of the task in hand came with another."""
 
 
 class Notice(_Event, tag="notice"):
@@ -374,6 +379,7 @@ Event = (
     | Reopened
     | Respecified
     | MergeBegun
+    | AlreadyMerged
     | Notice
     | Steered
     | Salvaged

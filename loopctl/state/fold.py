@@ -107,6 +107,8 @@ class State:
                 rounds.on_respecified(self, event)
             case events.MergeBegun():
                 rounds.on_merge_begun(self, event)
+            case events.AlreadyMerged():
+                self.is_claimed = True
             case events.Notice():
                 self.branch = event.branch or self.branch
                 self.notices += [] if event.text in self.notices else [event.text]
@@ -173,6 +175,7 @@ class State:
             case events.WorkDelivered():
                 self.head.delivered_at, self.delivery = event.at, event.delivery
             case events.Concluded():
+                rounds.put_off_merge(self)
                 self.conclusion = Ending(event.state, event.reason, None, event.due, event.budget)
             case events.Ended():
                 self.ending = Ending(

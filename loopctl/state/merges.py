@@ -4,6 +4,18 @@ from dataclasses import dataclass, replace
 
 from loopctl.state.evidence import red_cases
 from loopctl.state.reading import Reading
+from loopctl.state.records import Head
+from loopctl.state.standing import Standing
+
+
+@dataclass
+class BeforeMerge:
+    """What a run goes back to if it ends without having kept the merge."""
+
+    head: Head
+    standing: Standing
+    baseline: dict[str, Reading]
+    at_base: dict[str, Reading]
 
 
 @dataclass
@@ -14,6 +26,7 @@ class Merge:
     conflicts: tuple[str, ...]
     base: str  # the run's, once it is kept
     base_tree: str
+    before: BeforeMerge
     is_tried: bool = False  # git's merge has been measured as it is
 
 

@@ -109,7 +109,10 @@ class Standing:
         self.origin, self.generations = moved[self.origin], tuple(dict.fromkeys(generations))
         self.approved = {path: (moved[commit], change) for path, (commit, change) in self.approved.items()}
         self.before_amendment = {path: moved[commit] for path, commit in self.before_amendment.items()}
-        self.red_on = {moved[commit]: red for commit, red in self.red_on.items()}
+        red_on, self.red_on = self.red_on, {}
+        for commit, red in red_on.items():
+            for check, cases in red.items():
+                self.note_red(moved[commit], check, cases)
 
     def follow(self, check: str, before: Reading, after: Reading) -> None:
         """A person's commits took a check from one reading to the other."""

@@ -66,3 +66,8 @@ def unknown_words(command, line):
             command = command.commands[word]
         elif command.name == "loopctl" and re.fullmatch("[a-z-]+", word):
             yield word
+
+
+def test_the_help_lists_each_command_once(project):
+    listed = re.findall(r"^  ([a-z]+)  ", project.loopctl("--help").stdout, re.MULTILINE)
+    assert sorted(listed) == sorted(name for name, it in get_command(app).commands.items() if not it.hidden)

@@ -89,6 +89,20 @@ def test_a_merge_is_kept_only_once_conflicts_and_new_failures_are_mended(shop):
     assert shop.git("show", f"{ran['branch']}:label") == "2"
 
 
+def test_a_person_may_make_the_merge_that_the_agent_could_not(shop):
+    first = shop.run(TESTS, agent=shop.agent("echo 2 > price"), stop={"max_stall": 1}).json
+    main = shop.commit({"price": "3\n", "tests/new.sh": "true\n"})
+    stalled = shop.loopctl("sync", "--json").json
+    assert (stalled["state"], stalled["checks"]) == ("stalled", first["checks"])
+    shop.git("switch", "-q", first["branch"])
+    shop.git("merge", "-q", "-X", "ours", "main")
+    by_hand = shop.git("rev-parse", "HEAD")
+    shop.git("switch", "-q", "main")
+    ran = shop.loopctl("sync", "--json").json
+    assert (ran["state"], ran["head"], ran["base"]) == ("success", by_hand, main)
+    assert ran["agent_calls"] == stalled["agent_calls"]
+
+
 @pytest.mark.parametrize(
     ("merge", "is_recorded"),
     [

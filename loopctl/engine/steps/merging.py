@@ -15,6 +15,9 @@ def begin_merge(run: Run, step: steps.BeginMerge) -> None:
     fork = merge_base(repository, head.commit, commit)
     if not fork:
         raise LoopError(f"{commit[:12]} shares no history with the run's branch.", "Fetch the history of both.")
+    if fork == commit:
+        run.record(events.AlreadyMerged())
+        return
     fork_tree, their_tree = repository.tree_of(fork), repository.tree_of(commit)
     known = head.readings if fork == head.commit else state.at_base if fork == state.base else None
     names = list(state.at_base if known is None else known)

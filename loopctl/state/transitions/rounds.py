@@ -1,5 +1,6 @@
 """What takes a run further than its first spec did: a request, a merge, or another spec."""
 
+from copy import copy, deepcopy
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -7,7 +8,7 @@ from msgspec import structs
 from loopctl.spec.model import Task
 from loopctl.state import events
 from loopctl.state.evidence import decode, red_cases
-from loopctl.state.merges import Merge, expected_after_merge
+from loopctl.state.merges import BeforeMerge, Merge, expected_after_merge
 from loopctl.state.reading import WHOLE_CHECK
 from loopctl.state.records import Head, Round
 from loopctl.state.side_by_side import SideBySide
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 def on_reopened(state: "State", event: events.Reopened) -> None:
     was_finished = bool(state.ending and state.ending.state in ("success", "improved", "waiting", "no_op"))
+    put_off_merge(state)
     state.added_tasks |= {it.name: it for it in event.tasks}
     new = [Task(it.name, it.goal) for it in event.tasks]
     state.tasks = [*(state.tasks or ()), *new]
@@ -32,7 +34,7 @@ def on_reopened(state: "State", event: events.Reopened) -> None:
         tokens=state.spend.tokens,
         seconds=event.elapsed,
         open_tasks=sum(now != "done" for now in state.task_states.values()),
-        was_finished=was_finished or (state.round.was_finished and state.round.number > 1),
+        was_finished=was_finished or state.round.was_finished,
     )
     if any(not it.merges for it in event.tasks):
         state.tester.audits = 0
@@ -43,16 +45,17 @@ def on_reopened(state: "State", event: events.Reopened) -> None:
 def on_merge_begun(state: "State", event: events.MergeBegun) -> None:
     head, standing = state.head, state.standing
     before, theirs = (decode(it.readings, head.readings) for it in (event.fork, event.theirs))
+    earlier = BeforeMerge(copy(head), deepcopy(standing), dict(state.baseline), dict(state.at_base))
     standing.move_onto(event.moved)
     state.side_commits += [event.merged, *event.moved.values()]
     for name, reading in theirs.items():
         if name in state.baseline:
-            is_metric = bool(reading.samples)
-            first = state.baseline[name]
-            moved = reading if is_metric and event.base == event.commit else first
-            state.baseline[name] = moved if is_metric else expected_after_merge(before[name], first, reading)
+            if event.base == event.commit:
+                state.baseline[name] = reading
+            elif not reading.samples:
+                state.baseline[name] = expected_after_merge(before[name], state.baseline[name], reading)
             state.at_base |= {name: state.baseline[name]} if name in state.at_base else {}
-        red = [*(red_cases(reading) if reading.cases else [] if reading.passed else [WHOLE_CHECK])]
+        red = red_cases(reading) if reading.cases or reading.passed else [WHOLE_CHECK]
         standing.follow(name, before[name], reading)
         standing.note_red(standing.origin, name, red)
     state.measured_trees = {}
@@ -71,10 +74,19 @@ def on_merge_begun(state: "State", event: events.MergeBegun) -> None:
         if name in runs
     }
     head.staged_tree = event.merged_tree
-    state.merge = Merge(event.commit, tuple(event.conflicts), event.base, event.base_tree)
+    state.merge = Merge(event.commit, tuple(event.conflicts), event.base, event.base_tree, earlier)
+
+
+def put_off_merge(state: "State") -> None:
+    """It is begun anew when the run goes on, by when a person may have made it."""
+    if state.merge and state.task and not state.slots:
+        before, state.task_states[state.task.name] = state.merge.before, "pending"
+        state.head, state.standing = before.head, before.standing
+        state.baseline, state.at_base, state.merge, state.task = before.baseline, before.at_base, None, None
 
 
 def on_respecified(state: "State", event: events.Respecified) -> None:
+    put_off_merge(state)
     old = {check.name: check for check in state.spec.all_checks}
     given = ("spec", "spec_file", "skills", "overlays", "frozen", "hold_out_is_secret", "spec_digest")
     state.take_spec(structs.replace(state.started, **{name: getattr(event, name) for name in given}))
@@ -88,10 +100,8 @@ def on_respecified(state: "State", event: events.Respecified) -> None:
     state.has_baseline, state.is_claimed, state.ending, state.conclusion = False, False, None, None
     state.standing.empty_checks &= same
     state.start_afresh()
-    if not state.merge:
-        state.task = None
-    earlier = (name for name, now in state.task_states.items() if now == "active" and not state.merge)
-    state.task_states |= dict.fromkeys(earlier, "pending")
+    state.task = None
+    state.task_states |= {name: "pending" for name, now in state.task_states.items() if now == "active"}
     state.side_by_side, state.needs_task_list = SideBySide(), bool(state.spec.tasks)
     if not state.spec.tasks:
         state.tasks = [task for task in state.tasks or () if task.name in state.added_tasks] or None
