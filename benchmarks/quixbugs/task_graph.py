@@ -1,6 +1,6 @@
 """A graph of 30 tasks, each a real bug of QuixBugs, with a scripted agent. From the repository's root:
 
-    python -m benchmarks.quixbugs.task_graph PATH_OF_QUIXBUGS
+    python -m benchmarks.quixbugs.task_graph PATH_OF_QUIXBUGS [TASKS_AT_ONCE]
 
 One task is impossible for the agent, and its first attempt at the last task also breaks the first one.
 """
@@ -16,14 +16,14 @@ from tests.support.lamps import events
 from tests.support.project import Project
 
 AGENT = """
-task=$(sed -n 's/^Work on this task alone: //p')
+task=$LOOP_TASK
 if [ "$task" = {impossible} ]; then echo "# idea $LOOP_ITERATION" >> python_programs/$task.py; exit; fi
 cp {quixbugs}/correct_python_programs/$task.py python_programs/
 if [ "$task" = {last} ] && mkdir {once}; then cp {quixbugs}/python_programs/{first}.py python_programs/; fi
 """
 
 
-def main(quixbugs):
+def main(quixbugs, at_once):
     names, chance = names_in(quixbugs)[1:31], random.Random(1)
     impossible = names[12]
     needs = {name: chance.sample(names[:number], min(number, 2)) for number, name in enumerate(names)}
@@ -47,7 +47,8 @@ def main(quixbugs):
         project.commit(files)
         places = {"quixbugs": shlex.quote(str(quixbugs)), "once": project.tmp / "once"}
         agent = AGENT.format(impossible=impossible, first=names[0], last=names[-1], **places)
-        spec = project.spec(agent={"command": agent}, tasks=tasks, verification={"repairs": 0})
+        keys = {"verification": {"repairs": 0}, "strategy": {"tasks_at_once": at_once}}
+        spec = project.spec(agent={"command": agent}, tasks=tasks, **keys)
         result = project.finish(project.start("run", spec, "--json"), timeout=3600).json
         states = {task["name"]: task["state"] for task in result["tasks"]}
         expected = dict.fromkeys(names, "done") | dict.fromkeys(unreachable, "skipped") | {impossible: "stalled"}
@@ -68,6 +69,6 @@ def main(quixbugs):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
-    main(Path(sys.argv[1]).resolve())
+    main(Path(sys.argv[1]).resolve(), int(sys.argv[2]) if sys.argv[2:] else 1)

@@ -181,9 +181,8 @@ def next_task(state: State) -> Task | None:
     states = state.task_states
     ready = (t for t in state.tasks or () if states[t.name] == "pending" and all(states[n] == "done" for n in t.needs))
     # A person's commits come first, then the base's, then requests. The latest of each may settle the earlier ones.
-    added = sorted([*state.added_tasks.values()][::-1], key=lambda it: (not it.merges, it.is_sync))
-    places = {it.name: place for place, it in enumerate(added)}
-    return min(ready, key=lambda task: places.get(task.name, len(places)), default=None)
+    added = {it.name: (not it.merges, it.is_sync, -age) for age, it in enumerate(state.added_tasks.values())}
+    return min(ready, key=lambda task: added.get(task.name, (True, True, 0)), default=None)
 
 
 def dependents(state: State, name: str) -> list[str]:
