@@ -71,9 +71,13 @@ class PreparedCheckout:
     def hooks(self, deadline: float | None) -> Iterator[Hooks]:
         with (
             self.scratch() as scratch,
-            ready_to_commit(self.checkout, self._branch, self.shell(deadline), scratch) as hooks,
+            ready_to_commit(self.checkout, self._branch, self._shell_for_private_git(deadline), scratch) as hooks,
         ):
             yield hooks
+
+    def _shell_for_private_git(self, deadline: float | None) -> Shell:
+        """Hooks and the setup get a `.git` that is thrown away afterwards, so the sandbox lets them write to it."""
+        return self.shell(deadline, [self.checkout.root / ".git"] if isinstance(self.checkout, Worktree) else [])
 
     @property
     def _branch(self) -> str:
@@ -172,7 +176,8 @@ class PreparedCheckout:
         if self._compiled:
             self._compiled.invalidate()
         link_neighbours(checkout.repository, neighbours(checkout.repository, state.base, state.spec), state.work_dir)
-        provisions = provision(checkout, state.branch, self._workspace, self.shell(deadline), self.side_dir, log)
+        shell = self._shell_for_private_git(deadline)
+        provisions = provision(checkout, state.branch, self._workspace, shell, self.side_dir, log)
         self._shell, self.provisions = self._bare.with_env(provisions.env), provisions
         if self._workspace.setup:
             self._adopt_output_of_setup()
@@ -192,7 +197,8 @@ class PreparedCheckout:
         assert isinstance(checkout, Worktree) and self._compiled
         self._set_up_for = None
         self._compiled.invalidate()
-        set_up_worktree(checkout, self._checkouts.state.branch, self._workspace, self.shell(deadline), log)
+        shell = self._shell_for_private_git(deadline)
+        set_up_worktree(checkout, self._checkouts.state.branch, self._workspace, shell, log)
         watch(checkout.root, watched(checkout.root))
 
     def _adopt_output_of_setup(self) -> None:

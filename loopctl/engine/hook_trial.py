@@ -27,10 +27,12 @@ def try_hooks(run: Run, prepared: PreparedCheckout) -> None:
         return
     head, base = run.state.head.commit, prepared.checkout.tree
     prepared.move_to(head, tree_with_files(run.repository, base, _CHANGE), run.deadline)
-    with prepared.hooks(run.deadline) as hooks:
-        outcome = hooks.run(PRE_COMMIT, run.folder.log("baseline", PRE_COMMIT)) if has_pre_commit else None
-        _, refusal = accepted_wording(run, hooks, _MESSAGE.format(run=run.state.run))
-    prepared.move_to(head, base, run.deadline)
+    try:
+        with prepared.hooks(run.deadline) as hooks:
+            outcome = hooks.run(PRE_COMMIT, run.folder.log("baseline", PRE_COMMIT)) if has_pre_commit else None
+            _, refusal = accepted_wording(run, hooks, _MESSAGE.format(run=run.state.run))
+    finally:
+        prepared.move_to(head, base, None)
     if outcome and not outcome.ok:
         if _cannot_run(outcome) or not _may_be_mended_by_an_edit(run, outcome):
             raise NeedsNewRun(f"{_told(PRE_COMMIT, outcome)} It would refuse every attempt.", _FIX)

@@ -38,6 +38,17 @@ def test_hooks_take_turns_on_a_branch_and_the_message_is_reworded_for_them(proje
     assert project.git("stash", "list") == ""
 
 
+def test_a_hook_in_the_sandbox_can_write_to_its_own_git_folder_only(project, bubblewrap):
+    project.commit()
+    hook = f"#!/bin/sh\ntouch {project.root}/.git/hooks/planted\ngit stash store $(git stash create)\n"
+    project.write({".git/hooks/pre-commit": hook})
+
+    ran = project.run("test -f done", agent={"command": "touch done"}, workspace={"sandbox": True})
+
+    assert ran.json["state"] == "success", ran
+    assert not (project.root / ".git/hooks/planted").exists()
+
+
 def test_hooks_that_fail_at_the_baseline_are_named_and_no_work_is_lost(project):
     project.commit()
     ticket = "#!/bin/sh\ngrep -q ^T-1 $1 || { echo name the ticket; exit 1; }\n"
