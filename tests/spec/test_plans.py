@@ -123,6 +123,7 @@ def test_a_headed_task_is_one_task_with_all_its_text():
         ("task-3-docs", True),
         ("success-criteria", False),
     ]
+    assert all(outline(read(HEADED.replace("### ", f"###{space}"))) == outline(plan) for space in ("", "\xa0"))
     assert "rows.py" in writer.goal and "Task 1: quoted" in writer.goal and not plan.notes
     done = HEADED.replace("[ ] test", "[x] test").replace("2: Command", "2: Command (done)")
     assert ticked(HEADED, writer, command) == done and read(done).tasks[1].ticked

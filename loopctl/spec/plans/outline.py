@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from loopctl.spec.plans.marks import Box, box_in
 
+_TIGHT_HEADING = re.compile(r"^(#{2,6})(?=[A-Z])", re.MULTILINE)
 _FENCE = re.compile(r"(\s*)(`{3,})([^`]*)$")
 
 
@@ -67,7 +68,8 @@ class Outline:
         self._item_ends: dict[int, int] = {}
         self._block_ends: dict[int, int] = {}  # for each line of a paragraph or of HTML
         parser = MarkdownIt("commonmark", {"maxNesting": 100}).disable(["reference", "inline"])
-        tokens = parser.parse("\n".join(_with_nesting_fences(_without_front_matter(self.lines))) + "\n")
+        source = "\n".join(_with_nesting_fences(_without_front_matter(self.lines))) + "\n"
+        tokens = parser.parse(_TIGHT_HEADING.sub(r"\1 ", source.replace("\N{NO-BREAK SPACE}", " ")))
         section = self.root
         for index, token in enumerate(tokens):
             start, end = token.map or (0, 0)
