@@ -9,6 +9,7 @@ from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.commit_messages import advice_on_summary
 from loopctl.engine.maker_check import answering_checks, as_prompted
 from loopctl.engine.run import Run
+from loopctl.engine.steps.task_list import drop_own_tick
 from loopctl.policy import current
 from loopctl.policy.prompt import maker_prompt
 from loopctl.state.events import Proposed
@@ -41,13 +42,14 @@ def prepare_call(run: Run, slot: int, checkout: int) -> Callable[[], Proposed]:
     with run.lock:
         failed, turn = repaired_attempt(state, slot), Turn.of(state, slot, checkout)
         prompt, prompted = maker_prompt(state, slot, failed) + advice_on_summary(run), as_prompted(state)
-    prepared = _checkout_for(run, checkout, failed)
+    prepared, task = _checkout_for(run, checkout, failed), state.task
 
     def call() -> Proposed:
         prepared.hand_over()
         with answering_checks(run, prompted, prepared, checkout):
             number, label, reply = call_agent(run, prepared, agent, "maker", prompt, turn)
         merged = merged_by_agent(prepared.checkout, parent, run.shared_git_state.tips)
+        drop_own_tick(run, prepared, task, parent)
         snapshot = prepared.take_back(run.folder.left_out_dir)
         run.tell_of_put_back(snapshot.put_back)
         if reply.denied_tools:

@@ -85,16 +85,16 @@ def _from_command(run: Run) -> tuple[Task, ...]:
     return tuple(tasks.values())
 
 
-def drop_own_tick(run: Run, prepared: PreparedCheckout, task: Task | None) -> None:
+def drop_own_tick(run: Run, prepared: PreparedCheckout, task: Task | None, parent: str) -> None:
     """Plans tell agents to tick their task. The runner's tick takes its place, so it is no progress and no conflict."""
-    path, head = run.state.spec.tasks.checklist, run.state.head.commit
+    path = run.state.spec.tasks.checklist
     if not path or not task or not task.line:
         return
     file = prepared.checkout.root.resolve() / path
     with suppress(OSError, GitError):  # the rules deal with a plan that is gone
         if file.resolve() != file or not file.is_file():
             return
-        before, after = run.repository.git.raw("cat-file", "--filters", f"{head}:{path}"), file.read_bytes()
+        before, after = run.repository.git.raw("cat-file", "--filters", f"{parent}:{path}"), file.read_bytes()
         if before != after and plans.only_ticks(before, after, path, (task.name, task.line)):
             file.write_bytes(before)
 

@@ -227,7 +227,7 @@ class _Reader:
 
     def notes(self) -> Iterator[str]:
         outline = self._outline
-        if begun := [it for it in self._boxes if it.box.mark]:
+        if begun := [it for it in self._boxes if it.box.mark and not it.box.is_done]:
             yield f"Boxes that are neither empty nor ticked count as open: {self._quoted(it.start for it in begun)}."
         if optional := [it.start for it in self._boxes if it.box.is_optional]:
             yield f"Optional tasks are worked on too; strike one out to skip it: {self._quoted(optional)}."
@@ -250,6 +250,8 @@ class _Reader:
         ]
         if missed:
             yield f"These look like open work, but are not read as tasks: {self._quoted(missed)}."
+        if any(line.startswith("<<<<<<< ") for n, line in enumerate(self._lines) if n not in outline.fenced):
+            yield "It has the markers of a merge conflict, and both sides are read."
         if outline.open_fence is not None:
             yield f"The code fence on line {outline.open_fence + 1} is never closed, so what follows it is no task."
 
