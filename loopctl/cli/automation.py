@@ -41,6 +41,19 @@ def watch(
 
 
 @commands.command()
+def follow(
+    spec: Annotated[str, typer.Argument(metavar="SPEC", help="A spec file, or a bundled loop's name.")],
+    param: Params = None,
+    agent: Agent = None,
+    directory: Directory = None,
+) -> None:
+    """Act once on a loop's open pull requests: comments, failed checks, conflicts."""
+    from loopctl.commands.follow import follow
+
+    raise typer.Exit(follow(repository(directory), spec, param or [], agent))
+
+
+@commands.command()
 def pause(
     loop: AnyLoop = None,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Shown by each run that the pause skips.")] = "",

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from loopctl.commands.answer import Reply, answers_to
+from loopctl.commands.follow import Follower
 from loopctl.commands.resume import resume_loop
 from loopctl.commands.run import RunRequest, run_loop
 from loopctl.delivery.services import forge_of
@@ -25,7 +26,7 @@ from loopctl.process.shell import Shell
 from loopctl.spec.model import Spec
 from loopctl.state.fold import State
 from loopctl.text import one_line, tail
-from loopctl.triggers.events import ACTIONS, CiEvent, current_event, why_ignored
+from loopctl.triggers.events import ACTIONS, HOURLY_CRON, ROUNDS_IN_A_JOB, CiEvent, current_event, why_ignored
 from loopctl.views.progress import Progress
 from loopctl.views.result import ending_of, exit_code, result_of
 from loopctl.views.safety import inert
@@ -72,9 +73,10 @@ class CiJob:
         return code
 
     def _why_not_vouched_for(self, event: CiEvent) -> str | None:
-        """On both services, people who may not push can be allowed to label."""
-        if event.kind == "issue" and not forge_of(Remote(self.repository, "origin")).can_push(event.sender):
-            return "Whoever labelled the issue may not push to this repository."
+        """On both services, people who may not push can be allowed to label and to review."""
+        deed = {"issue": "labelled the issue", "review": "wrote the review"}.get(event.kind)
+        if deed and not forge_of(Remote(self.repository, "origin")).can_push(event.sender):
+            return f"Whoever {deed} may not push to this repository."
         return None
 
     def _runs(self, event: CiEvent) -> Iterator[State]:
@@ -84,6 +86,8 @@ class CiJob:
             return
         if is_first and event.kind in ("schedule", "manual"):
             yield from self._resume_due_runs()
+        if is_first and self._spec.deliver.follow and (event.action == "resume" or event.cron == HOURLY_CRON):
+            yield from self._follow()
         schedule = (self._spec.trigger.schedule or "").split()
         if event.action != "run" or (event.cron and event.cron.split() != schedule):
             return
@@ -122,6 +126,12 @@ class CiJob:
                     warn(f"Run {run} is due, but: {error}")
                 else:
                     yield self._finished(state, progress)
+
+    def _follow(self) -> Iterator[State]:
+        follower = Follower(self.repository, self._spec, self.agent)
+        yield from (self._finished(state, progress) for state, progress in follower.work(ROUNDS_IN_A_JOB))
+        if follower.pulls.has_failed:
+            raise LoopError("A pull request could not be followed.", "The warning above says why.")
 
     def _work_on_items(self, command: str) -> Iterator[State]:
         """One run that spends, so that the job's time-out holds."""

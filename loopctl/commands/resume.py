@@ -141,7 +141,7 @@ def _go_on(
     shared: SharedRun | None,
     change: events.Reopened | events.Respecified | None = None,
 ) -> None:
-    repository, state = run.repository, run.state
+    repository, state, was_killed = run.repository, run.state, not run.state.ending
     is_closing = not change and _needs_no_agent(state, overrides, answers)
     takes_commits_in = isinstance(change, events.Reopened) or bool(state.commits_to_merge)
     _require_resumable(repository, state, may_commit=not is_closing, takes_commits_in=takes_commits_in)
@@ -154,6 +154,8 @@ def _go_on(
         shared.claim(state.head.commit, state.spec.stop.max_seconds + _CLAIM_MARGIN_SECONDS)
         if state.ending:  # the journal names a folder of another machine, which is not ours to clear
             state.work_dir = work_dir
+        if not all(repository.git.maybe("cat-file", "-t", attempt.tree) for attempt in state.in_hand):
+            run.record(events.Settled(state.iteration_in_hand, None, {}))  # only kept work leaves its machine
     if isinstance(change, events.Reopened):  # first, so that a person's commits on the branch are expected
         run.record(change)
     closing.recover(run)
@@ -163,10 +165,11 @@ def _go_on(
         run.record(change)
     if state.started.in_place:
         require_clean_branch(repository)
-    spent_by_others = ledger.reserve(state.run, state.spend.known_usd)
+    spent_by_others = ledger.reserve(state.run, state.spend.known_usd - state.round.usd, was_killed_here=was_killed)
     for answer in (answer for answer in answers if answer.question.kind != "human"):
         run.record(events.QuestionAnswered(answer.question.id, answer.approved, answer.note))
-    run.record(events.Resumed(overrides, spent_by_others, str(work_dir), is_answer=bool(answers)))
+    spent_today = spent_by_others - state.spend.before_today_usd(time.time())
+    run.record(events.Resumed(overrides, spent_today, str(work_dir), is_answer=bool(answers)))
     if not is_closing and spent_by_others and (unpriced := ledger.unpriced_today(state.run)):
         run.notice(f"For max_cost_per_day, {charged_in_full(unpriced)}.")
     if not is_closing and (ending := obstacle(repository, state.spec, state.base)):

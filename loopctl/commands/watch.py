@@ -9,6 +9,7 @@ from pathlib import Path
 from loopctl.errors import LoopError, UsageError
 from loopctl.journal.runs import run_dir
 from loopctl.lifecycle.load_spec import load_spec
+from loopctl.lifecycle.open_pulls import OpenPulls
 from loopctl.memory.store import MemoryStore, ref_word
 from loopctl.process import interrupts
 from loopctl.process.locks import LockHeld, locked
@@ -21,8 +22,8 @@ from loopctl.workspace.remote import Remote
 from loopctl.workspace.repository import Repository
 
 _LOOK_SECONDS = 1.0
-_SLOW_LOOK_SECONDS = 60  # for the remote's branch, and for parked runs
-_RETRY_SECONDS = 600  # for a parked run that a resume left as it was
+_SLOW_LOOK_SECONDS = 60  # for the remote's branch, parked runs and pull requests
+_RETRY_SECONDS = 600  # for a parked run or a pull request that was left as it was
 
 
 def watch(repository: Repository, specs: Sequence[str], params: Sequence[str], agent: str | None, once: bool) -> int:
@@ -70,13 +71,15 @@ class _Watched:
         self._poller = Poller(repository, self._spec, self._store, sees_uncommitted=self._is_private)
         self._due: list[tuple[str, float]] = []  # parked runs, and when each is due
         self._retry_at: dict[tuple[str, float], float] = {}
+        self._follow_at: dict[tuple[str, ...], float] = {}
+        self._told: set[str] = set()
         self._next_slow_look = 0.0
         self._last_warning = ""
         self.child: Child | None = None
         self.has_looked = self.has_failed = False
         trigger = self._spec.trigger
         parks = any(check.kind == "field" for check in self._spec.all_checks)
-        if not (trigger.schedule or set(trigger.events) & set(LOCAL_EVENTS) or parks):
+        if not (trigger.schedule or set(trigger.events) & set(LOCAL_EVENTS) or parks or self._spec.deliver.follow):
             fix = "Give it `trigger.schedule`, or the event push or files_changed. The other events need `loopctl ci`."
             raise UsageError(f"{reference} has no trigger that this machine can see.", fix)
 
@@ -90,6 +93,7 @@ class _Watched:
         watched = [event for event in trigger.events if event in LOCAL_EVENTS]
         if moment := next_firing(trigger, time.time()):
             watched.insert(0, f"`{trigger.schedule}`, next at {local_time(trigger, moment)}")
+        watched += ["its pull requests"] if self._spec.deliver.follow else []
         self._say(f"watching for {'; '.join(watched) or 'parked runs'}")
         if unseen := [event for event in trigger.events if event not in LOCAL_EVENTS]:
             self._say(f"only CI sees {', '.join(unseen)}; see `loopctl ci`")
@@ -116,6 +120,8 @@ class _Watched:
             self._next_slow_look = now + _SLOW_LOOK_SECONDS
             self._find_parked_runs()
             self._fetch_base()
+            if self._spec.deliver.follow and self._starts_following(now):
+                return
         for run, due in self._due:
             if self._retry_at.get((run, due), due) <= now:
                 self._retry_at[run, due] = now + _RETRY_SECONDS
@@ -132,6 +138,22 @@ class _Watched:
         ledger = MemoryStore.of_loop(self._repository, self._spec.name).read().runs
         here = [run for run, entry in ledger.items() if entry.due and run_dir(self._repository, run).journal.exists()]
         self._due = [(run, ledger[run].due) for run in sorted(here)]
+
+    def _starts_following(self, now: float) -> bool:
+        told: list[str] = []
+        pulls = OpenPulls(self._repository, self._spec, told.append)
+        try:
+            chores = {(it.kind, it.state.run, *it.feedback.items): it for it in pulls.chores()}
+        except LoopError as error:  # the other triggers still fire
+            self._warn(error)
+            return False
+        for line in (line for line in told if line not in self._told):
+            self._say(line)
+        self._told, self.has_failed = set(told), self.has_failed or pulls.has_failed
+        if due := [chore for key, chore in chores.items() if self._follow_at.get(key, 0) <= now]:
+            self._follow_at = dict.fromkeys(chores, now + _RETRY_SECONDS)
+            self._start(f"following {due[0].pull.url}", "follow", self._path, *self._flags)
+        return bool(due)
 
     def _fetch_base(self) -> None:
         name, slash, branch = self._spec.workspace.base.partition("/")

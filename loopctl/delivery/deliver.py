@@ -7,7 +7,7 @@ from loopctl.delivery.description import description_of, title_of
 from loopctl.delivery.forge import Forge, Proposal, PullRequest
 from loopctl.delivery.route import Route
 from loopctl.errors import LoopError, NeedsNewRun
-from loopctl.memory.records import Delivery
+from loopctl.memory.records import Delivery, LoopMemory
 from loopctl.memory.store import MemoryStore
 from loopctl.policy import current
 from loopctl.state.fold import State
@@ -22,31 +22,47 @@ def deliver(route: Route, state: State) -> Delivered:
     branch = own if current.is_held_back(state) else state.spec.deliver.branch or own
     delivery = Delivery(branch, route.target_of(state), state.started.item)
     ending = state.conclusion or _BEFORE_THE_FIELD
+    store = MemoryStore.of_loop(route.repository, state.spec.name)
+    _require_still_followed(route, store.read(), state.run)
     _push(route, state.head.commit, delivery.branch)
     try:
         if route.forge:
             pull = _propose(route.forge, state, _proposal(route, state, ending, delivery))
             delivery = replace(delivery, number=pull.number, url=pull.url)
     finally:  # a branch without its pull request counts towards max_open too
-        with MemoryStore.of_loop(route.repository, state.spec.name).editing() as memory:
-            read = memory.deliveries.get(state.run, delivery).comments_read
-            memory.deliveries[state.run] = replace(delivery, comments_read=read)
+        with store.editing() as memory:
+            earlier = memory.deliveries.get(state.run, delivery)
+            if not delivery.number and earlier.branch == branch:  # only the update failed
+                delivery = replace(delivery, number=earlier.number, url=earlier.url)
+            memory.deliveries[state.run] = replace(delivery, comments_read=earlier.comments_read)
     if state.delivery.branch == own != branch:
         _withdraw(route, own, state.head.commit)
     return Delivered(route.remote.name, delivery.branch, delivery.url)
 
 
 def refresh_description(route: Route, state: State) -> None:
-    """People and the field answer after delivery, and a reviewer must not be left with `waiting` for refused work."""
+    """An answer or a further round can change how the run stands, and yet deliver nothing."""
     ending = state.ending
     asks_the_field = any(check.kind == "field" for check in state.spec.all_checks)
     was_answered = bool(state.questions.by_id) and state.head.delivered_at is None
-    is_stale = was_answered or (asks_the_field and ending and ending.state != "waiting")
+    has_had_a_round = state.round.number > 1 and ending and ending.state != "interrupted"
+    is_stale = was_answered or has_had_a_round or (asks_the_field and ending and ending.state != "waiting")
     if not (is_stale and ending and state.delivery.url and route.forge):
         return
     if (pull := route.forge.latest_from(state.delivery.branch)) and pull.is_open:
         delivery = Delivery(state.delivery.branch, route.target_of(state))
         route.forge.update(pull.number, _proposal(route, state, ending, delivery))
+
+
+def _require_still_followed(route: Route, memory: LoopMemory, run: str) -> None:
+    """A round that nobody typed must not bring back a branch, or open a second pull request."""
+    if route.forge and (following := memory.following.get(run)) and following.items and memory.is_open(run):
+        pull = route.forge.pull_request(memory.deliveries[run].number)
+        if not pull.is_open:
+            cause = (
+                f"{pull.url} was {'merged' if pull.is_merged else 'closed'} during this round, so nothing is pushed."
+            )
+            raise LoopError(cause, f"`loopctl diff {run}` shows the work.")
 
 
 def _withdraw(route: Route, branch: str, delivered: str) -> None:

@@ -19,7 +19,7 @@ _THREADS = """query($owner: String!, $name: String!, $number: Int!) {
     reviewThreads(last: 100) { nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } } }
   } }
 }"""
-_OWN_JOB = "loopctl "  # as the generated workflow names the job that follows
+_NOT_A_CHECK = (" (loopctl)", "loopctl approval")  # our job that follows, and the gate's that waits for a person
 _ACTIONS = "github-actions"
 
 
@@ -87,7 +87,7 @@ class GitHub:
 
     def check_results(self, pull_request: PullRequest) -> CheckResults:
         with self._api.reading():
-            runs = [run for run in self._check_runs(pull_request.head) if not run["name"].startswith(_OWN_JOB)]
+            runs = [run for run in self._check_runs(pull_request.head) if not run["name"].endswith(_NOT_A_CHECK)]
             statuses = list(self._api.pages(f"{self._repo}/commits/{pull_request.head}/status", "statuses"))
             failed = [self._failed(run) for run in runs if run["conclusion"] in ("failure", "timed_out")]
             failed += [

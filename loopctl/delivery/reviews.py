@@ -44,9 +44,9 @@ class Reviews:
         theirs = [_own_words(it) for it in comments if not (it.is_bot or _OUR_MARK.match(it.text))]
         return [it for it in theirs if _PRAISE.sub("", it.text) and self._can_push(it.author)]
 
-    def keys_posted(self, pull_request: PullRequest) -> set[str]:
+    def keys_posted(self, comments: Iterable[Comment]) -> set[str]:
         """Of our comments. A stranger who writes such a mark cannot keep an answer from being given."""
-        marks = ((it, _OUR_MARK.match(it.text)) for it in self._forge.comments(pull_request))
+        marks = ((it, _OUR_MARK.match(it.text)) for it in comments)
         return {mark[1] for it, mark in marks if mark and (it.is_bot or self._can_push(it.author))}
 
 

@@ -8,9 +8,9 @@ from loopctl.errors import LoopError
 from loopctl.memory.ledger import Ledger
 from loopctl.memory.lessons import is_undelivered
 from loopctl.memory.parked_runs import PARKED_REFS, SharedRun, why_not_shared
-from loopctl.memory.records import DAY_SECONDS
 from loopctl.policy import current
 from loopctl.state.fold import State
+from loopctl.state.spend import DAY_SECONDS
 from loopctl.triggers.events import in_ci, is_on_a_fork
 from loopctl.workspace.remote import Remote
 
@@ -27,8 +27,9 @@ def share_run(ledger: Ledger, remote: Remote, state: State) -> None:
         if why or not (is_parked or state.delivery.branch):
             return
         shared = SharedRun(remote, state.run)
+    needed = filter(remote.repository.commit_of, [*state.side_commits, *state.commits_to_merge])
     try:
-        shared.publish(state.head.commit, *filter(remote.repository.commit_of, state.side_commits))
+        shared.publish(state.head.commit, *needed)
     except LoopError as error:
         raise LoopError(f"Only this clone knows how run {state.run} stands. {error.cause}", _rescue(state)) from error
     with ledger.store.editing() as memory:

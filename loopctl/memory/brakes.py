@@ -1,8 +1,9 @@
 """What stops a loop that nobody is watching. Pure functions of its memory."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from loopctl.memory.records import DAY_SECONDS, EVERY_LOOP, LedgerEntry, LoopMemory, Pause, best
+from loopctl.memory.records import EVERY_LOOP, LedgerEntry, LoopMemory, Pause, best
+from loopctl.state.spend import DAY_SECONDS
 
 FRUITLESS_RUNS = 3
 
@@ -30,14 +31,19 @@ def is_fruitless(memory: LoopMemory, pauses: Mapping[str, Pause], loop: str) -> 
 
 
 def spent_in_a_day(runs: Mapping[str, LedgerEntry], now: float, allowance_usd: float) -> float:
-    """A run's whole cost counts for a day after it last spent. Where that is unknown, all that it might have spent."""
+    """Each round's cost counts for a day after it last spent. Where that is unknown, all that it might have spent."""
 
     def charge(entry: LedgerEntry) -> float:
         is_recent = now - entry.spent_at < DAY_SECONDS
-        known = (entry.cost_usd if is_recent else 0) + (entry.reserved_usd if now - entry.at < DAY_SECONDS else 0)
+        last = (entry.spent_at, max(entry.cost_usd - entry.earlier_usd, 0))
+        known = within_a_day([*entry.earlier, *entry.lost, last, (entry.at, entry.reserved_usd)], now)
         return max(known, entry.max_cost_usd or allowance_usd) if entry.unpriced and is_recent else known
 
     return sum(map(charge, runs.values()))
+
+
+def within_a_day(amounts: Iterable[tuple[float, float]], now: float) -> float:
+    return sum(usd for at, usd in amounts if now - at < DAY_SECONDS)
 
 
 def unpriced_in_a_day(runs: Mapping[str, LedgerEntry], now: float) -> list[str]:

@@ -8,10 +8,11 @@ from dataclasses import replace
 from loopctl.errors import LoopError
 from loopctl.journal.log import read_state
 from loopctl.journal.runs import run_dir
-from loopctl.memory.brakes import pause_of, spent_in_a_day, unpriced_in_a_day
+from loopctl.memory.brakes import pause_of, spent_in_a_day, unpriced_in_a_day, within_a_day
 from loopctl.memory.records import LedgerEntry
 from loopctl.memory.store import MemoryStore, fetch_memory
 from loopctl.spec.model import Spec
+from loopctl.text import dollars
 from loopctl.views.safety import inert
 from loopctl.workspace.remote import Remote, RemoteError
 from loopctl.workspace.repository import Repository
@@ -48,18 +49,25 @@ class Ledger:
                 self.pauses.take_in(origin)
         return pause_of(self.pauses.read().pauses, self._spec.name)
 
-    def reserve(self, run: str, already_spent_usd: float = 0) -> float:
-        """Enter the run in the ledger before it spends. Returns what the others have spent or reserved today."""
-        stop = self._spec.stop
+    def why_spent(self) -> str | None:
+        if not (limit := self._spec.stop.max_cost_per_day_usd):
+            return None
+        is_spent = round(spent_in_a_day(self._others(""), time.time(), limit), 6) >= limit
+        return f"max_cost_per_day ({dollars(limit)}) is spent." if is_spent else None
+
+    def reserve(self, run: str, already_spent_usd: float = 0, *, was_killed_here: bool = False) -> float:
+        """Enter the run in the ledger before it spends. Returns what is spent or reserved today outside its journal."""
+        stop, now = self._spec.stop, time.time()
         if not stop.max_cost_per_day_usd:
             return 0
         with self.store.editing() as memory:
-            reserved = max((stop.max_cost_usd or 0.0) - already_spent_usd, 0.0)
-            memory.runs[run] = replace(
-                memory.runs.get(run, LedgerEntry()), state="running", reserved_usd=reserved, at=time.time()
-            )
+            entry, reserved = memory.runs.get(run, LedgerEntry()), max((stop.max_cost_usd or 0) - already_spent_usd, 0)
+            is_lost = entry.reserved_usd and not was_killed_here
+            lost = (*entry.lost, (entry.at, entry.reserved_usd)) if is_lost else entry.lost
+            memory.runs[run] = replace(entry, state="running", reserved_usd=reserved, lost=lost, at=now)
         self.share()  # the push orders runs that start together: the later one sees the earlier
-        return round(spent_in_a_day(self._others(run), time.time(), stop.max_cost_per_day_usd), 6)
+        others = spent_in_a_day(self._others(run), time.time(), stop.max_cost_per_day_usd)
+        return round(others + within_a_day(lost, now), 6)
 
     def unpriced_today(self, run: str) -> list[str]:
         """The other runs that `reserve` charges in full."""
@@ -88,6 +96,8 @@ class Ledger:
         return replace(
             entry,
             cost_usd=spent,
+            earlier=tuple(state.spend.earlier),
+            earlier_usd=state.spend.earlier_usd,
             unpriced=bool(state.spend.unpriced_calls) if is_active else state.spend.usd is None,
             max_cost_usd=state.spec.stop.max_cost_usd or 0.0,
             spent_at=state.last_event_at,

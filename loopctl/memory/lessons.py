@@ -10,6 +10,7 @@ from loopctl.state.fold import State
 from loopctl.text import one_line
 
 _DEAD_ENDS_TOLD = 10
+_ROUNDS_DATED = 100
 _NEW_FROM_ONE_RUN = 20  # so that one talkative agent cannot push out all that is older
 _CAUSED_BY_RULES = {"rule", "secret", "skipped", "gone"}  # the last two by `keep_cases`
 _SOURCES = {
@@ -72,6 +73,8 @@ def remember(memory: LoopMemory, state: State) -> None:
         spent_nothing=not _may_have_spent(state),
         kept=state.kept,
         cost_usd=round(state.spend.known_usd, 6),
+        earlier=tuple(state.spend.earlier[-_ROUNDS_DATED:]),
+        earlier_usd=round(state.spend.earlier_usd, 6),
         unpriced=state.spend.usd is None,
         max_cost_usd=state.spec.stop.max_cost_usd or 0.0,
         spent_at=state.last_event_at if has_spent_more else entry.spent_at,

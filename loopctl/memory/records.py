@@ -14,10 +14,10 @@ import msgspec
 from loopctl.errors import LoopError
 from loopctl.redaction import Prose, redact, redact_prose
 from loopctl.state.records import RunState
+from loopctl.state.spend import DAY_SECONDS
 from loopctl.text import one_line
 
 FORMAT = 1
-DAY_SECONDS = 86400
 LESSON_CHARACTERS = 400
 MAX_LESSONS = 200
 MAX_DEAD_ENDS = 100
@@ -86,6 +86,7 @@ class LedgerEntry(Record):
     merged: bool = False
     earlier: tuple[tuple[Amount, Amount], ...] = ()  # when, and how much, it spent before it last went on
     earlier_usd: Amount = 0.0  # the part of `cost_usd` that is dated that way, or is too old to count
+    lost: tuple[tuple[Amount, Amount], ...] = ()  # when, and how much, it reserved on a machine that disappeared
     taught: tuple[str, ...] = ()  # so that a resumed run does not bring back what was forgotten
 
     @property
@@ -115,6 +116,8 @@ class Following(Record):
 
     items: tuple[str, ...] = ()  # the comments, failed checks or conflict of the round that is not yet answered
     threads: tuple[str, ...] = ()  # where its answers go
+    seen: tuple[str, ...] = ()  # the comments that were waiting when it began
+    answered: tuple[str, ...] = ()  # the items of earlier rounds, for a later run that has the same pull request
     subject: Prose[str] = ""  # what it is about, in words
     head: str = ""  # the pull request's, when it began
     iteration: int = 0  # the run's last one before it

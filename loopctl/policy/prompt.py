@@ -4,7 +4,7 @@ from loopctl.policy import current, feedback
 from loopctl.policy.feedback import within
 from loopctl.state.fold import State
 from loopctl.state.records import Attempt
-from loopctl.text import clip, fenced, listed, one_line
+from loopctl.text import clip, code_span, fenced, listed, one_line
 
 _GOAL_CHARACTERS = 16_000
 _SKILLS_CHARACTERS = 40_000
@@ -122,7 +122,9 @@ def _plan(state: State) -> str:
         + (
             ""
             if task.goal == task.name
-            else f": {one_line(task.goal, 1500 if task.name in state.added_tasks else 120)}"
+            else f": {code_span(one_line(task.goal, 1500))}"  # it may quote a comment or a log
+            if task.name in state.added_tasks
+            else f": {one_line(task.goal, 120)}"
         )
         + (f" (needs {listed(task.needs)})" if task.needs else "")
         for task in tasks

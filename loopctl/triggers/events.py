@@ -13,6 +13,8 @@ from loopctl.triggers.changes import is_a_loops_commit
 
 ACTIONS = ("run", "resume", "approve", "reject")
 EVERY_LOOP_CHOICE = "(all)"
+HOURLY_CRON = "37 * * * *"  # for field checks and pull requests. Off the hour, when GitHub is busiest
+ROUNDS_IN_A_JOB = 2  # a conflict and then the comments. The job's time-out allows for that many
 DEPENDABOT = "dependabot[bot]"
 # A GitLab schedule's description starts with one of these. New projects there allow it no variables.
 SCHEDULE_PREFIXES = {"run": "loop:", "resume": "loop-resume:"}
@@ -22,7 +24,7 @@ RUNNER_FILES = ("GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE", "G
 
 @dataclass(frozen=True)
 class CiEvent:
-    kind: str  # manual, schedule, or one of the spec's events
+    kind: str  # manual, schedule, review, or one of the spec's events
     text: str = ""  # the work item, the reason for a rejection, or the note of an approval
     action: str = "run"
     run: str = ""
@@ -75,6 +77,8 @@ def why_ignored(event: CiEvent, spec: Spec) -> str | None:
         return "The job was started for another loop."
     if event.kind in ("manual", "schedule"):
         return None
+    if event.kind == "review":
+        return None if spec.deliver.follow else "The spec does not follow its pull requests."
     if event.kind not in events:
         return f"The spec has no `{event.kind}` trigger."
     if event.from_loop:
@@ -131,6 +135,8 @@ def _github_event(payload: _Payload) -> CiEvent:
         from_fork=bool(pull or upstream) and (not source or source["full_name"].text != home),
         from_loop=branch.startswith("loop/") or (bool(messages) and all(map(is_a_loops_commit, messages))),
     )
+    if name == "pull_request_review":  # it only says when to look: no text is taken from it
+        return replace(event, kind="review", action="resume")
     if about := issue or pull:
         labels = (payload["label"]["name"].text,) if payload["action"].text == "labeled" else ()
         text = _work_item(about["html_url"].text, about["title"].text, about["body"].text)

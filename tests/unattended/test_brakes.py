@@ -5,8 +5,9 @@ import yaml
 
 from loopctl.memory.brakes import spent_in_a_day
 from loopctl.memory.ledger import Ledger
-from loopctl.memory.records import DAY_SECONDS, LedgerEntry
+from loopctl.memory.records import LedgerEntry
 from loopctl.spec.build import build_spec
+from loopctl.state.spend import DAY_SECONDS
 from loopctl.workspace.repository import Repository
 from tests.support.lamps import say
 from tests.support.project import wait_for

@@ -11,6 +11,7 @@ from tests.unattended.clones import NIGHTLY, SPEC, spec_text
 
 SOURCE = "git+https://example.com/tools/loopctl@0123abc"
 PULL_REQUEST = {"to": "pull_request"}
+FOLLOWED = PULL_REQUEST | {"follow": True}
 SPECS = {
     "loops/everything.yaml": spec_text(
         "make test",
@@ -25,10 +26,10 @@ SPECS = {
         },
         stop={"until": "done", "max_time": "90m"},
         workspace={"sandbox": True},
-        deliver=PULL_REQUEST | {"branch": "it's/mine"},
+        deliver=FOLLOWED | {"branch": "it's/mine"},
     ),
-    SPEC: spec_text("make lint", agent="gemini", trigger=NIGHTLY, deliver=PULL_REQUEST),
-    "loops/it's $(late).yaml": spec_text("make types", agent="gemini", trigger=NIGHTLY, deliver=PULL_REQUEST),
+    SPEC: spec_text("make lint", agent="gemini", trigger=NIGHTLY, deliver=FOLLOWED),
+    "loops/it's $(late).yaml": spec_text("make types", agent="gemini", trigger=NIGHTLY, deliver=FOLLOWED),
     "loops/local.yaml": spec_text(
         "make test", agent={"use": "builtin", "model": "openai/gpt-5"}, workspace={"base": "origin/stable"}
     ),
@@ -56,10 +57,14 @@ def test_github_workflows_hold_what_the_specs_need_and_pass_the_real_linters(pro
     assert {"cron": "30 2 * * MON-FRI", "timezone": "Europe/Berlin"} in on["schedule"]
     assert on["issues"] == {"types": ["labeled"]} and "label.name == 'loop:everything'" in everything["if"]
     assert on["push"]["paths"][:3] == ["**/src/**/*", "**/*.py", "!docs/**/*"]
-    assert not {"pull_request_target", "workflow_run"} & set(on)
+    assert not {"pull_request_target", "workflow_run", "issue_comment"} & set(on)
     assert "head.repo.full_name == github.repository" in everything["if"]
     assert workflow["permissions"] == {} and local["permissions"] == {"contents": "read"}
-    assert everything["permissions"] == {"contents": "write", "pull-requests": "write"}
+    results = dict.fromkeys(("actions", "checks", "statuses"), "read")
+    assert everything["permissions"] == {"contents": "write", "pull-requests": "write", **results}
+    assert "pull_request_review" in on and "review" not in local["if"]
+    assert "review.author_association" in nightly["if"] and "head.repo.full_name == github.repo" in nightly["if"]
+    assert "review && github.event.repository.default_branch" in nightly["steps"][0]["with"]["ref"]
     assert everything["timeout-minutes"] > 90 and not everything["concurrency"]["cancel-in-progress"]
     assert [row["spec"] for row in nightly["strategy"]["matrix"]["loop"]] == [SPEC, "loops/it's $(late).yaml"]
     for job, keys in ((everything, {"ANTHROPIC", "CODEX"}), (nightly, {"GEMINI"}), (local, {"OPENAI"})):
@@ -96,6 +101,7 @@ def test_gitlab_jobs_are_valid_against_its_schema(project):
         for job in document.values():
             assert job["resource_group"] and job["timeout"] and job["artifacts"]["when"] == "always"
             subprocess.run(["sh", "-n"], input="\n".join(job["before_script"] + job["script"]), text=True, check=True)
+    assert "hourly pipeline schedule with the description `loop-resume:nightly`" in said
     assert many["loop-everything-on-failure"]["rules"][0]["when"] == "on_failure"
     for rule in (rule for job in many.values() for rule in job["rules"] if "merge_request_event" in rule["if"]):
         assert "SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID" in rule["if"]
@@ -174,6 +180,7 @@ def test_the_install_source_is_the_one_that_pip_recorded_without_its_password(pr
         ({}, ["-o", "README.md"], "loopctl did not write it"),
         ({"trigger": {"schedule": "* * * * *"}}, [], "at most every five minutes"),
         ({"stop": {"max_cost_per_day": 5}}, [], "has no remote"),
+        ({"deliver": {"follow": True}}, [], "needs `to: pull_request`"),
     ],
 )
 def test_a_workflow_that_would_be_unsafe_or_would_not_work_is_refused(project, keys, flags, cause):

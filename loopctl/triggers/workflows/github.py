@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from loopctl.triggers.events import issue_label
+from loopctl.triggers.events import HOURLY_CRON, issue_label
 from loopctl.triggers.workflows import github_triggers, source
 from loopctl.triggers.workflows.document import with_remark, without_empty
 from loopctl.triggers.workflows.github_triggers import TOKEN_SECRET
@@ -25,9 +25,13 @@ sudo apt-get install --yes bubblewrap
 """
 _USER_NAMESPACES = "sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0"
 _HAS_ARTIFACTS = "(github.server_url == 'https://github.com' || endsWith(github.server_url, '.ghe.com'))"
+_IS_HOURLY = f"github.event.schedule == '{HOURLY_CRON}'"
+_FOLLOWS = " (loopctl)"  # by this, a job that a review started is not taken for a check of that pull request
+_RESULT_SCOPES = ("actions", "checks", "statuses")
 PERMISSION_REASONS = {
     "contents": "for the loop's branch and its memory",
     "pull-requests": "to open one and read its review",
+    **dict.fromkeys(_RESULT_SCOPES, "to see why the pull request's checks fail"),
 }
 # A step of any other name is the user's.
 STEP_NAMES = (
@@ -90,7 +94,8 @@ def to_do(jobs: Sequence[Job], options: Options, path: str) -> list[str]:
 
 def _scopes(job: Job) -> list[tuple[str, str]]:
     contents = ("contents", "write" if job.pushes else "read")
-    return [contents, ("pull-requests", "write")] if job.opens_pull_requests else [contents]
+    results = [(scope, "read") for scope in _RESULT_SCOPES] if job.follows else []
+    return [contents, ("pull-requests", "write"), *results] if job.opens_pull_requests else [contents]
 
 
 def _job(job: Job, options: Options, can_be_called: bool) -> dict[str, Any]:
@@ -101,13 +106,15 @@ def _job(job: Job, options: Options, can_be_called: bool) -> dict[str, Any]:
     }
     # GitHub holds one waiting job in a group and drops the rest, so each issue has a group of its own.
     subject = "github.event.issue.number || github.event.inputs.run || github.ref"
+    if job.follows:  # these queue up, so that a comment made during a round is seen after it
+        subject = f"(github.event.review || {_IS_HOURLY}) && 'follow' || {subject}"
     return {
-        "name": "${{ matrix.loop.name }}" + slot,
+        "name": "${{ matrix.loop.name }}" + slot + _FOLLOWS * job.follows,
         "if": github_triggers.condition(job, can_be_called),
         "runs-on": options.runner or "ubuntu-latest",
         "timeout-minutes": job.minutes,
         "permissions": {
-            scope: with_remark(level, PERMISSION_REASONS[scope]) if level == "write" else level
+            scope: level if (scope, level) == ("contents", "read") else with_remark(level, PERMISSION_REASONS[scope])
             for scope, level in _scopes(job)
         },
         "strategy": {"fail-fast": False, "matrix": without_empty(matrix)},
@@ -123,8 +130,12 @@ def _checkout(job: Job) -> dict[str, Any]:
     settings: dict[str, Any] = {"persist-credentials": False}
     if job.base:
         settings |= {"ref": job.base, "fetch-depth": 0}
-    elif job.events & {"pull_request", "ci_failed"}:  # the branch itself, not GitHub's trial merge of it
-        settings["ref"] = "${{ github.event.pull_request.head.sha }}"
+    else:
+        # After a review, the spec and the agent's packages must not be those of the work under review.
+        refs = ["github.event.review && github.event.repository.default_branch"] if job.follows else []
+        if job.events & {"pull_request", "ci_failed"}:  # the branch itself, not GitHub's trial merge of it
+            refs.append("github.event.pull_request.head.sha")
+        settings |= {"ref": "${{ " + " || ".join(refs + ["''"] * job.follows) + " }}"} if refs else {}
     return {"name": "Check out", "uses": CHECKOUT, "with": settings}
 
 

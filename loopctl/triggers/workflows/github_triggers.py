@@ -6,18 +6,18 @@ from typing import Any
 
 from loopctl.errors import UsageError
 from loopctl.spec.model import Trigger
-from loopctl.triggers.events import ACTIONS, DEPENDABOT, EVERY_LOOP_CHOICE, issue_label
+from loopctl.triggers.events import ACTIONS, DEPENDABOT, EVERY_LOOP_CHOICE, HOURLY_CRON, issue_label
 from loopctl.triggers.schedule import next_firing
 from loopctl.triggers.workflows.document import without_empty
 from loopctl.triggers.workflows.globs import as_globs
 from loopctl.triggers.workflows.jobs import Job
 
 TOKEN_SECRET = "LOOPCTL_TOKEN"
-FIELD_CRON = "37 * * * *"  # off the hour, when GitHub is busiest
 _POSIX_FIELD = re.compile(r"(?:(?:\*|(?:\d+|[A-Z]{3})(?:-(?:\d+|[A-Z]{3}))?)(?:/\d+)?(?:,|$))+", re.IGNORECASE)
 _SHORTEST_GAP_SECONDS = 300
 # Its jobs get no secrets. A schedule's actor is only whoever last edited the workflow.
 _NOT_DEPENDABOT = f"(github.actor != '{DEPENDABOT}' || github.event_name == 'schedule')"
+_BY_A_MEMBER = """contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'), github.event.review.author_association)"""
 _NOT_A_FORK = "(!github.event.pull_request || github.event.pull_request.head.repo.full_name == github.repository)"
 
 
@@ -31,6 +31,9 @@ def events(jobs: Sequence[Job]) -> dict[str, Any]:
         on["pull_request"] = {"types": ["opened", "synchronize", "reopened"], **_paths(jobs, "pull_request")}
     if "issue" in wanted:
         on["issues"] = {"types": ["labeled"]}
+    if any(job.follows for job in jobs):
+        # Not issue_comment, which has secrets whoever sets it off. The hourly job sees those comments.
+        on["pull_request_review"] = {"types": ["submitted"]}
     if "ci_failed" in wanted:
         # Not workflow_run, which hands secrets to whatever a fork's failing pull request sets off.
         secrets = sorted({TOKEN_SECRET, *(secret for job in jobs for secret in job.secrets)})
@@ -44,7 +47,7 @@ def events(jobs: Sequence[Job]) -> dict[str, Any]:
 def condition(job: Job, can_be_called: bool) -> str:
     """The job's `if`."""
     causes = ["github.event_name == 'workflow_dispatch'"]
-    crons = dict.fromkeys([job.schedule, FIELD_CRON if job.has_field_check else None])
+    crons = dict.fromkeys([job.schedule, HOURLY_CRON if job.is_hourly else None])
     causes += [f"github.event.schedule == {_literal(cron)}" for cron in crons if cron]
     if "push" in job.events:
         branch = _literal(job.base) if job.base else "github.event.repository.default_branch"
@@ -53,6 +56,7 @@ def condition(job: Job, can_be_called: bool) -> str:
         causes.append("github.event_name == 'pull_request'")
     if "issue" in job.events:
         causes += [f"github.event.label.name == {_literal(issue_label(loop.spec))}" for loop in job.loops]
+    causes += [_review(job)] if job.follows else []
     cause = "(" + "\n  || ".join(causes) + ")"
     if can_be_called:  # then github.event is the caller's
         cause = f"(inputs.ci_failed || {cause})" if "ci_failed" in job.events else f"!inputs.ci_failed && {cause}"
@@ -62,6 +66,19 @@ def condition(job: Job, can_be_called: bool) -> str:
         if job.own_branch and job.own_branch != job.base and job.opens_pull_requests:
             guards.append(f"(github.head_ref || github.ref_name) != {_literal(job.own_branch)}")
     return "\n&& ".join([*guards, cause])
+
+
+def _review(job: Job) -> str:
+    """This keeps strangers from starting a job. Whether a member may push is asked in `ci run`."""
+    head = "github.event.pull_request.head"
+    branches = [f"startsWith({head}.ref, 'loop/')"]
+    branches += [f"{head}.ref == {_literal(job.own_branch)}"] if job.own_branch else []
+    conditions = [
+        f"github.event_name == 'pull_request_review' && {head}.repo.full_name == github.repository",
+        _BY_A_MEMBER,
+        f"({' || '.join(branches)})",
+    ]
+    return "(" + "\n    && ".join(conditions) + ")"
 
 
 def _literal(text: str) -> str:
@@ -89,8 +106,8 @@ def _schedules(jobs: Sequence[Job]) -> list[dict[str, str]]:
             if zones.setdefault(job.schedule, job.timezone) != job.timezone:
                 cause = f"GitHub cannot tell the cron line `{job.schedule}` in one time zone from that in another."
                 raise UsageError(cause, f"Give {job.names[0]} a workflow of its own.")
-    if any(job.has_field_check for job in jobs):
-        zones.setdefault(FIELD_CRON, "UTC")
+    if any(job.is_hourly for job in jobs):
+        zones.setdefault(HOURLY_CRON, "UTC")
     return [{"cron": cron} | ({} if zone == "UTC" else {"timezone": zone}) for cron, zone in zones.items()]
 
 

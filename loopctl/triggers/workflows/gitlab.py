@@ -62,7 +62,7 @@ def to_do(jobs: Sequence[Job], options: Options, path: str) -> list[str]:
             run, resume = (f"the description `{SCHEDULE_PREFIXES[it]}{loop.spec.name}`" for it in ("run", "resume"))
             if job.schedule:
                 steps.append(f"Add a pipeline schedule `{job.schedule}` in {job.timezone}, with {run}.")
-            if job.has_field_check:
+            if job.is_hourly:
                 steps.append(f"Add an hourly pipeline schedule with {resume}.")
             if "issue" in job.events:
                 label = issue_label(loop.spec)

@@ -33,7 +33,7 @@ def with_hand_edits(workflow: dict[str, Any], old_text: str) -> dict[str, Any]:
 def _job(job: dict[str, Any], old: dict[str, yaml.Node]) -> dict[str, Any]:
     permissions = dict(job["permissions"])
     for scope, level in _entries(old.get("permissions")).items():
-        was_ours = level.value == with_remark("write", PERMISSION_REASONS.get(scope, ""))
+        was_ours = level.value in (with_remark(it, PERMISSION_REASONS.get(scope, "")) for it in ("read", "write"))
         if not was_ours and not str(permissions.get(scope)).startswith("write"):
             permissions[scope] = level
     steps = _steps(job["steps"], _items(old.get("steps")))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from loopctl.errors import UsageError
 from loopctl.spec.agent_table import AGENT_CLIS
 from loopctl.spec.model import AgentSpec, Spec
+from loopctl.triggers.events import ROUNDS_IN_A_JOB
 
 _SET_UP_MINUTES = 20
 _PROVIDER_OF_FAMILY = {"claude": "anthropic", "gpt": "openai", "o3": "openai", "o4": "openai", "gemini": "gemini"}
@@ -53,8 +54,13 @@ class Job:
     needs_user_namespaces: bool
     parks: bool
     has_field_check: bool
+    follows: bool
     minutes: int = field(compare=False)
     loops: tuple[Loop, ...] = field(compare=False)
+
+    @property
+    def is_hourly(self) -> bool:
+        return self.has_field_check or self.follows
 
     @property
     def names(self) -> list[str]:
@@ -104,7 +110,12 @@ def _job(loop: Loop, options: Options) -> Job:
     if parks and any(check.hidden for check in spec.all_checks):
         cause = f"{spec.name} waits for a person or for the field, and a run with a hidden check is never shared."
         raise UsageError(cause, "Run it with `loopctl watch`, on a machine that keeps its runs.")
+    if spec.deliver.follow and any(check.hidden for check in spec.all_checks):
+        cause = f"{spec.name} follows its pull requests, and a run with a hidden check is never shared."
+        raise UsageError(cause, "Run it with `loopctl watch`, on a machine that keeps its runs.")
     base = spec.workspace.base
+    # A job may go on with a parked run before it starts a new one, or follows.
+    runs = parks + (ROUNDS_IN_A_JOB if spec.deliver.follow else 1)
     return Job(
         schedule=" ".join(spec.trigger.schedule.split()) if spec.trigger.schedule else None,
         timezone=spec.trigger.timezone,
@@ -120,7 +131,7 @@ def _job(loop: Loop, options: Options) -> Job:
         needs_user_namespaces=bool(spec.workspace.sandbox) or any(agent.use == "codex" for agent in agents),
         parks=parks,
         has_field_check=any(check.kind == "field" for check in spec.all_checks),
-        # A job may go on with a parked run before it starts a new one.
-        minutes=math.ceil(spec.stop.max_seconds / 60) * (2 if parks else 1) + _SET_UP_MINUTES,
+        follows=spec.deliver.follow,
+        minutes=math.ceil(spec.stop.max_seconds / 60) * runs + _SET_UP_MINUTES,
         loops=(loop,),
     )
