@@ -59,8 +59,8 @@ def passing(project, problem, check, commit, number):
 
 def trial(project, problem, python):
     check = problem.check(python, project.tmp / "bytecode")
-    result, retiring = run(project, problem, check), [n for n in problem.numbers if problem.retires(n)]
-    retired = {f"tests/test_checkpoint_{n}.py" for n in range(1, max(retiring, default=1))}
+    result, retiring = run(project, problem, check), [n for n in problem.numbers if problem.amended(n)]
+    retired = {path for number in retiring for path in problem.amended(number)}
     assert result["state"] == ("waiting" if retired else "success"), result["reason"]
     assert {it["path"] for it in result["test_changes"] if it["kind"] == "amendment"} == retired, result["test_changes"]
     if retired:

@@ -35,13 +35,12 @@ FAULTS = {2: break_program, 3: drop_a_test}  # by iteration
 def main(problem):
     root = Path.cwd()
     number = int(re.search(r"^Work on this task alone: checkpoint-([0-9]+)", sys.stdin.read(), re.MULTILINE)[1])
-    before = set(root.glob("tests/test_checkpoint_*.py"))
     problem.lay_solution(number, root)
     problem.lay_tests(number, root)
     if fault := FAULTS.get(int(os.environ["LOOP_ITERATION"])):
         fault(problem, root)
     reason = f"Checkpoint {number} replaces this behaviour"
-    amends = [{"path": str(path.relative_to(root)), "reason": reason} for path in before if not path.exists()]
+    amends = [{"path": path, "reason": reason} for path in problem.amended(number) if fault is not drop_a_test]
     report = {"status": "done", "summary": f"Build checkpoint {number}", "amends": amends}
     Path(os.environ["LOOP_RESULT"]).write_text(json.dumps(report))
 

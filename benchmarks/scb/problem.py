@@ -9,6 +9,9 @@ from pathlib import Path
 
 import yaml
 
+# An earlier test that skips itself from some checkpoint on. The problem's config.yaml does not say so.
+_SELF_RETIRING = {("database_migration", 3): "tests/test_checkpoint_1.py"}
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -37,6 +40,12 @@ class Problem:
         """The checkpoints whose tests must pass at this one."""
         first = max((it for it in self.numbers[:number] if self.retires(it)), default=1)
         return range(first, number + 1)
+
+    def amended(self, number):
+        """The test files that this checkpoint retires, in whole or in part."""
+        gone = self.standing(number - 1) if number > 1 and self.retires(number) else ()
+        in_part = _SELF_RETIRING.get((self.folder.name, number))
+        return [*(f"tests/test_checkpoint_{it}.py" for it in gone), *([in_part] if in_part else [])]
 
     def lay_solution(self, number, root):
         for path in root.iterdir():
