@@ -14,6 +14,7 @@ def test_an_agents_own_tick_gives_way_and_a_later_task_hears_of_a_stall(project)
     result = project.run(CHECK, **keys).json
     assert [task["state"] for task in result["tasks"]] == ["stalled", "done"] and result["reverted"] == 1
     assert "Modify `rows.py`." in project.prompt(1) and "line 1 of the plan PLAN.md" in project.prompt(1)
+    assert "task-1-writer stalled" in project.prompt(2)
     assert project.git("show", "--format=", "--name-only", f"{result['head']}~") == "flag"
     assert project.git("show", f"{result['head']}:PLAN.md") == PLAN.replace("[-]", "[x]").strip()
 
