@@ -104,6 +104,11 @@ def test_the_spec_lints_clean_and_dry_runs_with_no_edit(project, prepare, files,
             {"setup": "pip install -q -e '.[test]' pytest"},
         ),
         (
+            {**PYTHON, "setup.py": "setup(ext_modules=[fast])"},
+            ["python -m pytest -q"],
+            {"setup": "pip install -q -e . pytest"},
+        ),
+        (
             {
                 **PYTHON,
                 "pyproject.toml": "[dependency-groups]\ndev = ['pytest']\ntyping = ['mypy']\n"
