@@ -53,7 +53,8 @@ def _verdict(run: Run, attempt: Attempt, evaluation: Evaluation) -> Verdict:
     if broken := _unresolved(run, attempt) or _seen_before(run, attempt, change.new) or broken_rules(run, change):
         return evaluation.verdict(*broken)
     prepared = run.checkouts.slot(attempt.slot, attempt.tree, run.deadline)
-    broken = pass_hook(run, prepared)
+    with run.stopwatch.timing("checks"):
+        broken = pass_hook(run, prepared)
     if prepared.checkout.tree != change.new:
         change = evaluation.change = replace(change, new=prepared.checkout.tree)
         broken = broken or _seen_before(run, attempt, change.new) or broken_rules(run, change)

@@ -138,7 +138,8 @@ def _call_once(
             max(min(spec.timeout_seconds, time_left), 0.01),
             on_activity=run.ports.activity,
         )
-        reply = agent.call(_with_budget(run, call))
+        with run.stopwatch.timing("agents"):
+            reply = agent.call(_with_budget(run, call))
         usage = 0 if reply.could_not_start else reply.cost_usd, reply.input_tokens, reply.output_tokens
         run.record(events.CallFinished(number, role, reply.status, reply.detail, *usage))
     if state.spec.stop.max_tokens and reply.input_tokens is None and reply.status in ("ok", "done"):

@@ -164,7 +164,7 @@ class CheckRunner:
 
     def _once(self, check: Check, place: _Place) -> Reading:
         run, prepared = self._run, place.prepared
-        with prepared.scratch() as scratch:
+        with run.stopwatch.timing("checks"), prepared.scratch() as scratch:
             site = CheckContext(
                 self._shell_with_services(prepared),
                 scratch,

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopctl.checks.overlay import overlay_dir
+from loopctl.engine.stopwatch import Stopwatch
 from loopctl.journal.runs import RunDir
 from loopctl.process.sandbox import confinement
 from loopctl.process.shell import Shell
@@ -91,10 +92,11 @@ class PreparedCheckout:
         self.checkout.switch(tree)
         self.checkout.point_head_at(commit)
         changed = self._changed_since_setup(tree)
-        if self._needs_setup(changed):
-            self._set_up(deadline)
-        elif self._compiled and any(map(is_source, changed)):
-            self._compile(deadline)
+        with self._checkouts.stopwatch.timing("setup"):
+            if self._needs_setup(changed):
+                self._set_up(deadline)
+            elif self._compiled and any(map(is_source, changed)):
+                self._compile(deadline)
         self._set_up_for = tree
 
     @contextmanager
@@ -108,7 +110,8 @@ class PreparedCheckout:
                     self._run_setup_again(deadline)
             yield
         if must_compile:
-            self._compile(deadline)
+            with self._checkouts.stopwatch.timing("setup"):
+                self._compile(deadline)
             self._set_up_for = checkout.tree
 
     def hand_over(self) -> None:
@@ -213,6 +216,7 @@ class Checkouts:
     def __init__(self, repository: Repository, folder: RunDir, state: State, withheld: frozenset[str]) -> None:
         self.repository, self.folder, self.state, self.withheld = repository, folder, state, withheld
         self.numbers = itertools.count(1)
+        self.stopwatch = Stopwatch(state.time_spent)
         self.lasting: dict[str, PreparedCheckout] = {}
         self._spares: list[tuple[str, SpareCopies]] = []  # by name, as a copy holds its worktree's path
 
@@ -233,7 +237,8 @@ class Checkouts:
             if isinstance(checkout, InPlace):
                 checkout.take_over(head.tree)
             else:
-                checkout.create(head.commit, tree)
+                with self.stopwatch.timing("setup"):
+                    checkout.create(head.commit, tree)
             self.lasting[str(slot)] = PreparedCheckout(self, str(slot), checkout)
         prepared = self.lasting[str(slot)]
         if tree != prepared.checkout.tree:
@@ -250,7 +255,8 @@ class Checkouts:
         """Where the incumbent is measured in turn with an attempt."""
         if "incumbent" not in self.lasting:
             worktree = Worktree(self.repository, self.state.work_dir, "incumbent")
-            worktree.create(commit, tree)
+            with self.stopwatch.timing("setup"):
+                worktree.create(commit, tree)
             self.lasting["incumbent"] = PreparedCheckout(self, "incumbent", worktree)
         self.lasting["incumbent"].move_to(commit, tree, deadline)
         return self.lasting["incumbent"]
@@ -265,8 +271,9 @@ class Checkouts:
             spare = SpareCopies(self.state.work_dir / f"{name}.spare")
         worktree = Worktree(self.repository, self.state.work_dir, name)
         try:
-            worktree.create(commit, tree)
-            spare.bring_back(worktree.root)
+            with self.stopwatch.timing("setup"):
+                worktree.create(commit, tree)
+                spare.bring_back(worktree.root)
             prepared = PreparedCheckout(self, name, worktree)
             prepared.move_to(commit, tree, deadline)
             spare.note_as_pristine(prepared.provisions.pristine)

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from msgspec import structs
+
 from loopctl.engine.background import Background
 from loopctl.engine.budget_gate import BudgetGate
 from loopctl.engine.checkouts import Checkouts
@@ -55,6 +57,7 @@ class Run:
         self.repository, self.folder, self.state, self.ports = repository, folder, state, ports
         self.lock = threading.RLock()  # parallel attempts record from their own threads
         self.checkouts = Checkouts(repository, folder, state, ports.withheld)
+        self.stopwatch = self.checkouts.stopwatch
         self.shared_git_state = SharedGitState(repository, state.branch, lambda name: folder.ref(f"saved/{name}"))
         self.yardsticks = Yardsticks(repository, state)
         self.background = Background()
@@ -68,6 +71,8 @@ class Run:
     def record(self, event: Event) -> None:
         with self.lock:
             was_deleted = self._journal.restore_if_deleted()
+            if self.state.time_spent not in (None, spent := self.stopwatch.read()):
+                event = structs.replace(event, time_spent=spent)
             event = self._journal.append(event, self.clock().elapsed_seconds)
             self.state.apply(event)
             self.ports.observe(event, self.state)

@@ -21,6 +21,7 @@ from loopctl.spec.model import Spec
 from loopctl.spec.overrides import with_overrides
 from loopctl.state.events import FORMAT, Respecified, Skill, Started, StoredSpec
 from loopctl.state.fold import State
+from loopctl.state.records import TimeSpent
 from loopctl.text import clip, listed
 from loopctl.workspace.commits import commit_for_branch, tree_with_uncommitted, uncommitted_paths
 from loopctl.workspace.in_place import require_clean_branch
@@ -93,6 +94,7 @@ def _inputs(
     spec, path, leaks = loaded.spec, _inside(repository, loaded), _leaks(repository, loaded, base)
     overlays = {check.overlay for check in spec.all_checks if check.overlay}
     started = Started(
+        time_spent=TimeSpent(),
         format=FORMAT,
         spec=StoredSpec(loaded.document, loaded.params, loaded.name, path),
         spec_file=path or (str(loaded.path) if loaded.path else None),

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from loopctl.redaction import Prose
 from loopctl.spec.model import TesterTime
 from loopctl.state.evidence import Evidence
-from loopctl.state.records import AgentRole, AgentStatus, Budget, Delivered, RunState, Totals
+from loopctl.state.records import AgentRole, AgentStatus, Budget, Delivered, RunState, TimeSpent, Totals
 from loopctl.state.standing import CasesByCheck, Declaration, TestChange
 from loopctl.state.verdict import Finding
 
@@ -20,6 +20,7 @@ FORMAT = 2
 class _Event(Struct, tag_field="type", kw_only=True, omit_defaults=True):
     at: float = 0
     elapsed: float = 0
+    time_spent: TimeSpent | None = None  # by the whole run so far, where that has changed
 
 
 class StoredSpec(Struct):

@@ -81,6 +81,7 @@ class State:
         self.conclusion: Ending | None = None  # decided, but perhaps not yet delivered
         self.ending: Ending | None = None
         self.elapsed_seconds = started.elapsed
+        self.time_spent = started.time_spent  # None for good if the release that began the run did not record it
         self.last_event_at = started.at
 
     @classmethod
@@ -96,6 +97,7 @@ class State:
 
     def apply(self, event: events.Event) -> None:
         self.elapsed_seconds, self.last_event_at = event.elapsed, event.at
+        self.time_spent = event.time_spent or self.time_spent
         match event:
             case events.Started() | events.RateLimited():
                 pass

@@ -128,6 +128,14 @@ class Delivered(Struct, omit_defaults=True):
     url: str = ""
 
 
+class TimeSpent(Struct, frozen=True):
+    """In seconds. What parallel attempts spend side by side is added up."""
+
+    agents: float = 0
+    checks: float = 0
+    setup: float = 0
+
+
 class Totals(Struct):
     """The last event repeats these, so that a list of runs need not fold each journal."""
 

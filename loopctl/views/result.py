@@ -70,6 +70,7 @@ def result_of(state: State, *, is_active: bool = False) -> dict[str, Any]:
         "tree": state.head.tree,
         **figures,
         "seconds": round(state.elapsed_seconds, 2),
+        "time_spent": to_builtins(state.time_spent),
         "due": ending.due,
         **redact_json(texts),
     }

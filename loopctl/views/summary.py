@@ -119,6 +119,8 @@ def _figures(state: State, result: Result) -> Iterator[Line]:
         yield Line("tasks", ", ".join(f"{count} {now}" for now, count in Counter(state.task_states.values()).items()))
     if result["agent_calls"]:
         yield Line("work", wording.work(result))
+        if spent := wording.time_spent(result):
+            yield Line("time", spent)
         yield Line("cost", wording.cost(result))
     if state.commits and state.started.in_place:
         yield Line("committed", f"on {state.branch}, your own branch")

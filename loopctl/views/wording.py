@@ -87,6 +87,14 @@ def work(result: Result) -> str:
     return f"{plural(result['iterations'], 'iteration')} in {duration(result['seconds'])}: {counts}"
 
 
+def time_spent(result: Result) -> str:
+    """Empty for a run that did not record it."""
+    if not (seconds := result["time_spent"]):
+        return ""
+    agents, checks, setup = (duration(seconds[part]) for part in ("agents", "checks", "setup"))
+    return f"{agents} in agents, {checks} in checks, {setup} on set-up"
+
+
 def spent(result: Result) -> str:
     """An unknown cost is never shown as nothing."""
     if result["cost_usd"] is None and result["known_cost_usd"]:

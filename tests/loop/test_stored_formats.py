@@ -39,6 +39,7 @@ def test_a_waiting_run_is_approved(stored):
 
 def test_an_exhausted_run_goes_on(stored):
     assert counts(stored.loopctl("resume", EXHAUSTED, "--max-iterations", "3", "--json")) == ("success", 3, 2, 1)
+    assert stored.loopctl("show", EXHAUSTED, "--json").json["time_spent"] is None  # its first part was never timed
     assert stored.loopctl("verify", EXHAUSTED).code == 0
 
 

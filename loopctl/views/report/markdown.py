@@ -41,6 +41,7 @@ def _blocks(report: Report) -> Iterator[str]:
         ("evidence", wording.evidence(result)),
         ("proof", wording.proof(result) if result["confirmed"] and result["branch"] else ""),
         ("work", wording.work(result)),
+        *([("time", wording.time_spent(result))] if result["time_spent"] else []),
         ("cost", wording.cost(result)),
         ("run", f"{_code(state.run)}, started {wording.moment(result['started_at'])}"),
         ("delivered", _code(destination(state.delivery)) if state.delivery.branch else ""),
