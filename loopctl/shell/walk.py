@@ -28,6 +28,7 @@ _RECIPE_FILES = {
     "task": ("Taskfile.yml", "Taskfile.yaml"),
 }
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "run-s", "run-p", "npm-run-all", "turbo", "lerna")
+_PINNED_MANAGER = re.compile(r"^(npm|pnpm|yarn|bun)@[\w.^~-]+$")  # as in `npx pnpm@10 test`
 _ANY_PACKAGE = re.compile(r"(--)?workspaces?(=.*)?|--filter(=.*)?|-(w|ws|r|F|-recursive)|turbo|lerna")
 
 
@@ -68,6 +69,7 @@ class Walk(Flow):
         return self._program(words, scope, stdin) if words else None
 
     def _program(self, words: Words, scope: Scope, stdin: dict[str, str]) -> None:
+        words = tuple(_PINNED_MANAGER.sub(r"\1", word) for word in words)
         program, arguments = posixpath.basename(words[0]), words[1:]
         if program in _RECIPE_FILES:
             self._recipes(program, arguments, scope)

@@ -105,6 +105,7 @@ FROZEN = {
     "web/size.js": [
         "npm --prefix=web run size",
         "pnpm -r size",
+        "npx --yes pnpm@10 -r size",
         "npm run size -w web",
         "cd web; pnpm exec node size.js",
     ],
