@@ -3,25 +3,43 @@
 from dataclasses import replace
 
 from loopctl.checks.base import CheckContext
+from loopctl.checks.runners.selection import SELECTING_RUNNERS, Selection
 from loopctl.checks.runners.watch import Watched, watch
 from loopctl.checks.trouble import broken_environment, explained, how_it_ended, unmeasured_by
 from loopctl.process.pattern_search import PatternTooSlow
 from loopctl.spec.model import Check
-from loopctl.state.reading import MAX_FAILURES, CaseStatus, Reading
+from loopctl.state.part import Part
+from loopctl.state.reading import MAX_FAILURES, Reading, worse_status
 
 _COUNT_EXIT_CODES = (0, 1)
-_WORST_LAST: tuple[CaseStatus, ...] = ("pass", "skip", "fail", "broken")
 
 
 def read_run(check: Check, context: CheckContext) -> Reading:
     try:
-        reading = _read(check, watch(check, context))
+        seen = watch(check, context)
+        reading = _read(check, seen)
+        if reading.cases:
+            reading = replace(reading, selectable_sessions=_selectable_sessions(check, seen))
         for _ in range(check.repeats - 1):
             if reading.outcome != "unmeasured":
                 reading = _worse_of(reading, _read(check, watch(check, context)))
     except PatternTooSlow as error:
         return Reading("unmeasured", detail=str(error))
     return reading
+
+
+def read_part(check: Check, context: CheckContext, selection: Selection) -> Part:
+    seen = watch(check, context, selection)
+    reading, modules = _read(check, seen), frozenset([*selection.files, *seen.found.selected_modules])
+    sessions = _selectable_sessions(check, seen) if reading.outcome != "unmeasured" else 0
+    cases = reading.cases if sessions else {}  # a case that was never reached has not failed
+    return Part(cases, reading.failures, modules, sessions, reading.passed, reading.seconds)
+
+
+def _selectable_sessions(check: Check, seen: Watched) -> int:
+    is_plain = check.repeats == 1 and not (check.junit or check.count or check.is_secret or check.overlay)
+    can_select = is_plain and not seen.found.unfinished and SELECTING_RUNNERS.issuperset(seen.found.runners)
+    return len(seen.found.runners) if can_select else 0
 
 
 def _read(check: Check, seen: Watched) -> Reading:
@@ -58,7 +76,7 @@ def _worse_of(first: Reading, second: Reading) -> Reading:
         return replace(second, seconds=seconds)
     cases = dict(first.cases)
     for case, status in second.cases.items():
-        cases[case] = max(cases.get(case, status), status, key=_WORST_LAST.index)
+        cases[case] = worse_status(cases.get(case, status), status)
     listed = {failure.case for failure in first.failures}
     return Reading(
         "pass" if first.passed and second.passed else "fail",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from loopctl.engine.check_runner import CheckRunner
+from loopctl.engine.new_tests import fail_apart
 from loopctl.engine.run import Run
 from loopctl.rules.yardstick import Yardstick, YardstickFile
 from loopctl.spec.model import Check
@@ -141,7 +142,7 @@ class Amendments:
         doubts = ((yardstick, self._turned_green(yardstick, check, it, own)) for yardstick, it in standing)
         if all(len(yardstick.rewritten(cases, self._change.new)) == len(cases) for yardstick, cases in doubts):
             return standing
-        again = runner.read_standing(check, own)
+        again = runner.read_standing(check, own, anew=True)
         flipped = (flips(first, second) for (_, first), (_, second) in zip(standing, again, strict=False))
         self.flaky[check.name] = frozenset().union(*flipped)
         return again
@@ -213,7 +214,10 @@ class Amendments:
             suspects = [case for case in sorted(red - flaky) if reaches_any or yardstick.file_of(case, tree) in paths]
             if not suspects or not yardstick.runs_tests(check, has_cases=WHOLE_CHECK not in red):
                 continue
-            unfixed = runner.read_with(check, yardstick.without_the_fix(Change(self._run.repository, commit, tree)))
+            layer = yardstick.without_the_fix(Change(self._run.repository, commit, tree))
+            if fail_apart(self._run, runner, check, suspects, layer, all):
+                continue
+            unfixed = runner.read_with(check, layer)
             green = [case for case in suspects if unfixed.cases.get(case) in ("pass", "skip")]
             green += [case for case in suspects if case not in unfixed.cases and self._now_loads(case, unfixed)]
             self._add(yardstick, check, green, unfixed, _PASSES_UNFIXED)

@@ -1,9 +1,10 @@
 """Read checks on one tree: in the right checkout, with its services, and by the standing tests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Literal
 
 from loopctl.agents.base import Reply
 from loopctl.checks.base import CheckContext, JudgeContext, Reader
@@ -11,10 +12,12 @@ from loopctl.checks.field import read_field
 from loopctl.checks.judge import read_judge
 from loopctl.checks.metric import reaches_target, read_metric
 from loopctl.checks.overlay import lay_overlay, overlay_digest, overlay_dir
-from loopctl.checks.run import read_run
+from loopctl.checks.run import read_part, read_run
+from loopctl.checks.runners.selection import Selection
 from loopctl.checks.services import running_services
 from loopctl.engine.calls import call_judge
 from loopctl.engine.checkouts import PreparedCheckout
+from loopctl.engine.differing_tests import differing_tests
 from loopctl.engine.run import Run
 from loopctl.errors import LoopError
 from loopctl.policy import current
@@ -22,9 +25,13 @@ from loopctl.process.shell import Shell
 from loopctl.redaction import known_secrets, redact
 from loopctl.rules.yardstick import Layer, Yardstick
 from loopctl.spec.model import AgentSpec, Check
-from loopctl.state.reading import MAX_FAILURES, Reading
+from loopctl.state.part import Part, completed, is_worth_selecting, module_of
+from loopctl.state.reading import MAX_FAILURES, CaseStatus, Reading
 from loopctl.state.two_readings import worse_of
 from loopctl.workspace.change import Change
+
+# By which yardstick the whole suite is run. The others are read only where they differ from that one.
+WholeBy = Literal["standing", "own", "each"]
 
 _READERS: dict[str, Reader] = {"run": read_run, "metric": read_metric, "judge": read_judge, "field": read_field}
 
@@ -43,6 +50,9 @@ class CheckRunner:
         self.tree = prepared.checkout.tree
         self.generations = run.state.standing.generations  # an attempt's amendments replace these
         self._services, self._alone = ExitStack(), ExitStack()
+        # A confirmation that failed may have met what only whole runs show.
+        self.whole_by: WholeBy = "each" if run.state.head.unconfirmed_at is not None else "standing"
+        self._by_layer: dict[str, list[tuple[Layer, Reading]]] = {}  # by check; the first is of a whole run
         self._served: tuple[PreparedCheckout, Shell] | None = None
 
     def __enter__(self) -> "CheckRunner":
@@ -67,22 +77,67 @@ class CheckRunner:
         return reading
 
     def read_own(self, check: Check) -> Reading:
-        reading = self.read_with(check, {})
+        """Begins a new reading of the check, which `read_standing` goes on with."""
+        self._by_layer[check.name] = []
+        if standing := self._layer_to_run_whole(check):
+            self._read_by(check, standing)
+        reading = self._read_by(check, {})
         if check.name in self._run.state.standing.empty_checks and not {"pass", "fail", "broken"} & {
             *reading.cases.values()
         }:
             return without_tests(reading)
         return reading
 
-    def read_standing(self, check: Check, own: Reading) -> list[tuple[Yardstick, Reading]]:
+    def read_standing(self, check: Check, own: Reading, *, anew: bool = False) -> list[tuple[Yardstick, Reading]]:
         """A reading for each generation of the standing yardstick that differs from the tree's own."""
         if not (own.cases or own.passed or own.count is not None or own.cannot_start):
             return []
         layers = self._run.yardsticks.layers(self.generations, check, self.tree, has_cases=bool(own.cases))
-        readings = [(yardstick, self.read_with(check, layer)) for yardstick, layer in layers]
+        if anew:
+            self._by_layer[check.name] = []
+        readings = [(yardstick, self._read_by(check, layer)) for yardstick, layer in layers]
         first = self._run.state.baseline.get(check.name)
         # A check may name tests that the work is yet to write. Then no standing test has a say.
         return [(y, it) for y, it in readings if not (it.cannot_start and not (first and first.cases))]
+
+    def _layer_to_run_whole(self, check: Check) -> Layer | None:
+        head = self._run.state.head.readings.get(check.name)
+        if self.whole_by != "standing" or not (head and is_worth_selecting(0, head)):
+            return None
+        layers = self._run.yardsticks.layers(self.generations, check, self.tree, has_cases=True)
+        return layers[0][1] if layers else None
+
+    def _read_by(self, check: Check, layer: Layer) -> Reading:
+        known = self._by_layer.setdefault(check.name, [])
+        if same := [reading for files, reading in known if files == layer]:
+            return same[0]
+        reading = self._read_difference(check, layer, *known[0]) if known and self.whole_by != "each" else None
+        known.append((layer, reading or self.read_with(check, layer)))
+        return known[-1][1]
+
+    def _read_difference(self, check: Check, layer: Layer, whole_layer: Layer, whole: Reading) -> Reading | None:
+        if not is_worth_selecting(0, whole):
+            return None
+        yardsticks = [self._run.yardsticks.of(generation) for generation in self.generations]
+        paths = differing_tests(self._run, yardsticks, self.tree, layer, whole_layer)
+        if not paths or not is_worth_selecting(sum(module_of(case) in paths for case in whole.cases), whole):
+            return None
+        if not (present := [path for path in paths if layer.get(path, b"") is not None]):
+            # It only lacks new files. Where the whole run is that of the tree's own, its cases stand in.
+            return whole if self.whole_by == "own" and whole.passed else None
+        part = self.read_part(check, Selection(files=present), layer)
+        return completed(replace(part, modules=part.modules.union(paths)), whole)
+
+    def read_part(self, check: Check, selection: Selection, files: Layer | None = None) -> Part:
+        """Some of the tree's own cases, or some of those that `files` give it."""
+        with self._place(check, self._prepared, files) as place, self._site(check, place) as site:
+            part = read_part(check, site, selection)
+        return replace(part, cases=_without_keys(part.cases))
+
+    def start_afresh(self) -> None:
+        """Clear what the readings so far have left in the checkout."""
+        self._end_services()
+        self._prepared.checkout.switch(self.tree)
 
     def read_with(self, check: Check, files: Layer, apart: Sequence[str] = ()) -> Reading:
         """Read a check while `files` stand in for the tree's.
@@ -163,6 +218,14 @@ class CheckRunner:
                 self._end_services()
 
     def _once(self, check: Check, place: _Place) -> Reading:
+        with self._site(check, place) as site:
+            reading = _READERS[check.kind](check, site)
+        if check.kind == "judge" and reading.outcome == "unmeasured":
+            self._run.notice(f"`{check.name}` is {reading.detail}.")
+        return replace(reading, cases=_without_keys(reading.cases))
+
+    @contextmanager
+    def _site(self, check: Check, place: _Place) -> Iterator[CheckContext]:
         run, prepared = self._run, place.prepared
         with run.stopwatch.timing("checks"), prepared.scratch() as scratch:
             site = CheckContext(
@@ -173,11 +236,7 @@ class CheckRunner:
                 self._judge_context(prepared) if check.kind == "judge" else None,
             )
             prepared.checkout.needs_sweep = True
-            reading = _READERS[check.kind](check, site)
-        if check.kind == "judge" and reading.outcome == "unmeasured":
-            run.notice(f"`{check.name}` is {reading.detail}.")
-        # The journal holds ids without keys, and later readings must match them.
-        return replace(reading, cases={redact(c): s for c, s in reading.cases.items()}) if known_secrets() else reading
+            yield site
 
     def _judge_context(self, prepared: PreparedCheckout) -> JudgeContext:
         run, state = self._run, self._run.state
@@ -203,6 +262,11 @@ class CheckRunner:
     def _end_services(self) -> None:
         self._served = None
         self._services.close()
+
+
+def _without_keys(cases: Mapping[str, CaseStatus]) -> Mapping[str, CaseStatus]:
+    """The journal holds ids without keys, and later readings must match them."""
+    return {redact(case): status for case, status in cases.items()} if known_secrets() else cases
 
 
 def averaged(check: Check, readings: list[Reading]) -> Reading:

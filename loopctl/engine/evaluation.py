@@ -6,6 +6,7 @@ from loopctl.engine.amendments import Amendments
 from loopctl.engine.check_runner import CheckRunner, averaged
 from loopctl.engine.flags import scan
 from loopctl.engine.new_tests import fail_without, new_cases
+from loopctl.engine.red_first import RedFirst
 from loopctl.engine.run import Run
 from loopctl.engine.stages import with_reached
 from loopctl.engine.test_changes import judges_refusals, listing, undeclared_findings
@@ -16,7 +17,7 @@ from loopctl.state.events import FlaggedFile
 from loopctl.state.reading import Reading
 from loopctl.state.records import Attempt
 from loopctl.state.standing import TestChange
-from loopctl.state.verdict import Finding, Verdict, compare, decide, flips, function_of, varying_functions
+from loopctl.state.verdict import Finding, KeepCriteria, Verdict, compare, decide, flips, function_of, varying_functions
 from loopctl.workspace.change import Change
 
 
@@ -68,6 +69,7 @@ class Evaluation:
     def _read_checks(self, runner: CheckRunner, amendments: Amendments) -> None:
         state = self.run.state
         finals_due = self._attempt.status == "done" or not current.waits_for_claim(state)
+        red_first = RedFirst(self.run, runner)
         for position, check in enumerate(self._checks):
             if check.role == "final" and not (finals_due and current.plain_goals_pass(state, self.readings)):
                 break
@@ -75,6 +77,8 @@ class Evaluation:
             if self.stops_when_lost and amendments.undeclared and (check.kind != "run" or check.is_secret):
                 break
             if not self._could_be_kept(self._checks[position:]):
+                break
+            if not amendments.found and self._fails_just_as_before(red_first, self._checks[position:]):
                 break
             self._read(runner, check, amendments)
             reading = self.readings[check.name]
@@ -87,6 +91,14 @@ class Evaluation:
     def _could_be_kept(self, unread: list[Check]) -> bool:
         has_goal = any(check.is_goal or check.name in self._criteria.promoted for check in unread)
         return not self._criteria.needs_progress or has_goal or bool(self.verdict().progress)
+
+    def _fails_just_as_before(self, red_first: RedFirst, unread: list[Check]) -> bool:
+        """An agent that says it is done, or that sends a tree again, may know better than a part of the suite."""
+        is_insisted_on = self._attempt.status == "done" or self.change.new in self.run.state.measured_trees
+        if is_insisted_on or not self._criteria.needs_progress or self.verdict().progress:
+            return False
+        hopes = may_improve(unread, self._criteria)
+        return bool(hopes) and red_first.all_fail_as_before(hopes)
 
     def _read(self, runner: CheckRunner, check: Check, amendments: Amendments) -> None:
         head = self.run.state.head
@@ -142,6 +154,11 @@ class Evaluation:
             "the new cases also pass without the change" if new else "the change adds no passing case with an assertion"
         )
         return Finding("rule", f"require_new_test: {fault}. A new test must fail without the change and pass with it")
+
+
+def may_improve(checks: list[Check], criteria: KeepCriteria) -> list[Check]:
+    goals = (it for it in checks if (it.is_goal or it.name in criteria.promoted) and it.name in criteria.head)
+    return [check for check in goals if check.kind != "run" or not criteria.head[check.name].passed]
 
 
 def _is_in_doubt(check: Check, theirs: Reading, ours: Reading) -> bool:

@@ -1,9 +1,16 @@
 """Whether the maker's own new tests show anything: they must assert, and fail without its change."""
 
+from collections.abc import Callable, Iterable
+
+from loopctl.checks.runners.selection import Selection
 from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.run import Run
 from loopctl.policy import current
+from loopctl.rules.yardstick import Layer
+from loopctl.spec.model import Check
 from loopctl.state.evidence import Readings
+from loopctl.state.part import is_worth_selecting
+from loopctl.state.reading import belongs_to
 from loopctl.state.standing import CasesByCheck, is_red
 from loopctl.workspace.change import Change
 
@@ -28,7 +35,28 @@ def fail_without(run: Run, runner: CheckRunner, change: Change, new: CasesByChec
     without_fix = run.yardsticks.latest.without_the_fix(change) if new else {}
     for check in current.measured_checks(run.state) if without_fix else ():
         if check.name in new:
+            if fail_apart(run, runner, check, new[check.name], without_fix, any):
+                return True
             reading = runner.read_with(check, without_fix)
             if any(is_red(case, reading) for case in new[check.name]):
                 return True
     return False
+
+
+def fail_apart(
+    run: Run, runner: CheckRunner, check: Check, cases: list[str], files: Layer, which: Callable[[Iterable[bool]], bool]
+) -> bool:
+    """Whether running these cases alone shows that `any` or `all` of them fail with `files`. If not, a whole run may.
+
+    One that fails alone on the tree too may only miss the cases before it.
+    """
+    head = run.state.head.readings.get(check.name)
+    if not (head and is_worth_selecting(2 * len(cases), head)):
+        return False
+    unfixed = runner.read_part(check, Selection(cases), files).cases
+    broken = [module for module, status in unfixed.items() if status == "broken"]
+    failing = {case for case in cases if unfixed.get(case) == "fail" or any(belongs_to(case, it) for it in broken)}
+    if not which(case in failing for case in cases):
+        return False
+    fixed = runner.read_part(check, Selection(failing)).cases
+    return which(case in failing and fixed.get(case) == "pass" for case in cases)

@@ -22,6 +22,7 @@ class StoredReading(Struct, omit_defaults=True):
     samples: tuple[float, ...] = ()
     detail: Prose[str] = ""
     standing_only: int = 0
+    selectable_sessions: int = 0
 
 
 class Evidence(Struct):
@@ -44,7 +45,16 @@ def _encode(new: Reading, before: Reading | None) -> StoredReading:
     gone = tuple(case for case in old if case not in new.cases)
     seconds = round(new.seconds, 3)
     return StoredReading(
-        new.outcome, seconds, cases, gone, new.count, new.failures, new.samples, new.detail, new.standing_only
+        new.outcome,
+        seconds,
+        cases,
+        gone,
+        new.count,
+        new.failures,
+        new.samples,
+        new.detail,
+        new.standing_only,
+        new.selectable_sessions,
     )
 
 
@@ -61,6 +71,7 @@ def _decode(entry: StoredReading, before: Reading | None) -> Reading:
         entry.detail,
         seconds=entry.seconds,
         standing_only=entry.standing_only,
+        selectable_sessions=entry.selectable_sessions,
     )
 
 

@@ -11,6 +11,7 @@ from loopctl.redaction import Prose
 # "broken" marks a module that could not be collected or compiled. Its id is the module's, or WHOLE_SUITE.
 CaseStatus = Literal["pass", "fail", "skip", "broken"]
 CheckOutcome = Literal["pass", "fail", "unmeasured"]
+_BEST_TO_WORST: tuple[CaseStatus, ...] = ("pass", "skip", "fail", "broken")
 WHOLE_SUITE = "(build)"
 WHOLE_CHECK = ""  # a check without cases is one case, of this name
 MAX_FAILURES = 50
@@ -37,6 +38,7 @@ class Reading:
     cannot_start: bool = False  # no such program, no test found, no number: fatal at the baseline
     standing_only: int = 0  # passing cases that the tree has under another id
     lacks_program: bool = False
+    selectable_sessions: int = 0  # how many runs of a test runner it had, if each of them can run chosen cases
     seconds: float = 0
 
     @property
@@ -46,6 +48,10 @@ class Reading:
     @property
     def value(self) -> float | None:
         return fmean(self.samples) if self.samples else None
+
+
+def worse_status(one: CaseStatus, other: CaseStatus) -> CaseStatus:
+    return max(one, other, key=_BEST_TO_WORST.index)
 
 
 def belongs_to(case: str, module: str) -> bool:

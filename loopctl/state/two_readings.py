@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from loopctl.state.evidence import red_cases
-from loopctl.state.reading import MAX_FAILURES, WHOLE_CHECK, Reading, belongs_to
+from loopctl.state.reading import MAX_FAILURES, WHOLE_CHECK, Reading, belongs_to, worse_status
 from loopctl.state.standing import is_red
 
-_BADNESS = {"pass": 0, "skip": 1, "fail": 2, "broken": 3}
 _NOTE = "(with the standing test files alone)"
 
 
@@ -19,8 +18,7 @@ def worse_of(standing: Reading, own: Reading, first: Reading | None) -> Reading:
     old = first.cases if first else {}
     cases = {case: status for case, status in own.cases.items() if case in standing.cases or case not in old}
     for case, status in standing.cases.items():
-        if _BADNESS[status] > _BADNESS[cases[case]] if case in cases else True:
-            cases[case] = status
+        cases[case] = worse_status(cases.get(case, status), status)
     if cases == own.cases:
         return own
     known = {failure.case for failure in own.failures}

@@ -12,7 +12,9 @@ from typing import Any
 
 from loopctl.checks.runners import shims
 from loopctl.checks.runners.case_list import Frame
+from loopctl.checks.runners.go_selection import flag_name, narrowed
 from loopctl.checks.runners.places import frames_in
+from loopctl.checks.runners.selection import read_selection
 from loopctl.checks.runners.session import SessionWriter
 
 _RUNS_NO_TESTS = {"c", "n", "h", "help", "list"}
@@ -29,22 +31,27 @@ def environment(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
 def main(folder: str, arguments: list[str]) -> int:
     start = arguments.index("test") + 1
     before, after = arguments[:start], arguments[start:]
-    flags = {_flag(word) for word in (*after, *os.environ.get("GOFLAGS", "").split())}
-    if (start > 1 and _flag(before[0]) != "C") or flags & _RUNS_NO_TESTS:
+    flags = {flag_name(word) for word in (*after, *os.environ.get("GOFLAGS", "").split())}
+    if (start > 1 and flag_name(before[0]) != "C") or flags & _RUNS_NO_TESTS:
         os.execvp("go", ["go", *arguments])
-    if after and _flag(after[0]) == "C":  # it must stay the first flag
+    if after and flag_name(after[0]) == "C":  # it must stay the first flag
         size = 1 if "=" in after[0] else 2
         before, after = [*before, *after[:size]], after[size:]
     move = [word for word in before if word != "test"]
     ours = ["-json", "-failfast=false", *([] if "count" in flags else ["-count=1"])]  # a cached pass is no evidence
-    events = _Events(SessionWriter(Path(folder), "go"), flags)
-    code = shims.relay(["go", *before, *ours, *(word for word in after if _flag(word) != "failfast")], events.feed)
-    events.finish(code, Path(move[-1].removeprefix("-C=") if move else ".").absolute())
+    cwd = Path(move[-1].removeprefix("-C=") if move else ".").absolute()
+    session = SessionWriter(Path(folder), "go")
+    if selection := read_selection(Path(folder)):
+        chosen, packages = narrowed(after, cwd, *selection, has_filter="run" in flags)
+        session.write(selected=packages)
+        if chosen is None:
+            session.finish()
+            return 0
+        after = chosen
+    events = _Events(session, flags)
+    code = shims.relay(["go", *before, *ours, *(word for word in after if flag_name(word) != "failfast")], events.feed)
+    events.finish(code, cwd)
     return code
-
-
-def _flag(word: str) -> str:
-    return word.lstrip("-").partition("=")[0].removeprefix("test.") if word.startswith("-") else ""
 
 
 class _Events:

@@ -4,6 +4,7 @@ A probe writes one file for each session of its runner, named `<time>-<pid>.<run
 
     {"planned": [[module, name], ...]}       the cases that are about to run
     {"module", "name", "status", "message", "frames"}   a case; a "broken" module has no name
+    {"selected": [module, ...]}              those that the files of a selection belong to
     {"end": "finished" | "not a test run"}
     {"report": path}                         in place of all these: the JUnit report that the runner was asked for
 
@@ -52,6 +53,8 @@ def _read_session(path: Path, runner: str, found: CaseList, is_test_file: Callab
     for record in _records(path):
         if "planned" in record:
             due.update((module, name) for module, name in record["planned"])
+        elif "selected" in record:
+            found.selected_modules += record["selected"]
         elif "report" in record:
             with suppress(junit.BadReport):
                 junit.read_report(Path(record["report"]), found, exited_well=False, runner=runner)

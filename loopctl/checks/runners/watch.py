@@ -13,6 +13,7 @@ from loopctl.checks.runners.build_errors import add_build_errors
 from loopctl.checks.runners.case_list import CaseList, PathScrubber
 from loopctl.checks.runners.count import ProblemCounter
 from loopctl.checks.runners.report_files import ReportFiles, in_any_module, matching
+from loopctl.checks.runners.selection import Selection
 from loopctl.checks.runners.session import read_sessions
 from loopctl.checks.runners.tap import TapReader
 from loopctl.process.shell import Outcome
@@ -29,10 +30,12 @@ class Watched:
     no_tests: str = ""
 
 
-def watch(check: Check, context: CheckContext) -> Watched:
+def watch(check: Check, context: CheckContext, selection: Selection | None = None) -> Watched:
     folder = context.scratch.absolute() / f"loopctl_{os.urandom(6).hex()}"
     folder.mkdir(parents=True)
     root = context.shell.cwd
+    if selection:
+        selection.write(folder, root)
     reports = ReportFiles(root, partial(matching, root, check.junit)) if check.junit else None
     commands = "" if check.cases == "none" else detect.commands_behind(check.command, root)
     runners = _runners(check, commands)

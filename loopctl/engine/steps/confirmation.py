@@ -29,7 +29,7 @@ class Confirmation:
 
 
 def confirm(run: Run, _: steps.Confirm) -> None:
-    head, found = run.state.head, examine_head(run, run.state.spec.stop.streak)
+    head, found = run.state.head, examine_head(run, run.state.spec.stop.streak, is_audit=False)
     verdict = Verdict(False, regressions=tuple(found.faults))
     objection = f"The last commit was not confirmed in a fresh checkout: {verdict.reason_for_agent}."
     run.record(
@@ -48,7 +48,8 @@ def confirm(run: Run, _: steps.Confirm) -> None:
         run.checkouts.discard_worktrees()  # something in them made the checks pass
 
 
-def examine_head(run: Run, rounds: int) -> Confirmation:
+def examine_head(run: Run, rounds: int, *, is_audit: bool = True) -> Confirmation:
+    """An audit of a finished run takes nothing from its attempts, and does not ask whether it has tests of its own."""
     state, found = run.state, Confirmation()
     try:
         with run.checkouts.fresh(state.head.commit, state.head.tree, None) as prepared:
@@ -56,8 +57,10 @@ def examine_head(run: Run, rounds: int) -> Confirmation:
                 found.rounds += 1
                 prepared.checkout.switch(state.head.tree)  # clears what the round before left
                 with CheckRunner(run, prepared, f"confirm-{state.iteration}", None) as runner:
+                    # The attempt had a whole run by the standing tests, so the head gets one by each.
+                    runner.whole_by = "each" if is_audit or runner.whole_by == "each" else "own"
                     _one_round(run, runner, found)
-                    if found.rounds == rounds and not found.faults:
+                    if found.rounds == rounds and not (found.faults or is_audit):
                         new = new_cases(run, runner.tree, state.baseline, found.readings)
                         found.has_own_tests = fail_without(
                             run, runner, Change(run.repository, state.base, runner.tree), new

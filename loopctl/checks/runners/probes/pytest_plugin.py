@@ -18,6 +18,7 @@ from typing import Any, Generator, Iterable
 import pytest
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
+SELECTION = os.path.join(FOLDER, "selection.json")
 NO_EARLY_EXIT = {
     "maxfail": 0,
     "continue_on_collection_errors": True,
@@ -44,6 +45,8 @@ def pytest_load_initial_conftests(early_config: Any) -> Wrapper:
     recorder = Recorder(early_config)
     early_config.add_cleanup(recorder.end_on_bad_usage)
     early_config.pluginmanager.register(recorder)
+    if os.path.exists(SELECTION):
+        early_config.pluginmanager.register(Selector(recorder))
     outcome = yield
     if outcome.excinfo:
         error = outcome.excinfo[1]
@@ -127,6 +130,45 @@ def describe(error: BaseException) -> dict[str, Any]:
     if message.strip() == "AssertionError":
         message = f"AssertionError: {traceback.extract_tb(error.__traceback__)[-1].line}"
     return {"message": message, "frames": frames[-FRAMES:]}
+
+
+class Selector:
+    """Leaves out what selection.py did not ask for."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.split = recorder.split
+        with open(SELECTION) as file:
+            stored = json.load(file)
+        self.modules = {
+            os.path.realpath(os.path.join(stored["root"], module)): names and set(names)
+            for module, names in stored["modules"].items()
+        }
+
+    def ignores(self, path: str) -> bool | None:
+        is_module = os.path.isfile(path) and not path.endswith("__init__.py")  # which pytest 7 needs for a package
+        return True if is_module and os.path.realpath(path) not in self.modules else None
+
+    if pytest.__version__.startswith("6."):
+
+        def pytest_ignore_collect(self, path: Any) -> bool | None:
+            return self.ignores(str(path))
+    else:
+
+        def pytest_ignore_collect(self, collection_path: Any) -> bool | None:  # type: ignore[misc]
+            return self.ignores(str(collection_path))
+
+    def is_selected(self, nodeid: str) -> bool:
+        module, name = self.split(nodeid)
+        names = self.modules.get(os.path.realpath(module), ())
+        return names is None or name in names
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        items[:] = [item for item in items if self.is_selected(item.nodeid)]
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:  # they may be in the command's next pytest
+            session.exitstatus = pytest.ExitCode.OK
 
 
 class Recorder:

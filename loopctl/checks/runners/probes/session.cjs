@@ -11,7 +11,15 @@ function open(runner) {
   delete process.env.LOOPCTL_CASES;
   const name = path.join(folder, `${Date.now()}000000-${process.pid}.${runner}`);
   const descriptor = fs.openSync(`${name}.jsonl`, "a");
-  return { name, write: (record) => fs.writeSync(descriptor, `${JSON.stringify(record)}\n`) };
+  return { name, selection: selectionIn(folder), write: (record) => fs.writeSync(descriptor, `${JSON.stringify(record)}\n`) };
+}
+
+// By the path of a file, the names to run in it, or null for all of them. Null if the whole suite is to run.
+function selectionIn(folder) {
+  const file = path.join(folder, "selection.json");
+  if (!fs.existsSync(file)) return null;
+  const { root, modules } = JSON.parse(fs.readFileSync(file, "utf8"));
+  return new Map(Object.entries(modules).map(([module, names]) => [path.join(root, module), names]));
 }
 
 // Whether this process is that program, started to run tests.

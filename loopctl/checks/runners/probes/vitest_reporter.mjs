@@ -29,7 +29,31 @@ function record(task, file, titles, inherited) {
   session.write({ module, name, status, ...(error && status === "fail" ? describe(error, module) : {}) });
 }
 
+// A name may start with its project's, which vitest's own filter does not see.
+function patternOf(name) {
+  const [first, ...rest] = name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").split(" > ");
+  return `${(rest.length ? rest : [first]).join("(?: | > )")}$`;
+}
+
+// Filters on the command line would add to the user's, and so could only widen the run.
+function select(vitest, selection) {
+  const { sequence, testNamePattern } = vitest.config;
+  sequence.sequencer = class extends sequence.sequencer {
+    async sort(specs) {
+      return (await super.sort(specs)).filter((spec) => selection.has(spec.moduleId ?? spec[1]));
+    }
+  };
+  const names = [...selection.values()];
+  if (!testNamePattern && names.every(Boolean)) {
+    vitest.configOverride.testNamePattern = new RegExp(names.flat().map(patternOf).join("|"));
+  }
+}
+
 export default class Reporter {
+  onInit(vitest) {
+    if (session.selection) select(vitest, session.selection);
+  }
+
   // From vitest 3 on.
   onTestRunEnd(modules, errors) {
     this.onFinished(modules.map((module) => module.task), errors);
@@ -38,7 +62,9 @@ export default class Reporter {
   onFinished(files = [], errors = []) {
     if (this.isDone) return;
     this.isDone = true;
-    for (const file of files) record(file, file, []);
+    for (const file of files) {
+      if (session.selection?.has(file.filepath) ?? true) record(file, file, []);
+    }
     for (const error of errors) {
       const module = error.VITEST_TEST_PATH ?? "";
       session.write({ module, name: "(unhandled error)", status: "fail", ...describe(error, module) });
