@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from loopctl.checks.services import ServiceFailed
 from loopctl.engine.check_runner import CheckRunner
-from loopctl.engine.evaluation import Evaluation
+from loopctl.engine.evaluation import Evaluation, may_improve
 from loopctl.engine.gates import broken_rules, pass_hook
 from loopctl.engine.run import Run
 from loopctl.state.events import Judged
@@ -81,10 +81,25 @@ def _seen_before(run: Run, attempt: Attempt, tree: str) -> list[Finding]:
         return [Finding("repeat", "already measured: it goes back to an earlier commit")]
     if earlier and earlier.is_answered_by(attempt.amends):
         return []
-    if not earlier or not earlier.verdict:
+    if not earlier or not earlier.verdict or _deserves_another_reading(state, earlier):
         return []
     same = Finding("repeat", f"already measured, as attempt {earlier.name}")
     return [same, *(finding for finding in earlier.verdict.regressions if finding.kind != "repeat")]
+
+
+def _deserves_another_reading(state: State, earlier: Attempt) -> bool:
+    """Once, if it was lost to what may have been a flaky case, or to a run of the red cases alone."""
+    tries = (it for it in (*state.attempts, *state.in_hand) if it.tree == earlier.tree and not it.is_idle_repair)
+    if not earlier.verdict or sum(bool(it.verdict) for it in tries) > 1:
+        return False
+    checks = current.measured_checks(state)
+    read = [check for check in checks if check.name in earlier.scores]
+    if any(check.kind != "run" for check in read):
+        return False
+    if regressions := earlier.verdict.regressions:
+        return bool(earlier.verdict.progress) and all(finding.kind == "fails" for finding in regressions)
+    was_cut_short = any(check not in read for check in may_improve(checks, current.criteria(state)))
+    return was_cut_short or any(state.flaky.get(check.name) for check in read)
 
 
 def _shortened(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:

@@ -25,6 +25,7 @@ from loopctl.process.shell import Shell
 from loopctl.redaction import known_secrets, redact
 from loopctl.rules.yardstick import Layer, Yardstick
 from loopctl.spec.model import AgentSpec, Check
+from loopctl.state.evidence import red_cases
 from loopctl.state.part import Part, completed, is_worth_selecting, module_of
 from loopctl.state.reading import MAX_FAILURES, CaseStatus, Reading
 from loopctl.state.two_readings import worse_of
@@ -125,13 +126,17 @@ class CheckRunner:
         if not (present := [path for path in paths if layer.get(path, b"") is not None]):
             # It only lacks new files. Where the whole run is that of the tree's own, its cases stand in.
             return whole if self.whole_by == "own" and whole.passed else None
-        part = self.read_part(check, Selection(files=present), layer)
+        # pytest runs all files in one process, so one of these may be what turns another's case green.
+        red = [case for case in red_cases(whole) if module_of(case).endswith(".py")]
+        part = self.read_part(check, Selection(red, present), layer)
         return completed(replace(part, modules=part.modules.union(paths)), whole)
 
     def read_part(self, check: Check, selection: Selection, files: Layer | None = None) -> Part:
         """Some of the tree's own cases, or some of those that `files` give it."""
+        self.start_afresh()
         with self._place(check, self._prepared, files) as place, self._site(check, place) as site:
             part = read_part(check, site, selection)
+        self.start_afresh()
         return replace(part, cases=_without_keys(part.cases))
 
     def start_afresh(self) -> None:

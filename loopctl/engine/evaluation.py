@@ -1,5 +1,6 @@
 """Measure an attempt against the head, cheapest check first, and stop once it is lost."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from loopctl.engine.amendments import Amendments
@@ -7,6 +8,7 @@ from loopctl.engine.check_runner import CheckRunner, averaged
 from loopctl.engine.flags import scan
 from loopctl.engine.new_tests import fail_without, new_cases
 from loopctl.engine.red_first import RedFirst
+from loopctl.engine.rereading import Rereading
 from loopctl.engine.run import Run
 from loopctl.engine.stages import with_reached
 from loopctl.engine.test_changes import judges_refusals, listing, undeclared_findings
@@ -14,10 +16,11 @@ from loopctl.policy import current
 from loopctl.spec.model import Check
 from loopctl.state import noise
 from loopctl.state.events import FlaggedFile
-from loopctl.state.reading import Reading
+from loopctl.state.part import Part
+from loopctl.state.reading import WHOLE_CHECK, Reading
 from loopctl.state.records import Attempt
 from loopctl.state.standing import TestChange
-from loopctl.state.verdict import Finding, KeepCriteria, Verdict, compare, decide, flips, function_of, varying_functions
+from loopctl.state.verdict import Finding, KeepCriteria, Verdict, compare, decide, function_of
 from loopctl.workspace.change import Change
 
 
@@ -38,6 +41,8 @@ class Evaluation:
 
     def measure(self, runner: CheckRunner) -> Verdict:
         state, amendments = self.run.state, Amendments(self.run, self.change, self._attempt.amends)
+        if not self.stops_when_lost:  # a full account, which no confirmation follows
+            runner.whole_by = "each"
         self._read_checks(runner, amendments)
         if undeclared := self.sent_back(undeclared_findings(amendments), amendments):
             return self.verdict(*undeclared)
@@ -81,10 +86,9 @@ class Evaluation:
             if not amendments.found and self._fails_just_as_before(red_first, self._checks[position:]):
                 break
             self._read(runner, check, amendments)
-            reading = self.readings[check.name]
-            self._criteria = with_reached(self._criteria, self.run, runner, self.change, check, reading)
-            if self._deserves_second_reading(check) and self._could_be_kept(self._checks[position + 1 :]):
-                self._read_again(runner, check)
+            self._note_reached(runner, check)
+            if check.kind == "run" and self._could_be_kept(self._checks[position + 1 :]):
+                self._settle_doubts(runner, check, red_first.parts.get(check.name))
             if self.stops_when_lost and self.verdict().regressions:
                 break
 
@@ -117,23 +121,45 @@ class Evaluation:
             fresh = replace(theirs, outcome=stored.outcome) if stored.samples else theirs
             self._criteria = replace(self._criteria, head={**self._criteria.head, check.name: fresh})
 
-    def _deserves_second_reading(self, check: Check) -> bool:
-        """Only for what a flaky case, or ids that vary from run to run, could explain."""
+    def _settle_doubts(self, runner: CheckRunner, check: Check, part: Part | None) -> None:
+        """`part` is the run of the red cases that came first, which is a second reading of those that were fixed."""
+        has_flakes = bool(self._criteria.flaky.get(check.name))
+        again = Rereading(runner, check, self.readings[check.name], has_flakes=has_flakes)
+        while again.is_due():
+            if regressed := self._regressions_in_doubt(check):
+                again.read(regressed)
+                self.readings[check.name] = again.latest
+                self._note_reached(runner, check)
+            elif fixed := self._progress_in_doubt(check):
+                again.read(fixed, part if again.count == 1 else None)
+            else:
+                return
+            self._note_flaky(check, again.flaky, again.unstable)
+
+    def _regressions_in_doubt(self, check: Check) -> list[str]:
+        """Only what a flaky case, or ids that vary from run to run, could explain."""
         reading = self.readings[check.name]
         regressions = [finding for finding in compare(check, reading, self._criteria) if not finding.is_progress]
-        if check.kind != "run" or not regressions:
-            return False
+        if not regressions:
+            return []
         before = self._criteria.head[check.name].cases
         renamed = {function_of(case) for case in reading.cases.keys() - before.keys()}
-        return all(
+        can_be_explained = all(
             finding.kind == "fails" or (finding.cases and renamed.issuperset(map(function_of, finding.cases)))
             for finding in regressions
         )
+        return _cases_of(regressions) if can_be_explained else []
 
-    def _read_again(self, runner: CheckRunner, check: Check) -> None:
-        first, second = self.readings[check.name], runner.read(check)
-        self.readings[check.name] = second
-        self._note_flaky(check, flips(first, second), varying_functions(first, second))
+    def _progress_in_doubt(self, check: Check) -> list[str]:
+        """Only where the attempt would be kept for that alone."""
+        verdict = self.verdict()
+        if not (self._criteria.needs_progress and verdict.keep and check.repeats == 1):
+            return []
+        is_all = all(it.check == check.name and it.kind in ("fixed", "passes") for it in verdict.progress)
+        return _cases_of(verdict.progress) if is_all else []
+
+    def _note_reached(self, runner: CheckRunner, check: Check) -> None:
+        self._criteria = with_reached(self._criteria, self.run, runner, self.change, check, self.readings[check.name])
 
     def _note_flaky(self, check: Check, flaky: frozenset[str], unstable: frozenset[str]) -> None:
         name, criteria = check.name, self._criteria
@@ -159,6 +185,10 @@ class Evaluation:
 def may_improve(checks: list[Check], criteria: KeepCriteria) -> list[Check]:
     goals = (it for it in checks if (it.is_goal or it.name in criteria.promoted) and it.name in criteria.head)
     return [check for check in goals if check.kind != "run" or not criteria.head[check.name].passed]
+
+
+def _cases_of(findings: Sequence[Finding]) -> list[str]:
+    return [case for finding in findings for case in finding.cases or [WHOLE_CHECK]]
 
 
 def _is_in_doubt(check: Check, theirs: Reading, ours: Reading) -> bool:

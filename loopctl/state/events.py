@@ -138,6 +138,7 @@ class Salvaged(_Event, tag="salvaged"):
 class Measured(_Event, tag="measured"):
     evidence: Evidence
     empty_checks: list[str] = []  # those that have no test to run yet
+    flaky: CasesByCheck = {}
 
 
 class Staged(_Event, tag="staged"):

@@ -122,6 +122,7 @@ class State:
                     self.notices.append(f"The unfinished edits of the interrupted run are saved at {event.ref}.")
             case events.Measured():
                 self._note_readings(event.evidence)
+                self.note_flaky(event.flaky, {})
                 self.has_baseline = True
                 self.standing.empty_checks |= set(event.empty_checks)
             case events.Staged():

@@ -33,8 +33,7 @@ def completed(part: Part, whole: Reading) -> Reading | None:
 
     A case that passes or fails only in the part may owe that to the text, or to running without the others.
     """
-    modules = part.modules | set(map(module_of, part.cases))
-    red = {case for case in red_cases(whole) if module_of(case) in modules}
+    red = {case for case in red_cases(whole) if module_of(case) in part.modules or case in part.cases}
     if (
         part.sessions != whole.selectable_sessions
         or "broken" in part.cases.values()
@@ -43,7 +42,7 @@ def completed(part: Part, whole: Reading) -> Reading | None:
         or not (red_cases(whole) or (whole.passed and part.passed))
     ):
         return None
-    cases = {case: status for case, status in whole.cases.items() if module_of(case) not in modules}
+    cases = {case: it for case, it in whole.cases.items() if case in part.cases or module_of(case) not in part.modules}
     failures = (*(it for it in whole.failures if it.case not in red), *part.failures)[:MAX_FAILURES]
     return replace(whole, cases=cases | dict(part.cases), failures=failures, seconds=whole.seconds + part.seconds)
 

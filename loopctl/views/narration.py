@@ -65,7 +65,9 @@ def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Li
             yield Line("unconfirmed", f"not confirmed in a fresh checkout: {event.reason}", "bad")
         case _:
             yield from _steering(event, state)
-    for check, cases in event.flaky.items() if isinstance(event, events.Judged | events.Confirmed) else ():
+    for check, cases in (
+        event.flaky.items() if isinstance(event, events.Measured | events.Judged | events.Confirmed) else ()
+    ):
         if cases:
             yield Line("flaky", listed([case or check for case in cases]), "warning")
 

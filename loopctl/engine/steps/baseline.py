@@ -2,6 +2,7 @@
 
 from loopctl.engine.check_runner import CheckRunner, without_tests
 from loopctl.engine.hook_trial import try_hooks
+from loopctl.engine.rereading import reread_failures
 from loopctl.engine.run import Run
 from loopctl.errors import NeedsNewRun
 from loopctl.policy import current, steps
@@ -13,7 +14,7 @@ from loopctl.text import one_line
 
 
 def read_head(run: Run, step: steps.ReadHead) -> None:
-    state, readings, empty = run.state, {}, []
+    state, readings, empty, flaky = run.state, {}, [], {}
     prepared = run.checkouts.slot(1, state.head.work_tree, run.deadline)
     if not state.has_baseline:
         try_hooks(run, prepared)
@@ -34,7 +35,11 @@ def read_head(run: Run, step: steps.ReadHead) -> None:
                     "Correct the check, and start a new run. If it works by hand, a fresh checkout lacks something: "
                     "commit that, or install it with `workspace.setup`.",
                 )
-    run.record(events.Measured(run.evidence(state.head.work_tree, readings), empty))
+            if check.kind == "run" and check.is_goal and check.repeats == 1 and current.criteria(state).needs_progress:
+                again = reread_failures(runner, check, reading, state.flaky.get(check.name, frozenset()))
+                if again.flaky:
+                    readings[check.name], flaky[check.name] = again.latest, sorted(again.flaky)
+    run.record(events.Measured(run.evidence(state.head.work_tree, readings), empty, flaky))
     for check in step.checks:
         if not state.task and check.name not in empty and (warning := _warning(check, readings[check.name])):
             run.notice(warning)
