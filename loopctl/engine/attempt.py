@@ -7,7 +7,9 @@ from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.evaluation import Evaluation, may_improve
 from loopctl.engine.gates import broken_rules, pass_hook
 from loopctl.engine.run import Run
+from loopctl.policy import current
 from loopctl.state.events import Judged
+from loopctl.state.fold import State
 from loopctl.state.records import Attempt
 from loopctl.state.verdict import Finding, Verdict
 from loopctl.text import listed
