@@ -48,6 +48,7 @@ def _read(run: Run, tree: str, names: list[str]) -> Readings:
     checks = [check for check in run.state.spec.all_checks if check.name in names and check.role != "sealed"]
     prepared = run.checkouts.slot(1, tree, run.deadline)
     with CheckRunner(run, prepared, f"merge-{tree[:8]}", run.deadline) as runner:
+        runner.whole_by = "each"
         readers = {"run": runner.read_own, "metric": runner.read}
         return {check.name: readers[check.kind](check) for check in checks if check.kind in readers}
 
