@@ -29,7 +29,7 @@ BUGS = (
         "inner[:self.width + 1], self.char,",
         "format(\"'abcd'\", truncate_strings=2) == \"'ab[...]'\"",
     ),
-    ("filters/output.py", "T.Name, '$'", "T.Name, '@'", "format('a', output_format='php').startswith('$')"),
+    ("filters/output.py", "prefix = '$'", "prefix = '@'", "format('a', output_format='php').startswith('$')"),
     ("sql.py", "raw[:6] + '...'", "raw[:5] + '...'", "'abcdef...' in repr(parse('abcdefghij')[0])"),
 )
 BREAKAGE = ("formatter.py", "if kwcase not in [None, 'upper', 'lower', 'capitalize']:", "if False:")
