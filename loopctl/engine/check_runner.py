@@ -186,7 +186,7 @@ class CheckRunner:
                 yield place
                 return
             self._end_services()
-            with place.prepared.checkout.laid_over(files):
+            with place.prepared.laid_over(files, self._deadline):
                 try:
                     yield place
                 finally:

@@ -134,7 +134,7 @@ def test_the_spec_lints_clean_and_dry_runs_with_no_edit(project, prepare, files,
             {"setup": "(cd web && pnpm install --frozen-lockfile)", "copy": ["api/.venv"]},
         ),
     ],
-    ids=["pip", "uv", "subfolders"],
+    ids=["pip", "extension", "uv", "subfolders"],
 )
 def test_what_is_not_installed_gets_a_setup(project, init_here, files, checks, workspace):
     put_on_path(project, "uv", "pnpm", "codex")
