@@ -11,6 +11,8 @@ from loopctl.state.records import Ending
 from loopctl.text import clip, code_span, dollars, duration, fenced, one_line, plural, printable
 from loopctl.views.review import review_of, with_diffs
 from loopctl.views.review_markdown import review_blocks
+from loopctl.views.tasks import task_rows
+from loopctl.views.tasks_markdown import task_blocks
 from loopctl.workspace.repository import Repository
 
 _MOST_ROWS = 50
@@ -44,6 +46,7 @@ def description_of(repository: Repository, state: State, ending: Ending) -> str:
         _block(spec.goal),
         *(["### Work item", _block(state.work_item)] if state.work_item else []),
         *(["### Asked for since", _block("\n\n".join(it.goal for it in state.requests))] if state.requests else []),
+        *task_blocks(task_rows(state), "###", _MOST_ROWS),
         "### Checks",
         f"Level {state.level}, {LEVELS[state.level]} ({kind})."
         if proof or not state.head.confirmed

@@ -1,7 +1,7 @@
 """What stands behind a run's result, besides the agent's word."""
 
 from loopctl.policy import current
-from loopctl.spec.model import Check
+from loopctl.spec.model import Check, Task
 from loopctl.state.evidence import red_cases
 from loopctl.state.fold import State
 from loopctl.state.records import Proof
@@ -35,6 +35,23 @@ def proof_of(state: State) -> list[Proof]:
             it.kind == "amendment" and it.status == "approved" and it.cases for it in state.questions.by_id.values()
         ),
         "field": any(check.kind == "field" and check.name in head.answered for check in goals),
+    }
+    return [proof for proof, holds in found.items() if holds]
+
+
+def task_proof(state: State, task: Task) -> list[Proof] | None:
+    """None unless this run has finished the task."""
+    if state.task_states[task.name] != "done" or task.ticked:
+        return None
+    goals = [check for check in task.checks if check.is_goal]
+    amended = {path for path, change in state.standing.changes.items() if change.kind == "amendment"}
+    answered = {check.kind for check in goals if check.name in state.head.answered}
+    found: dict[Proof, bool] = {
+        "checks": any(_went_green(state, check) for check in goals),
+        "acceptance": bool((state.task_ledger.by_task[task.name].acceptance_files & state.tester.red_files) - amended),
+        "judge": any(check.kind == "judge" for check in goals),
+        "person": "human" in answered,
+        "field": "field" in answered,
     }
     return [proof for proof, holds in found.items() if holds]
 

@@ -19,6 +19,7 @@ from loopctl.state.records import NOTES_KEPT, Attempt, Delivered, Ending, Head, 
 from loopctl.state.side_by_side import SideBySide
 from loopctl.state.spend import Spend
 from loopctl.state.standing import CasesByCheck, Standing
+from loopctl.state.task_ledger import TaskLedger
 from loopctl.state.tester import TesterRecord
 from loopctl.state.transitions import answers, attempts, rounds, standing, tasks
 
@@ -70,6 +71,7 @@ class State:
         self.taken_in: set[str] = set()  # a person's commits, each of which became the head
         self.unchanged_tasks: set[str] = set()  # claimed to be done with no change
         self.ticked_tasks: set[str] = set()
+        self.task_ledger = TaskLedger()
         self.kept_in_task = self.reverted_in_task = 0
         self.escalations = 0
         self.direction, self.directed_after = "", 0
@@ -98,6 +100,7 @@ class State:
     def apply(self, event: events.Event) -> None:
         self.elapsed_seconds, self.last_event_at = event.elapsed, event.at
         self.time_spent = event.time_spent or self.time_spent
+        self.task_ledger.note(event, self.task.name if self.task else "")
         match event:
             case events.Started() | events.RateLimited():
                 pass

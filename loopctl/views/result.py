@@ -13,6 +13,7 @@ from loopctl.state.fold import State
 from loopctl.state.reading import Reading
 from loopctl.state.records import Ending
 from loopctl.views.review import ordered_changes, shown_cases
+from loopctl.views.tasks import task_results
 
 EXIT_CODES = {
     "success": 0,
@@ -50,7 +51,7 @@ def result_of(state: State, *, is_active: bool = False) -> dict[str, Any]:
         ],
         "checks": [_check(state, check) for check in current.all_checks(state)],
         "sealed": [_sealed(state, check) for check in current.sealed_checks(state) if check.name in state.baseline],
-        "tasks": [{"name": name, "state": task_state} for name, task_state in state.task_states.items()],
+        "tasks": task_results(state),
         "flaky": [case or check for check, cases in state.flaky.items() for case in sorted(cases)],
         "notices": state.notices,
         "delivery": to_builtins(state.delivery) or None,

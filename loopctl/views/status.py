@@ -10,9 +10,11 @@ from loopctl.state.evidence import describe, passing_count, red_cases, score
 from loopctl.state.fold import State
 from loopctl.state.records import AttemptOutcome
 from loopctl.text import dollars, duration
+from loopctl.views.tasks import TaskRow, rows_around_the_work
 from loopctl.views.wording import sparkline
 
 _MOST_CHECKS = 6
+_MOST_TASKS = 8
 _TREND_POINTS = 20
 _ATTEMPTS_SEARCHED = 400
 
@@ -37,6 +39,7 @@ class Status:
     outcomes: tuple[AttemptOutcome, ...]  # of the latest attempts
     score: str
     budgets: tuple[Gauge, ...]
+    tasks: tuple[TaskRow, ...]
 
     def time_budget(self, now: float) -> Gauge:
         elapsed = self.elapsed_seconds + max(now - self.since, 0)
@@ -64,6 +67,7 @@ def status_of(event: Event, state: State) -> Status:
         tuple(attempt.outcome for attempt in state.attempts[-_TREND_POINTS:]),
         f"{state.kept:,} kept, {state.reverted:,} reverted",
         _budgets(state),
+        tuple(rows_around_the_work(state, _MOST_TASKS)),
     )
 
 

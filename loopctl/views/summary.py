@@ -19,6 +19,7 @@ from loopctl.views.result import result_of
 from loopctl.views.review import review_of
 from loopctl.views.review_text import answer_commands, review_lines
 from loopctl.views.status import position
+from loopctl.views.tasks import task_lines
 from loopctl.views.wording import Result
 
 _MOST_CHECKS = 12
@@ -63,13 +64,7 @@ def overview(state: State, since: BranchStatus, *, is_active: bool) -> Iterator[
     yield Line("started", wording.moment(result["started_at"]))
     yield from (Line("note", text, "warning") for text in state.notices)
     if state.task_states:
-        yield Line()
-        yield from (
-            Line(
-                f"task {now}", name + ", claimed with no change" * (name in state.unchanged_tasks), wording.tone_of(now)
-            )
-            for name, now in state.task_states.items()
-        )
+        yield from (Line(), *task_lines(state))
     if attempts := [*state.attempts, *state.in_hand]:
         yield Line()
         if len(attempts) > _MOST_ATTEMPTS:

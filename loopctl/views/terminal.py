@@ -14,9 +14,11 @@ from rich.panel import Panel
 from rich.table import Column, Table
 from rich.text import Text
 
-from loopctl.text import duration
+from loopctl.text import duration, listed
 from loopctl.views.lines import LABEL_COLUMNS, Line, Tone, safe
 from loopctl.views.status import Gauge, Status
+from loopctl.views.tasks import TaskRow
+from loopctl.views.wording import tone_of
 
 _LABEL_STYLES: dict[Tone, str] = {"good": "bold green", "bad": "bold red", "warning": "bold yellow"}
 _TEXT_STYLES: dict[Tone, str] = {"aside": "dim", "command": "bold cyan"}
@@ -90,8 +92,18 @@ class Terminal:
         for gauge in (status.time_budget(now), *status.budgets):
             _add_row(table, gauge, bar_width, "yellow" if (gauge.share or 0) >= _NEARLY_SPENT else "blue", "dim")
         title = Text(status.title, "bold not dim")
-        body = Group(doing, activity, Text(), table)
+        tasks = [_task(row, width - 4) for row in status.tasks]
+        body = Group(doing, activity, Text(), *tasks, *([Text()] if tasks else []), table)
         return Group(Text(), Panel(body, title=title, title_align="left", border_style="dim", width=width))
+
+
+def _task(row: TaskRow, width: int) -> Text:
+    style = "bold cyan" if row.state == "active" else _LABEL_STYLES.get(tone_of(row.state), "dim")
+    name, cost = safe(row.name, width // 3), f"{row.cost}  " if row.cost.startswith(("$", "at least")) else ""
+    remark = row.proof or (f"needs {listed(row.needs, 3)}" if row.needs else "")
+    text = Text.assemble((f"{row.state:<9}", style), f"{name}  ", (cost + safe(remark, 200), "dim"))
+    text.truncate(width, overflow="ellipsis")
+    return text
 
 
 def _add_row(table: Table, gauge: Gauge, width: int, full_style: str, rest_style: str) -> None:

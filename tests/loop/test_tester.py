@@ -93,7 +93,10 @@ def test_a_stalled_tasks_tests_do_not_hold_up_the_others(project):
     tester = by_script(project, checks("div", 4.5), checks("mod", 1), when="before")
     stop = {"max_stall": 1}
     ran = run_calc(project, SOUND, "true", define("mod", "a % b") + DONE, tasks=tasks, stop=stop, verification=tester)
-    assert [task["state"] for task in ran.json["tasks"]] == ["stalled", "done"]
+    assert [(task["state"], task["proof"]) for task in ran.json["tasks"]] == [
+        ("stalled", None),
+        ("done", ["acceptance"]),
+    ]
     assert files_of(project, ran.json["head"]) == ["calc.py", "test_mod.py"]
 
 

@@ -20,6 +20,7 @@ from loopctl.views.report.plot import Plot, plots_of
 from loopctl.views.result import result_of
 from loopctl.views.review import Review
 from loopctl.views.summary import BranchStatus, next_commands
+from loopctl.views.tasks import TaskRow, task_rows
 from loopctl.views.wording import Result
 
 _MOST_COLUMNS = 40
@@ -46,6 +47,7 @@ class Report:
     review: Review
     setting: Sequence[Line]
     commands: Sequence[Line]
+    tasks: Sequence[TaskRow]
     plots: Sequence[Plot]
     grid: Grid
     failures: Sequence[Failure]  # of the goals, on the last kept commit
@@ -67,6 +69,7 @@ def build_report(
         review,
         [line for line in header(state) if line.label not in ("loop", "goal")],
         [line for line in next_commands(state, result, since) if not line.text.startswith("loopctl report")],
+        task_rows(state),
         plots_of(state),
         grid_of(partial(read_events, folder.journal), state, columns, len(measured) - len(columns)),
         list(islice(_failures(state), _MOST_FAILURES)),

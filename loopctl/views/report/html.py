@@ -12,6 +12,7 @@ from loopctl.views.narration import destination
 from loopctl.views.patch import classified
 from loopctl.views.report.content import Report
 from loopctl.views.report.markdown import LEGEND, MARKS
+from loopctl.views.task_graph import graph_of
 
 
 def as_html(report: Report) -> str:
@@ -24,7 +25,8 @@ def as_html(report: Report) -> str:
         lstrip_blocks=True,
     )
     helpers = {"wording": wording, "text": text, "classified": classified, "destination": destination}
-    return templates.get_template("page.html").render(**vars(report), **helpers, marks=MARKS, legend=LEGEND)
+    page = templates.get_template("page.html")
+    return page.render(**vars(report), **helpers, graph=graph_of(report.tasks), marks=MARKS, legend=LEGEND)
 
 
 def _cleaned(value: object) -> object:

@@ -12,6 +12,7 @@ from loopctl.views.report.grid import Grid
 from loopctl.views.report.plot import Plot
 from loopctl.views.review_markdown import review_blocks
 from loopctl.views.safety import inert
+from loopctl.views.tasks_markdown import task_blocks
 
 MARKS = {"pass": "✓", "fail": "✗", "broken": "!", "skip": "s", "absent": "-", "unread": "·"}
 LEGEND = {
@@ -67,8 +68,7 @@ def _blocks(report: Report) -> Iterator[str]:
     if report.failures:
         yield "## Still failing"
         yield from (f"{_code(each.case)}\n\n{_block(clip(each.message, 1000))}" for each in report.failures)
-    if state.task_states:
-        yield from ("## Tasks", _table(["task", "state"], ([_code(n), now] for n, now in state.task_states.items())))
+    yield from task_blocks(report.tasks, "##", len(report.tasks))
     if report.plots:
         yield from ("## Progress", "\n".join(_trend(plot) for plot in report.plots if plot.kept))
     if report.grid.rows:
