@@ -76,7 +76,7 @@ def _on_stop(
     stands_by_it = tree == turn.sent_back_tree
     if not stands_by_it:
         try:
-            base = ["--exact", "--base", base_of(repository, turn, head)] if turn.tree else []
+            base = ["--exact", "--base", base_of(repository, turn, head, tree)] if turn.tree else []
             turn.exit_code, turn.findings = _check(repository, [*base, *arguments])
         except LoopError as error:
             return _unchecked(str(error))

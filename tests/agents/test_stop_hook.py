@@ -72,12 +72,14 @@ def test_the_agent_answers_for_its_own_turn_and_is_sent_back_a_bounded_number_of
     assert session.turn() == {}
 
 
-def test_an_amendment_is_sent_back_once_and_a_pulled_one_is_not_the_agents(project):
+def test_an_amendment_is_sent_back_once_and_what_it_merges_or_switches_to_is_not_its_work(project):
     project.commit({"calc.py": SOUND, "test_calc.py": TESTS})
     session = Session(project, *CHECK)
     session.shell(f"git switch -qc theirs; {NEW_NEG} {LONG_AGO} git commit -qam Theirs; git switch -q main")
     project.commit({"notes": "Mine.\n"})
     assert session.turn("git merge -q --no-edit theirs") == {}
+    project.write({"test_mine.py": "def test_unfinished():\n    assert False\n"})
+    assert session.turn("git switch -qc older main~") == {}
 
     assert "put the tests back" in session.turn(GUT)["reason"]
     told = session.stop()

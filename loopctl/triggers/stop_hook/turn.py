@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from loopctl.workspace.commits import tree_with_uncommitted
+from loopctl.workspace.commits import tree_with_files, tree_with_uncommitted
 from loopctl.workspace.repository import FALLBACK_EMAIL, FALLBACK_NAME, Repository
 
 _KEPT_SECONDS = 7 * 86400  # git may prune a turn's tree after two weeks, since no ref holds it
@@ -52,11 +52,13 @@ class TurnFile:
                     other.unlink()
 
 
-def base_of(repository: Repository, turn: Turn, head: str) -> str:
+def base_of(repository: Repository, turn: Turn, head: str, tree: str) -> str:
     """A commit with all that is not the agent's work: the turn's first files, and what it pulled or switched to."""
     found = _older_commits(repository, turn, head)
     if found and repository.current_branch() != turn.branch and not repository.is_ancestor(turn.head, head):
-        return found[0]
+        carried = _differing(repository, turn.head, turn.tree) - _differing(repository, turn.tree, tree)
+        files = {path: repository.read_file(tree, path) for path in carried}  # the person's uncommitted work
+        return _commit(repository, tree_with_files(repository, repository.tree_of(found[0]), files), found[0])
     is_clean = turn.tree == repository.tree_of(turn.head)
     base = turn.head if is_clean else _commit(repository, turn.tree, turn.head)
     for commit in (it for it in found if not repository.is_ancestor(it, turn.head)):
@@ -72,6 +74,10 @@ def _commit(repository: Repository, tree: str, parent: str) -> str:
     fixed = {"NAME": FALLBACK_NAME, "EMAIL": FALLBACK_EMAIL, "DATE": "2000-01-01T00:00:00Z"}
     env = {f"GIT_{who}_{part}": value for who in ("AUTHOR", "COMMITTER") for part, value in fixed.items()}
     return repository.git.with_env(**env)("commit-tree", "--no-gpg-sign", "-m", "Before the turn", "-p", parent, tree)
+
+
+def _differing(repository: Repository, one: str, other: str) -> set[str]:
+    return set(repository.git.records("diff-tree", "-r", "-z", "--name-only", one, other))
 
 
 def _older_commits(repository: Repository, turn: Turn, head: str) -> list[str]:
