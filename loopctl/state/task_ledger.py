@@ -21,7 +21,7 @@ class TaskLedger:
 
     def note(self, event: events.Event, in_hand: str) -> None:
         match event:
-            case events.CallStarted() if task := in_hand:
+            case events.CallStarted() if task := event.task or in_hand:  # older journals name no task
                 self._task_of_call[event.call] = task
                 self.by_task[task].spend.start_call(event.call)
             case events.CallFinished() if event.call in self._task_of_call:

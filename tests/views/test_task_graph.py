@@ -56,3 +56,11 @@ def test_every_view_gives_each_tasks_state_needs_proof_and_cost(project):
     boxes = {name: (int(x), int(y)) for x, y, name in re.findall(r'translate\((\d+),(\d+)\)">\s*<title>(\w+)', page)}
     assert len(set(boxes.values())) == len(TASKS)
     assert all(boxes[need][0] < boxes[task["name"]][0] for task in TASKS for need in task.get("needs", ()))
+
+
+def test_tasks_side_by_side_each_bear_their_own_cost(project):
+    project.commit()
+    tasks = [{"name": name, "goal": "Make it", "checks": [{"run": f"test -e {name}"}]} for name in "123"]
+    agent = {"command": """touch $LOOP_TASK; echo '{"cost_usd": '$LOOP_TASK'}' > "$LOOP_RESULT" """}
+    result = project.run(tasks=tasks, agent=agent, strategy={"tasks_at_once": 3}).json
+    assert [(it["cost_usd"], it["proof"]) for it in result["tasks"]] == [(cost, ["checks"]) for cost in (1, 2, 3)]
