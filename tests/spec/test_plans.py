@@ -107,6 +107,10 @@ HEADED = """\
 ### Task 1: quoted
 ```
 
+## Usage
+Call it.
+
+## More
 ### Task 2: Command
 **Depends on:** Task 1
 
@@ -124,7 +128,7 @@ def test_a_headed_task_is_one_task_with_all_its_text():
         ("success-criteria", False),
     ]
     assert all(outline(read(HEADED.replace("### ", f"###{space}"))) == outline(plan) for space in ("", "\xa0"))
-    assert "rows.py" in writer.goal and "Task 1: quoted" in writer.goal and not plan.notes
+    assert all(words in writer.goal for words in ("rows.py", "Task 1: quoted", "Call it.")) and not plan.notes
     done = HEADED.replace("[ ] test", "[x] test").replace("2: Command", "2: Command (done)")
     assert ticked(HEADED, writer, command) == done and read(done).tasks[1].ticked
     # The first release made a task of each box, and such a run may be resumed.

@@ -152,12 +152,20 @@ class _Reader:
             end = len(re.sub(r"\s#+$", "", heading.rstrip()))
             ticks = ticks or [self._edit(section.start, (end, end), " (done)")]
         title = own_box.text if own_box else section.title
-        goal = _paragraphs(title, self._text(range(section.body, section.end)), self._context(section.parent))
+        text = self._text(range(section.body, self._end_of_text(section)))
+        goal = _paragraphs(title, text, self._context(section.parent))
         if not is_done:
             self._accounted.update(range(section.start, section.end))
         self._accounted.add(section.start)
         own = set(range(section.start + 1, section.end + 1))
         return Entry(title, goal, section.start + 1, is_done, [] if is_done else ticks, lines=own)
+
+    def _end_of_text(self, task: Section) -> int:
+        """Sections between two tasks go with the first. Their headings often come from a quoted file."""
+        later = [it for it in self._sections if it.start >= task.end]
+        if not _label(_TASK, task.title) or self._headed.isdisjoint(later):
+            return task.end
+        return next(it.start for it in later if it.all_items() or not self._headed.isdisjoint(it.walk()))
 
     def _box_entries(self, section: Section) -> Iterator[Entry]:
         entries: dict[Item, Entry] = {}
