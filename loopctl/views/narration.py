@@ -14,6 +14,7 @@ from loopctl.state.records import Attempt, Delivered
 from loopctl.text import clip, dollars, duration, listed, plural, tail
 from loopctl.views import wording
 from loopctl.views.lines import Line, safe
+from loopctl.views.task_listing import task_lines
 
 _FAILURES_SHOWN = 5
 _RULINGS = {"ask": "need your approval", "judge": "go to a judge", "allow": "are listed"}
@@ -85,7 +86,7 @@ def calling(event: events.CallStarted, state: State) -> Line:
 def _steering(event: Event, state: State) -> Iterator[Line]:
     match event:
         case events.TasksListed():
-            yield Line("plan", plural(len(event.tasks), "task"))
+            yield from task_lines(state)
         case events.TaskStarted():
             yield Line("task", event.task)
         case events.TaskEnded():
