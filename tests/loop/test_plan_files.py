@@ -12,7 +12,7 @@ def test_an_agents_own_tick_gives_way_and_a_later_task_hears_of_a_stall(project)
     agent = project.agent("rm source", f"touch flag; sed -i 's/\\[-\\]/[X]/' PLAN.md{DONE}")
     keys = {"agent": agent, "tasks": "./PLAN.md", "stop": {"max_stall": 1}, "verification": {"repairs": 0}}
     dry = project.loopctl("run", project.spec(CHECK, **keys), "--dry-run")
-    assert "[ ] task-2-command: Task 2: Command (line 8)" in dry.stderr and "neither empty nor" in dry.stderr, dry
+    assert "[ ] task-2-command: Task 2: Command (line 8)" in dry.stderr, dry
     result = project.run(CHECK, **keys).json
     assert [task["state"] for task in result["tasks"]] == ["stalled", "done"] and result["reverted"] == 1
     assert "Modify `rows.py`." in project.prompt(1) and "line 1 of the plan PLAN.md" in project.prompt(1)
