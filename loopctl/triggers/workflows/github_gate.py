@@ -7,7 +7,7 @@ from loopctl.triggers.workflows import github
 from loopctl.triggers.workflows.jobs import Options, check_arguments
 
 _LABEL = "tests-approved"
-_CHECK, _APPROVAL = "loopctl check", "loopctl approval"
+_CHECK, _APPROVAL = "loopctl-check", "loopctl-approval"
 _MINUTES = 60
 # HEAD is GitHub's trial merge. Its first parent is the target's tip, which the event's base.sha may lag behind.
 _CHECK_SCRIPT = """status=0
