@@ -70,8 +70,12 @@ def _function(case: str, place: Place | None) -> Hashable:
 
 
 def _body(case: str, place: Place | None) -> Hashable:
-    """Where the test cannot be read, its name in another file has to do."""
-    return place.test.body if place and place.test else case.partition("::")[2] or case
+    """Tests over different tables may share a body, so a row must keep its id.
+
+    Where the test cannot be read, its name in another file has to do.
+    """
+    row = re.search(r"\[.*\]$", _COPY.sub("", case))
+    return (place.test.body, row and row[0]) if place and place.test else case.partition("::")[2] or case
 
 
 def never_run(new: Sequence[str], ran: Sequence[str], standing: Cases, now: Cases, tests_are_intact: bool) -> list[str]:

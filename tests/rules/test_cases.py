@@ -81,6 +81,15 @@ def test_a_case_that_is_gone_is_lost_unless_its_test_lives_on(attempts):
     assert run.yardstick.lost([*counterparts, *lost], new, tree) == lost
 
 
+def test_a_new_test_of_the_same_body_over_other_rows_does_not_replace_an_old_one(attempts):
+    text = '@pytest.mark.parametrize("row", ROWS)\ndef test_rows(row):\n    assert works(row)\n'
+    run = attempts({"test_old.py": text}, "pytest")
+    tree = run.tree({"test_old.py": "", "test_new.py": text})
+    gone = ["test_old.py::test_rows[empty]", "test_old.py::test_rows[long]"]
+    new = ["test_new.py::test_rows[wide]", "test_new.py::test_rows[long]"]
+    assert run.yardstick.lost(gone, new, tree) == gone[:1]
+
+
 def test_a_test_is_rewritten_by_its_own_text_or_by_what_it_names(attempts):
     run = attempts(FILES, "pytest")
     edits = {
