@@ -17,6 +17,13 @@ FOLLOWED = {"to": "pull_request", "follow": True}
 HOURLY = "37 * * * *"
 
 
+def github(origin, host):
+    """Git goes to the remote's folder, which is much faster than HTTPS."""
+    forge = host("github")
+    origin.url, origin.env["GH_REPO"] = origin.bare.as_uri(), f"{forge.host}/{PROJECT}"
+    return forge
+
+
 def done(summary, cost_usd=1):
     return say(status="done", summary=summary, cost_usd=cost_usd)
 
@@ -43,7 +50,7 @@ def push_as_a_person(project, branch, files):
 
 
 def test_a_week_from_a_plan_to_a_merge_with_one_branch_and_one_pull_request(origin, host):
-    forge, project, spec = host("github"), origin.project, ".loops/greet.yaml"
+    forge, project, spec = github(origin, host), origin.project, ".loops/greet.yaml"
     project.commit({"greeting": "none\n", "check.sh": "grep -q hello greeting\n"})
     project.git("push", "-q", "origin", "main")
     origin.git("config", "receive.denyNonFastForwards", "true")
@@ -126,7 +133,7 @@ def test_a_week_from_a_plan_to_a_merge_with_one_branch_and_one_pull_request(orig
 def test_on_gitlab_red_ci_gets_three_rounds_within_the_days_limit_and_a_comment_starts_it_again(origin, host):
     forge, project = host("gitlab"), origin.project
     steps = [f"touch a{number}\n" + done(f"Try {number}\n/merge") for number in range(1, 6)]
-    stop = {"max_cost_per_day": 3}
+    stop = {"max_cost_per_day": 2}
     origin.publish("test -f a1", agent=project.agent(*steps), deliver=FOLLOWED, stop=stop)
     assert origin.clone().loopctl("run", SPEC).code == 0
     [pull] = forge.pulls
@@ -139,22 +146,21 @@ def test_on_gitlab_red_ci_gets_three_rounds_within_the_days_limit_and_a_comment_
         assert ran.code == 0, ran
         return len(list(project.prompts.iterdir())), ran.stderr
 
-    assert [after_red_ci(0)[0] for _ in range(2)] == [2, 3]
+    assert after_red_ci(0)[0] == 2
     assert "line 3 is too long" in project.prompt(2) and "Cleaning up" not in project.prompt(2)
     calls, said = after_red_ci(0)
-    assert calls == 3 and "max_cost_per_day ($3.00) is spent" in said
-    assert [after_red_ci(1)[0] for _ in range(2)] == [4, 4]
+    assert calls == 2 and "max_cost_per_day ($2.00) is spent" in said
+    assert [after_red_ci(day)[0] for day in (1, 2, 2)] == [3, 4, 4]
     assert ["has stopped" in it["text"] for it in ours(pull)] == [False, False, False, True]
 
     asked = forge.comment(1, "maria", "Wrap it.", "a1")
-    assert after_red_ci(1)[0] == 5 and "Wrap it." in project.prompt(5)
+    assert after_red_ci(2)[0] == 5 and "Wrap it." in project.prompt(5)
     assert [it["thread"] for it in ours(pull)[4:]] == [asked["id"], None]
     assert not any("\n/merge" in it["text"] for it in ours(pull))
 
 
 def test_a_comment_is_answered_once_through_a_pause_a_kill_a_second_machine_and_a_push(origin, host):
-    forge, project = host("github"), origin.project
-    origin.url, origin.env["GH_REPO"] = origin.bare.as_uri(), f"{forge.host}/{PROJECT}"
+    forge, project = github(origin, host), origin.project
     began, go = project.tmp / "began", project.tmp / "go"
     waits = f"echo $PPID >> {began}; until test -f {go}; do sleep 0.05; done; touch b\n" + done("Add b")
     closes = f"rm {go}; until test -f {go}; do sleep 0.05; done; touch c\n" + done("Add c")
@@ -195,8 +201,7 @@ def test_a_comment_is_answered_once_through_a_pause_a_kill_a_second_machine_and_
 
 
 def test_a_round_that_ci_cancels_while_it_is_checked_goes_on_in_a_fresh_clone(origin, host):
-    forge, project = host("github"), origin.project
-    origin.url, origin.env["GH_REPO"] = origin.bare.as_uri(), f"{forge.host}/{PROJECT}"
+    forge, project = github(origin, host), origin.project
     check = f"if test -f slow; then touch {project.tmp}/began; sleep 600; fi; test -f a"
     origin.publish(check, agent=project.agent("touch a", "touch slow", "touch b\n" + done("Add b")), deliver=FOLLOWED)
     assert project.loopctl("run", SPEC, env=origin.env).code == 0
