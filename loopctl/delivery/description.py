@@ -39,13 +39,14 @@ def description_of(repository: Repository, state: State, ending: Ending) -> str:
     ]
     proof = proof_of(state)
     proved = f" ({in_words(proof)})" if state.head.confirmed and (proof or ending.state != "success") else ""
+    requests = [it.goal.partition("\n\n")[0] for it in state.requests]  # what follows may be whole logs
     parts = [
         f"**{ending.state}**{proved}: {_code(_without_hidden(ending.reason, state), 500)}",
         *_review(repository, state),
         "### Goal",
         _block(spec.goal),
         *(["### Work item", _block(state.work_item)] if state.work_item else []),
-        *(["### Asked for since", _block("\n\n".join(it.goal for it in state.requests))] if state.requests else []),
+        *(["### Asked for since", _block("\n\n".join(requests))] if requests else []),
         *task_blocks(task_rows(state), "###", _MOST_ROWS),
         "### Checks",
         f"Level {state.level}, {LEVELS[state.level]} ({kind})."
