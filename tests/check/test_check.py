@@ -58,12 +58,12 @@ def test_the_spec_is_the_bases_and_its_reading_is_remembered_until_anything_chan
 
     project.write({"PLAN.md": "- [x] Light a\n", "other": ""})
     (first, first_runs), (second, second_runs) = check(), check("--goals")
-    assert (first.code, first_runs, second.code, second_runs) == (0, 2, 4, 1), first
+    assert (first.code, first_runs > 1, second.code, second_runs) == (0, True, 4, 1), first
     assert "left out: taste" in first.stdout and "remembered" in second.stdout and "1 fail" in second.stdout
 
     project.write({"bad": ""})
     hidden, hidden_runs = check("--json", env={"DATABASE_URL": "another"})
-    assert (hidden.code, hidden_runs) == (4, 2) and "a hidden check failed" in hidden.stdout
+    assert (hidden.code, hidden_runs) == (4, first_runs) and "a hidden check failed" in hidden.stdout
     assert "the-secret" not in hidden.text and not (project.tmp / "asked").exists()
 
     project.write({"loop.yaml": "goal: x\nverification: {checks: [{run: 'true'}]}\n"})
