@@ -10,7 +10,7 @@ SECTIONS = {
     "See what it did": ("runs", "show", "diff", "report", "verify"),
     "Answer it, and get to a merge": ("review", "approve", "reject", "revise", "sync"),
     "Check any agent's work": ("check", "hook"),
-    "Leave it unattended": ("watch", "ci", "pause", "unpause", "memory"),
+    "Leave it unattended": ("watch", "ci", "follow", "pause", "unpause", "memory"),
     "Look after specs and runs": ("lint", "schema", "compare", "clean"),
 }
 

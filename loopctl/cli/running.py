@@ -106,7 +106,8 @@ def resume(
     directory: Directory = None,
 ) -> None:
     """Continue a run, optionally with new budgets or another spec."""
-    from loopctl.commands.resume import respecify_loop, resume_loop
+    from loopctl.commands.reopen import respecify_loop
+    from loopctl.commands.resume import resume_loop
     from loopctl.lifecycle.branch_status import branch_status
     from loopctl.lifecycle.locate_run import locate_run
     from loopctl.views.progress import Progress

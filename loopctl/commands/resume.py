@@ -1,7 +1,7 @@
-"""Take a stored run up again, for `resume`, `approve`, `reject`, `revise` and `sync`."""
+"""`loopctl resume`, `approve` and `reject`: take a stored run up again."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +11,11 @@ from loopctl.engine import closing
 from loopctl.engine.branch import save_attempts
 from loopctl.engine.driver import drive
 from loopctl.engine.run import Decision, Ports, Run
-from loopctl.engine.steps.tasks import needless_generations
 from loopctl.errors import UsageError
 from loopctl.journal.log import read_state
 from loopctl.journal.runs import RunDir
 from loopctl.lifecycle.finish import finish_run
-from loopctl.lifecycle.inputs import respecified_event, settle_agent, spec_for_stored_run
+from loopctl.lifecycle.inputs import settle_agent
 from loopctl.lifecycle.ports import open_ports
 from loopctl.lifecycle.preflight import obstacle, require_workspace
 from loopctl.lifecycle.session import stored_session
@@ -24,13 +23,11 @@ from loopctl.memory.ledger import Ledger, warn
 from loopctl.memory.lessons import is_undelivered
 from loopctl.memory.parked_runs import SharedRun
 from loopctl.policy.stopping import charged_in_full
-from loopctl.spec.model import Spec
 from loopctl.spec.overrides import with_overrides
 from loopctl.state import events
 from loopctl.state.fold import State
 from loopctl.views.progress import Progress
 from loopctl.workspace.in_place import require_clean_branch
-from loopctl.workspace.merging import require_merging
 from loopctl.workspace.remote import RemoteError
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.worktree import work_dir_for
@@ -65,75 +62,12 @@ def resume_loop(
         require_still_open(run.state, answers)
         if _is_over(run.state):
             return run.state
-        _go_on(run, overrides, answers, ledger, shared)
+        go_on(run, overrides, answers, ledger, shared)
     finish_run(ledger, route, run.state)
     return run.state
 
 
-def reopen_loop(
-    repository: Repository,
-    folder: RunDir,
-    find_tasks: Callable[[Route, State], list[events.AddedTask]],
-    overrides: dict[str, Any],
-    progress: Progress,
-    items: Sequence[str] = (),
-) -> State:
-    """Begin a new round with further tasks. Without any, the run is returned as it is."""
-
-    def reopening(run: Run, route: Route) -> events.Reopened | None:
-        state = run.state
-        if not state.has_baseline:
-            raise UsageError(f"The run {state.run} ended before it began its work.", "Resume it, or start a new one.")
-        if not (tasks := find_tasks(route, state)) and not state.commits_to_merge:
-            return None
-        if merges := [task.merges for task in tasks if task.merges]:
-            require_merging(repository, "Merging into a run's branch")
-            repository.set_refs({folder.ref(f"merges/{commit[:12]}"): commit for commit in merges})
-        replaces = needless_generations(run) if state.commits and not state.task else None
-        return events.Reopened(tasks, list(items), replaces)
-
-    return _change_course(repository, folder, read_state(folder.journal).spec, reopening, overrides, progress)
-
-
-def respecify_loop(
-    repository: Repository,
-    folder: RunDir,
-    spec: str,
-    params: Sequence[str],
-    overrides: dict[str, Any],
-    progress: Progress,
-) -> State:
-    """Go on under another spec. The run keeps its name, and its agent and params unless new ones are given."""
-    state = read_state(folder.journal)
-    loaded = spec_for_stored_run(repository, state, spec, params, overrides)
-    return _change_course(
-        repository, folder, loaded.spec, lambda run, _: respecified_event(repository, run.state, loaded), {}, progress
-    )
-
-
-def _change_course(
-    repository: Repository,
-    folder: RunDir,
-    spec: Spec,
-    change: Callable[[Run, Route], events.Reopened | events.Respecified | None],
-    overrides: dict[str, Any],
-    progress: Progress,
-) -> State:
-    ledger, route = Ledger(repository, spec), Route(repository, spec)
-    try:
-        ledger.fetch()
-    except RemoteError as error:
-        warn(f"Going by what this clone remembers. {error.cause}")
-    shared = SharedRun.known_as(repository, folder.id)
-    with open_ports(route, progress) as ports, stored_session(repository, folder, ports) as run:
-        if not (event := change(run, route)):
-            return run.state
-        _go_on(run, overrides, (), ledger, shared, event)
-    finish_run(ledger, route, run.state)
-    return run.state
-
-
-def _go_on(
+def go_on(
     run: Run,
     overrides: dict[str, Any],
     answers: Sequence[Answer],

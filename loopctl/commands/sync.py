@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from loopctl.commands.resume import reopen_loop
+from loopctl.commands.reopen import reopen_loop
 from loopctl.delivery.route import Route
 from loopctl.journal.runs import RunDir
 from loopctl.lifecycle.incoming import base_commits, persons_commits

@@ -1,0 +1,91 @@
+"""Take a run further than its spec did, for `revise`, `sync` and `resume --spec`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from loopctl.commands.resume import go_on
+from loopctl.delivery.route import Route
+from loopctl.engine.run import Run
+from loopctl.engine.steps.tasks import needless_generations
+from loopctl.errors import UsageError
+from loopctl.journal.log import read_state
+from loopctl.journal.runs import RunDir
+from loopctl.lifecycle.finish import finish_run
+from loopctl.lifecycle.inputs import respecified_event, spec_for_stored_run
+from loopctl.lifecycle.ports import open_ports
+from loopctl.lifecycle.session import stored_session
+from loopctl.memory.ledger import Ledger, warn
+from loopctl.memory.parked_runs import SharedRun
+from loopctl.spec.model import Spec
+from loopctl.state import events
+from loopctl.state.fold import State
+from loopctl.views.progress import Progress
+from loopctl.workspace.merging import require_merging
+from loopctl.workspace.remote import RemoteError
+from loopctl.workspace.repository import Repository
+
+
+def reopen_loop(
+    repository: Repository,
+    folder: RunDir,
+    find_tasks: Callable[[Route, State], list[events.AddedTask]],
+    overrides: dict[str, Any],
+    progress: Progress,
+    items: Sequence[str] = (),
+) -> State:
+    """Begin a new round with further tasks. Without any, the run is returned as it is."""
+
+    def reopening(run: Run, route: Route) -> events.Reopened | None:
+        state = run.state
+        if not state.has_baseline:
+            raise UsageError(f"The run {state.run} ended before it began its work.", "Resume it, or start a new one.")
+        if not (tasks := find_tasks(route, state)) and not state.commits_to_merge:
+            return None
+        if merges := [task.merges for task in tasks if task.merges]:
+            require_merging(repository, "Merging into a run's branch")
+            repository.set_refs({folder.ref(f"merges/{commit[:12]}"): commit for commit in merges})
+        replaces = needless_generations(run) if state.commits and not state.task else None
+        return events.Reopened(tasks, list(items), replaces)
+
+    return _change_course(repository, folder, read_state(folder.journal).spec, reopening, overrides, progress)
+
+
+def respecify_loop(
+    repository: Repository,
+    folder: RunDir,
+    spec: str,
+    params: Sequence[str],
+    overrides: dict[str, Any],
+    progress: Progress,
+) -> State:
+    """Go on under another spec. The run keeps its name, and its agent and params unless new ones are given."""
+    state = read_state(folder.journal)
+    loaded = spec_for_stored_run(repository, state, spec, params, overrides)
+    if SharedRun.known_as(repository, state.run) and any(check.is_secret for check in loaded.spec.all_checks):
+        cause = "This run's journal is shared on the remote, where anyone could read the new spec's hidden checks."
+        raise UsageError(cause, "Start a new run from its branch, with `workspace.base`.")
+    return _change_course(
+        repository, folder, loaded.spec, lambda run, _: respecified_event(repository, run.state, loaded), {}, progress
+    )
+
+
+def _change_course(
+    repository: Repository,
+    folder: RunDir,
+    spec: Spec,
+    change: Callable[[Run, Route], events.Reopened | events.Respecified | None],
+    overrides: dict[str, Any],
+    progress: Progress,
+) -> State:
+    ledger, route = Ledger(repository, spec), Route(repository, spec)
+    try:
+        ledger.fetch()
+    except RemoteError as error:
+        warn(f"Going by what this clone remembers. {error.cause}")
+    shared = SharedRun.known_as(repository, folder.id)
+    with open_ports(route, progress) as ports, stored_session(repository, folder, ports) as run:
+        if not (event := change(run, route)):
+            return run.state
+        go_on(run, overrides, (), ledger, shared, event)
+    finish_run(ledger, route, run.state)
+    return run.state
