@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
-from loopctl.commands.reopen import reopen_loop, resume_loop
+from loopctl.commands.reopen import reopen_loop
+from loopctl.commands.resume import resume_loop
 from loopctl.commands.revise import revise_loop
 from loopctl.commands.sync import sync_loop
 from loopctl.delivery import replies

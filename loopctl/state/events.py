@@ -67,7 +67,7 @@ class Started(_Event, tag="started"):
 
 
 class Resumed(_Event, tag="resumed"):
-    overrides: dict[str, Any]
+    overrides: Prose[dict[str, Any]]
     spent_today_usd: float
     work_dir: str
     is_answer: bool = False  # to a question, which gives a stalled run no new tries

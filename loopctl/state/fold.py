@@ -221,7 +221,7 @@ class State:
         return build_spec(self.document, restore_json(stored.params), restore_json(stored.name))
 
     def _on_resumed(self, event: events.Resumed) -> None:
-        self.document = with_overrides(self.document, **event.overrides)
+        self.document = with_overrides(self.document, **restore_json(event.overrides))
         self.spec, self.work_dir = self._build_spec(), Path(event.work_dir)
         self.side_by_side.calls.clear()
         self.spend.resume(event.spent_today_usd)
