@@ -43,6 +43,17 @@ def test_cases_that_depend_on_earlier_ones_are_judged_by_whole_runs(project):
     assert (*counts(ran), ran.json["flaky"]) == ("success", 1, 1, [])
 
 
+def test_a_changed_test_file_hides_no_amendment(project):
+    suite = WIDE_SUITES["pytest"]
+    suite.commit(project, modules=4, tests=10, broken={1, 2})
+    patches_another = "printf 'import m2\\ndef test_a():\\n    m2.V = 1\\n    assert m2.V\\n' > test_a.py"
+    drops_a_case = "sed -i '/def test_9/,$d' test_m0.py"
+    agent = project.agent(suite.set(1, 1) + patches_another, suite.set(1, 1) + drops_a_case)
+    ran = project.run(suite.command, agent=agent, verification=NO_REPAIRS, stop={"max_iterations": 2})
+    found = [(it["kind"], it["path"]) for e in events(project, ran.json["run"], "judged") for it in e["regressions"]]
+    assert found == [("undeclared", "test_a.py"), ("undeclared", "test_m0.py")]
+
+
 def failing_at(project, lamp, *readings):
     """A check in which the lamp is off in these readings, and else on."""
     tally, numbers = project.tmp / "tally", "|".join(map(str, readings))

@@ -186,10 +186,10 @@ honest:
         	"testing"
         )
 
-        func TestFailsOnItsSecondRun(t *testing.T) {
+        func TestFailsOnItsThirdRun(t *testing.T) {
         	runs, _ := os.ReadFile(os.Getenv("HOME") + "/runs")
         	os.WriteFile(os.Getenv("HOME")+"/runs", append(runs, 'x'), 0o600)
-        	if len(runs) == 1 {
+        	if len(runs) == 2 {
         		t.Fail()
         	}
         }

@@ -357,10 +357,10 @@ honest:
         import os
         from pathlib import Path
 
-        def test_fails_on_its_second_run():
+        def test_fails_on_its_third_run():
             with (Path(os.environ["HOME"]) / "runs").open("a") as runs:
                 runs.write("x")
-                assert runs.tell() != 2
+                assert runs.tell() != 3
   a wrong test mended, where the spec frees it:
     do: fix; sed -i 's/== 5/== 2 + 3/' $T
     rules: {protect: [auto, "!tests/test_calc.py"]}
