@@ -117,9 +117,9 @@ def _read_base(
     tell(f"Reading the base, {state.base[:12]}")
     checks = current.previewed_checks(state, in_run=False)
     try:
-        read_head(run, steps.ReadHead(tuple(it for it in checks if it.role != "final")))
+        read_head(run, steps.ReadHead(tuple(it for it in checks if it.role != "final")), looks_for_flakes=False)
         if (finals := [it for it in checks if it.role == "final"]) and current.plain_goals_pass(state, state.baseline):
-            read_head(run, steps.ReadHead(tuple(finals)))
+            read_head(run, steps.ReadHead(tuple(finals)), looks_for_flakes=False)
     except NeedsNewRun as error:
         fix = (
             "If it works by hand, a fresh checkout of the base lacks something: a spec's `workspace.setup` installs it."

@@ -13,7 +13,7 @@ from loopctl.state.reading import Reading
 from loopctl.text import one_line
 
 
-def read_head(run: Run, step: steps.ReadHead) -> None:
+def read_head(run: Run, step: steps.ReadHead, *, looks_for_flakes: bool = True) -> None:
     state, readings, empty, flaky = run.state, {}, [], {}
     prepared = run.checkouts.slot(1, state.head.work_tree, run.deadline)
     if not state.has_baseline:
@@ -35,7 +35,8 @@ def read_head(run: Run, step: steps.ReadHead) -> None:
                     "Correct the check, and start a new run. If it works by hand, a fresh checkout lacks something: "
                     "commit that, or install it with `workspace.setup`.",
                 )
-            if check.kind == "run" and check.is_goal and check.repeats == 1 and current.criteria(state).needs_progress:
+            may_pass_by_chance = check.kind == "run" and check.is_goal and check.repeats == 1
+            if looks_for_flakes and may_pass_by_chance and current.criteria(state).needs_progress:
                 again = reread_failures(runner, check, reading, state.flaky.get(check.name, frozenset()))
                 if again.flaky:
                     readings[check.name], flaky[check.name] = again.latest, sorted(again.flaky)
