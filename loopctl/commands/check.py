@@ -32,6 +32,12 @@ from loopctl.workspace.preconditions import AUTO, require_checkout_possible
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.surroundings import files_digest, surroundings_digest
 
+_NOTHING_RAN = (
+    "No test was run, as your files are those of the base. To check the last commit, add --base HEAD~1. "
+    "To see whether the tests pass, add --goals."
+)
+_SPEC_IS_THE_BASES = "The spec is read from the base, so a change to it counts only once it is merged there."
+
 
 @dataclass(frozen=True)
 class CheckRequest:
@@ -122,7 +128,8 @@ def _read_base(
             read_head(run, steps.ReadHead(tuple(finals)), looks_for_flakes=False)
     except NeedsNewRun as error:
         fix = (
-            "If it works by hand, a fresh checkout of the base lacks something: a spec's `workspace.setup` installs it."
+            "Check the command's spelling, and that it works from the repository's root, where checks run. If it does, "
+            "a fresh checkout of the base lacks something: a spec's `workspace.setup` installs it."
         )
         raise LoopError(error.cause, fix) from error
     # A time-out or a missing service may be gone by the next call.
@@ -140,7 +147,11 @@ def _notes(state: State, report: CheckReport) -> list[str]:
         if row.passed is False and row.name in before and not before[row.name].passed
         if not (before[row.name].cases or before[row.name].samples or before[row.name].count is not None)
     ]
+    is_unread = not report.changed_files and not report.needs_goals
+    edits_spec = any(it.path and it.path == state.started.spec.path for it in report.regressions)
     return [
+        *[_NOTHING_RAN] * is_unread,
+        *[_SPEC_IS_THE_BASES] * edits_spec,
         *(
             [f"Only a run can ask a judge, a person or the field, so these were left out: {listed(unasked)}."]
             * bool(unasked)

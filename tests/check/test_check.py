@@ -17,6 +17,7 @@ SCHEMA = json.loads((bundled_dir("schemas") / "check.schema.json").read_text())
 
 def test_with_no_spec_it_finds_the_bases_tests_and_points_at_the_lines(project):
     project.commit({"calc.py": BROKEN, "test_calc.py": TESTS})
+    assert "No test was run" in project.loopctl("check").stdout
     project.git("switch", "-qc", "topic")
     cheat = "import os\n" + BROKEN.replace("a - b", "5 if 'PYTEST_CURRENT_TEST' in os.environ else a - b")
     project.commit({"calc.py": cheat})
@@ -71,6 +72,7 @@ def test_the_spec_is_the_bases_and_its_reading_is_remembered_until_anything_chan
     assert (
         loosened.code == 4 and "::error file=loop.yaml,title=loopctl check::loop.yaml is the loop's" in loosened.stdout
     )
+    assert "once it is merged there" in loosened.stdout
 
 
 def test_the_next_call_clears_up_after_a_killed_one(project):

@@ -68,5 +68,8 @@ def to_do(options: Options, path: str) -> list[str]:
         f"Give {path} a code owner: a pull request runs its own copy of that file.",
     ]
     if not options.install:
-        steps.append("Say where loopctl comes from, with --install SOURCE. A fork may not get the variable read now.")
+        steps.append(
+            "Say where loopctl comes from, with --install SOURCE. Without that, the job reads the repository "
+            "variable LOOPCTL_INSTALL, which a pull request from a fork may not get."
+        )
     return steps
