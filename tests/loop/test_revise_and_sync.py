@@ -133,6 +133,14 @@ def test_another_spec_measures_the_head_anew(project):
     assert project.loopctl("verify").code == 0
 
 
+def test_another_spec_begins_with_its_own_agent_after_an_escalation(project):
+    commit_lamps(project, off="a")
+    strategy = {"escalate": [project.agent(name="stronger")]}
+    first = project.run(CHECK, agent=project.agent("", "", on("a")), strategy=strategy, stop={"max_stall": 1}).json
+    assert (first["state"], first["iterations"]) == ("stalled", 2)
+    assert project.loopctl("resume", "--spec", project.spec(CHECK, file="other.yaml")).code == 0
+
+
 def test_done_with_no_change_ends_an_open_metric(project):
     project.commit({"n": "10\n"})
     agent = project.agent("echo 8 > n", DONE, "touch more\n" + DONE)

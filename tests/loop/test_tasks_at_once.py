@@ -113,3 +113,26 @@ def test_a_testers_files_are_goals_of_their_own_task_alone(project):
     for name in "ab":
         assert project.git("show", f"{ran['branch']}:{name}") == f"test_{name}.py test_old.py"
         assert "assert" in project.git("show", f"{ran['branch']}:test_{name}.py")
+
+
+def test_under_another_spec_each_unfinished_task_gets_its_own_tests_again(project):
+    commit_lamps(project, off="", files={"test_old.py": "def test_old():\n    assert True\n"})
+    body = f"""
+        if [ $LOOP_ROLE = tester ]; then
+          meet 2
+          printf 'import os\\ndef test_it():\\n    assert os.path.exists("%s")\\n' $t > test_$t.py
+        elif [ -e {project.tmp}/go ]; then
+          touch $t
+          say '{{"status": "done"}}'
+        else
+          meet 4
+        fi
+    """
+    keys = {"tasks": [{"name": name, "goal": f"Make {name}"} for name in "ab"], "agent": agent(project, body)}
+    keys["verification"] = {"tester": {"when": ["before"]}}
+    first = project.run("pytest -q", **keys, strategy={"tasks_at_once": 2}, stop={"max_iterations": 2}).json
+    assert first["state"] == "exhausted"
+    (project.tmp / "go").touch()
+    ran = project.loopctl("resume", "--spec", project.spec("pytest -q", file="other.yaml", **keys), "--json").json
+    assert ran["state"] == "success"
+    assert {"test_a.py", "test_b.py"} <= set(project.git("ls-tree", "--name-only", ran["branch"]).split())

@@ -53,6 +53,15 @@ def test_each_acceptance_file_is_committed_with_the_work_that_turns_it_green(pro
     assert project.loopctl("verify", "--rerun").code == 0
 
 
+def test_a_failing_audit_still_stands_after_a_sync(project):
+    steps = define("div", "a // b") + DONE, "", "sed -i 's#//#/#' calc.py\n" + DONE
+    tester = by_script(project, checks("div", 4.5), when=["after"], rounds=1)
+    assert run_calc(project, SOUND, *steps, stop={**FEATURE, **ONCE}, verification=tester).json["state"] == "exhausted"
+    project.commit({"theirs": ""})
+    ran = project.loopctl("sync", "--max-iterations", "2", "--json").json
+    assert (ran["state"], files_of(project, ran["head"])) == ("success", ["calc.py", "test_div.py"])
+
+
 def test_an_audit_sends_wrong_work_back_and_survives_a_resume(project):
     first = f"git log > {project.tmp}/log\n" + checks("div", 4.5) + checks("add", 11)
     steps = define("div", "a // b") + DONE, "sed -i 's#//#/#' calc.py\n" + DONE

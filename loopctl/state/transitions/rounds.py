@@ -11,7 +11,7 @@ from loopctl.state.evidence import decode, red_cases
 from loopctl.state.merges import BeforeMerge, Merge, expected_after_merge
 from loopctl.state.reading import WHOLE_CHECK
 from loopctl.state.records import Head, Round
-from loopctl.state.side_by_side import SideBySide
+from loopctl.state.transitions.tasks import put_back_active_tasks
 
 if TYPE_CHECKING:
     from loopctl.state.fold import State
@@ -100,9 +100,9 @@ def on_respecified(state: "State", event: events.Respecified) -> None:
     state.has_baseline, state.is_claimed, state.ending, state.conclusion = False, False, None, None
     state.standing.empty_checks &= same
     state.start_afresh()
-    state.task = None
-    state.task_states |= {name: "pending" for name, now in state.task_states.items() if now == "active"}
-    state.side_by_side, state.needs_task_list = SideBySide(), bool(state.spec.tasks)
+    state.escalations, state.direction = 0, ""  # both came from the old spec's strategy
+    put_back_active_tasks(state)
+    state.needs_task_list = bool(state.spec.tasks)
     if not state.spec.tasks:
         state.tasks = [task for task in state.tasks or () if task.name in state.added_tasks] or None
         state.task_states = {name: state.task_states[name] for name in state.added_tasks}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from loopctl.spec.model import Task
 from loopctl.state import events
 from loopctl.state.records import Head, Streaks
-from loopctl.state.side_by_side import SetAside, TaskProgress
+from loopctl.state.side_by_side import SetAside, SideBySide, TaskProgress
 
 if TYPE_CHECKING:
     from loopctl.state.fold import State
@@ -19,6 +19,7 @@ def on_tasks_listed(state: "State", event: events.TasksListed) -> None:
     tasks = [*(state.spec.tasks.inline or found), *added]
     state.task_states = {it.name: "done" if it.ticked else before.get((it.name, it.goal), "pending") for it in tasks}
     state.tasks, state.needs_task_list = tasks, False
+    state.tester.prepared -= {name for name, now in state.task_states.items() if now == "pending"}
 
 
 def on_task_started(state: "State", event: events.TaskStarted) -> None:
@@ -66,10 +67,8 @@ def on_task_ended(state: "State", event: events.TaskEnded) -> None:
         state.unchanged_tasks.add(event.task)
     if event.state != "done":
         state.tester.prepared.discard(event.task)
-    for path in state.standing.drop_testers_files(state.head.commit):
-        state.questions.withdraw("amendment", path)
-        state.tester.red_files.discard(path)
-    state.tester.disputed = ()
+    if not (event.task in state.added_tasks and state.added_tasks[event.task].merges):  # a merge has none of its own
+        _drop_testers_files(state)
     if event.replaces is not None:
         state.standing.add_generation(state.head.commit, event.replaces, state.head.readings)
     if event.commit and event.tree:
@@ -77,3 +76,20 @@ def on_task_ended(state: "State", event: events.TaskEnded) -> None:
         state.head = Head(event.commit, event.tree, state.head.readings)
         state.commits.append(event.commit)
         state.ticked_tasks = {name for name, now in state.task_states.items() if now == "done"}
+
+
+def put_back_active_tasks(state: "State") -> None:
+    """Each starts over when its turn comes, and gets new acceptance tests."""
+    if state.task:
+        _drop_testers_files(state)
+    for name in [name for name, now in state.task_states.items() if now == "active"]:
+        state.task_states[name] = "pending"
+        state.tester.prepared.discard(name)
+    state.task, state.side_by_side = None, SideBySide()
+
+
+def _drop_testers_files(state: "State") -> None:
+    for path in state.standing.drop_testers_files(state.head.commit):
+        state.questions.withdraw("amendment", path)
+        state.tester.red_files.discard(path)
+    state.tester.disputed = ()
