@@ -94,7 +94,7 @@ def go_on(
         run.record(change)
     closing.recover(run)
     if isinstance(change, events.Respecified):
-        if state.slots:  # its attempts were made for the old spec
+        if state.in_hand:  # they were made for the old spec
             run.record(events.Settled(state.iteration_in_hand, None, save_attempts(run, state.in_hand)))
         run.record(change)
     if state.started.in_place:

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.lamps import CHECK, commit_lamps, off, on, say
+from tests.support.project import wait_for
 
 DONE = say(status="done")
 # Each file in tests/ is a case, which passes while the script in it does.
@@ -139,6 +140,17 @@ def test_another_spec_begins_with_its_own_agent_after_an_escalation(project):
     first = project.run(CHECK, agent=project.agent("", "", on("a")), strategy=strategy, stop={"max_stall": 1}).json
     assert (first["state"], first["iterations"]) == ("stalled", 2)
     assert project.loopctl("resume", "--spec", project.spec(CHECK, file="other.yaml")).code == 0
+
+
+def test_another_spec_takes_over_from_an_interrupted_call(project):
+    commit_lamps(project, off="a")
+    began = project.tmp / "began"
+    running = project.start("run", project.spec(CHECK, agent=project.agent(f"touch {began}; sleep 60", on("a"))))
+    wait_for(began.exists)
+    running.terminate()
+    project.finish(running)
+    ran = project.loopctl("resume", "--spec", project.spec(CHECK, file="other.yaml"), "--json").json
+    assert (ran["state"], ran["kept"]) == ("success", 1)
 
 
 def test_done_with_no_change_ends_an_open_metric(project):

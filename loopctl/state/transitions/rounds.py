@@ -86,6 +86,7 @@ def put_off_merge(state: "State") -> None:
 
 
 def on_respecified(state: "State", event: events.Respecified) -> None:
+    state.slots = 0  # an iteration may have ended before it had any attempt
     put_off_merge(state)
     old = {check.name: check for check in state.spec.all_checks}
     given = ("spec", "spec_file", "skills", "overlays", "frozen", "hold_out_is_secret", "spec_digest")
