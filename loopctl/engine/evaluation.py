@@ -8,7 +8,7 @@ from loopctl.engine.check_runner import CheckRunner, averaged
 from loopctl.engine.flags import scan
 from loopctl.engine.new_tests import fail_without, new_cases
 from loopctl.engine.red_first import RedFirst
-from loopctl.engine.rereading import Rereading
+from loopctl.engine.rereading import Rereading, is_cured
 from loopctl.engine.run import Run
 from loopctl.engine.stages import with_reached
 from loopctl.engine.test_changes import judges_refusals, listing, undeclared_findings
@@ -48,6 +48,8 @@ class Evaluation:
             return self.verdict(*undeclared)
         if not (verdict := self.verdict()).keep:
             return verdict
+        if self.stops_when_lost and not verdict.progress and (uncured := self._still_flaky(runner)):
+            return self.verdict(uncured)
         is_follow_up = bool(state.added_task) or (state.kept_in_task > 0 and bool(verdict.progress))
         needs_new_test = state.spec.verification.rules.require_new_test and not is_follow_up
         if needs_new_test and (missing := self._missing_new_test(runner, self.change)):
@@ -171,6 +173,13 @@ class Evaluation:
             unstable = unstable.union(criteria.unstable.get(name, ()))
             criteria = replace(criteria, unstable={**criteria.unstable, name: unstable})
         self._criteria = criteria
+
+    def _still_flaky(self, runner: CheckRunner) -> Finding | None:
+        for check in current.checks_to_cure(self.run.state):
+            flaky, reading = sorted(self.run.state.flaky[check.name]), self.readings.get(check.name)
+            if reading and not is_cured(runner, check, reading, flaky):
+                return Finding("fails", f"no progress: {check.name} is still flaky", check.name, hidden=check.hidden)
+        return None
 
     def _missing_new_test(self, runner: CheckRunner, change: Change) -> Finding | None:
         new = new_cases(self.run, change.new, self._criteria.head, self.readings)

@@ -18,11 +18,12 @@ _ON_AN_ATTEMPT_AMONG_FLAKES = 5
 _AT_THE_BASELINE = 2
 _AT_THE_BASELINE_IN_PARTS = 4
 _AT_THE_BASELINE_AMONG_FLAKES = 10
+_TO_SHOW_A_CURE = 12
 
 
 class Rereading:
     def __init__(self, runner: CheckRunner, check: Check, first: Reading, *, has_flakes: bool) -> None:
-        self._runner, self._check, self._has_flakes = runner, check, has_flakes
+        self._runner, self._check, self.has_flakes = runner, check, has_flakes
         self.latest = first  # of a whole run
         self.flaky, self.unstable = frozenset[str](), frozenset[str]()
         self.count = 1
@@ -30,7 +31,7 @@ class Rereading:
         self._part: Part | None = None
 
     def is_due(self, usually: int = _ON_AN_ATTEMPT, among_flakes: int = _ON_AN_ATTEMPT_AMONG_FLAKES) -> bool:
-        return self.count < (among_flakes if self._has_flakes else usually)
+        return self.count < (among_flakes if self.has_flakes else usually)
 
     def can_select(self, cases: Sequence[str]) -> bool:
         return all(case in self.latest.cases for case in cases) and is_worth_selecting(len(cases), self.latest)
@@ -46,7 +47,7 @@ class Rereading:
         earlier, self.latest = self.latest, self._runner.read(self._check)
         self.flaky |= flips(earlier, self.latest)
         self.unstable |= varying_functions(earlier, self.latest)
-        self._has_flakes |= bool(self.flaky)
+        self.has_flakes |= bool(self.flaky)
 
     def _read_part(self, cases: Sequence[str]) -> Part:
         """The selection stays as it was, so that two parts can be compared."""
@@ -54,7 +55,7 @@ class Rereading:
             self._selected, self._part = frozenset(cases), None
         part = self._runner.read_part(self._check, Selection(sorted(self._selected)))
         self.flaky |= _flipped(self._part, part, cases) if self._part else frozenset()
-        self._has_flakes |= bool(self.flaky or _flipped(self.latest, part, cases))
+        self.has_flakes |= bool(self.flaky or _flipped(self.latest, part, cases))
         self._part = part
         return part
 
@@ -72,6 +73,13 @@ def reread_failures(runner: CheckRunner, check: Check, first: Reading, known_fla
             break
         again.read(failing)
     return again
+
+
+def is_cured(runner: CheckRunner, check: Check, first: Reading, flaky: Sequence[str]) -> bool:
+    again = Rereading(runner, check, first, has_flakes=False)
+    while again.latest.passed and again.is_due(_TO_SHOW_A_CURE, among_flakes=0):
+        again.read(flaky)
+    return again.latest.passed and not again.has_flakes
 
 
 def _failing(reading: Reading) -> list[str]:

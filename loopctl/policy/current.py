@@ -111,15 +111,28 @@ def gaining_metrics(state: State) -> list[Check]:
     return [check for check in open_metrics(state) if check.name in state.head.readings and has_gained(check)]
 
 
+def checks_to_cure(state: State) -> list[Check]:
+    """Where flakes alone failed the confirmation, curing them is all the progress that is left to make."""
+    head = state.head
+    if head.unconfirmed_at is None or head.is_refused or state.added_task or _keep_rule(state) != "improved":
+        return []
+    read = (check for check in goals(state) if check.name in head.readings)
+    return [check for check in read if is_red_by_flakes_alone(state, check, head.readings[check.name])]
+
+
+def _keep_rule(state: State) -> str:
+    default = "not_worse" if waits_for_claim(state) and not open_metrics(state) else "improved"
+    return state.spec.verification.keep or default
+
+
 def criteria(state: State) -> KeepCriteria:
     verification = state.spec.verification
-    keep = verification.keep or ("not_worse" if waits_for_claim(state) and not open_metrics(state) else "improved")
     # No check may be able to show that an objection is met, so then a change only has to break nothing.
     has_unmeasurable_work = bool(state.head.objection) and is_green(state)
     return KeepCriteria(
         state.baseline,
         state.head.readings,
-        needs_progress=keep == "improved" and not has_unmeasurable_work and not state.added_task,
+        needs_progress=_keep_rule(state) == "improved" and not has_unmeasurable_work and not state.added_task,
         keep_cases=verification.rules.keep_cases,
         flaky=state.flaky,
         unstable=state.unstable,

@@ -73,3 +73,13 @@ def test_a_fix_that_a_flake_sank_is_measured_once_more(project):
     commit_lamps(project, off="a")
     ran = project.run(failing_at(project, "z", 3, 4), agent=project.agent(on("a"), on("a")), verification=NO_REPAIRS)
     assert counts(ran) == ("success", 1, 1)
+
+
+def test_after_a_flaky_confirmation_only_a_cure_is_kept(project):
+    commit_lamps(project, off="a")
+    tally = project.tmp / "tally"
+    fails = f'[ ! -e cure ] && case "$PWD $(($(wc -l < {tally}) % 3))" in *fresh-*|*" 1") true;; *) false;; esac'
+    check = {**CHECK, "run": f"echo >> {tally}; if {fails}; then echo off; else echo on; fi > lamps/z; sh check.sh"}
+    ran = project.run(check, agent=project.agent(on("a"), "touch junk", "touch cure"), verification=NO_REPAIRS)
+    assert counts(ran) == ("success", 2, 1)
+    assert "still flaky" in project.prompt(3)
