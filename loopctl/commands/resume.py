@@ -88,8 +88,7 @@ def go_on(
         shared.claim(state.head.commit, state.spec.stop.max_seconds + _CLAIM_MARGIN_SECONDS)
         if state.ending:  # the journal names a folder of another machine, which is not ours to clear
             state.work_dir = work_dir
-        if not all(repository.git.maybe("cat-file", "-t", attempt.tree) for attempt in state.in_hand):
-            run.record(events.Settled(state.iteration_in_hand, None, {}))  # only kept work leaves its machine
+        _give_up_work_left_elsewhere(run)
     if isinstance(change, events.Reopened):  # first, so that a person's commits on the branch are expected
         run.record(change)
     closing.recover(run)
@@ -110,6 +109,17 @@ def go_on(
         closing.end(run, ending)
     else:
         drive(run)
+
+
+def _give_up_work_left_elsewhere(run: Run) -> None:
+    """Only kept work leaves its machine."""
+    state = run.state
+    trees = [*(attempt.tree for attempt in state.in_hand), *state.side_by_side.trees]
+    missing = {tree for tree in trees if not run.repository.git.maybe("cat-file", "-t", tree)}
+    if missing and state.in_hand:
+        run.record(events.Settled(state.iteration_in_hand, None, {}))
+    if missing.intersection(state.side_by_side.trees):
+        run.record(events.TasksPutBack())
 
 
 def _to_be_pushed(route: Route, state: State, takes_commits_in: bool) -> str:

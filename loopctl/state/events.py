@@ -317,6 +317,10 @@ class Drafted(_Event, tag="drafted"):
     made: Proposed | WrittenTests | None  # None if no budget was left for the call
 
 
+class TasksPutBack(_Event, tag="tasks_put_back"):
+    """The active tasks start over, as their unfinished work is in another clone."""
+
+
 class TaskEnded(_Event, tag="task_ended"):
     task: str
     state: Literal["done", "stalled", "blocked"]
@@ -403,6 +407,7 @@ Event = (
     | TaskSwitched
     | Dispatched
     | Drafted
+    | TasksPutBack
     | TaskEnded
     | Escalated
     | Directed

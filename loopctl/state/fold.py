@@ -168,6 +168,8 @@ class State:
                 self.side_by_side.calls[event.task] = event.slot
             case events.Drafted():
                 tasks.on_drafted(self, event)
+            case events.TasksPutBack():
+                rounds.put_back_unfinished_work(self)
             case events.TaskEnded():
                 tasks.on_task_ended(self, event)
             case events.Escalated():

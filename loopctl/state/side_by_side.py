@@ -39,3 +39,8 @@ class SideBySide:
     @property
     def attempts(self) -> list[Attempt]:
         return [attempt for it in self.set_aside.values() for attempt in it.progress.in_hand]
+
+    @property
+    def trees(self) -> list[str]:
+        """Of all the work that waits."""
+        return [*(it.tree for it in self.attempts), *(it.made.tree for it in self.drafts.values() if it.made)]

@@ -3,6 +3,7 @@
 import shutil
 
 from tests.support.lamps import say
+from tests.support.project import wait_for
 from tests.unattended.clones import NIGHTLY, SPEC
 from tests.unattended.jobs import github_job, outputs
 
@@ -61,3 +62,26 @@ def test_nothing_of_a_hidden_check_leaves_the_clone(origin):
     shutil.copytree(project.run_dir(ran.json["run"]), project.run_dir("20200101-0000-aaaa"))
     assert "Several runs wait" in project.loopctl("approve").stderr
     assert "Take the short cut" in origin.everything() and "SECRET" not in origin.everything()
+
+
+def test_a_task_whose_attempt_stayed_in_another_clone_starts_over(origin):
+    tmp = origin.project.tmp
+    script = f"""
+        if [ -e {tmp}/go ]; then touch $LOOP_TASK
+        elif [ $LOOP_TASK = b ]; then
+          until [ -e {tmp}/repairing ]; do sleep 0.05; done
+          echo '{{"status": "blocked", "summary": "Which colour?"}}' > $LOOP_RESULT
+        elif [ -e junk ]; then touch {tmp}/repairing; sleep 60
+        else echo wrong > junk; fi
+    """
+    tasks = [{"name": name, "goal": f"Make {name}", "checks": [{"run": f"test -e {name}"}]} for name in "ab"]
+    keys = {"agent": {"command": script}, "strategy": {"tasks_at_once": 2}, "deliver": {"to": "push"}}
+    origin.publish(tasks=tasks, verification={"repairs": 1}, **keys)
+    home = origin.clone()
+    running = home.start("run", SPEC, "--json")
+    wait_for(lambda: any("task_ended" in it.read_text() for it in home.run_dir("").glob("*/journal.jsonl")))
+    running.terminate()
+    run = home.finish(running).json["run"]
+    (tmp / "go").touch()
+    ran = origin.clone().loopctl("resume", run, "--json")
+    assert [task["state"] for task in ran.json["tasks"]] == ["done", "blocked"], ran

@@ -85,9 +85,15 @@ def put_off_merge(state: "State") -> None:
         state.baseline, state.at_base, state.merge, state.task = before.baseline, before.at_base, None, None
 
 
-def on_respecified(state: "State", event: events.Respecified) -> None:
-    state.slots = 0  # an iteration may have ended before it had any attempt
+def put_back_unfinished_work(state: "State") -> None:
+    """Any attempts in hand have been settled."""
+    state.slots = 0  # an iteration may have ended before it had one
     put_off_merge(state)
+    put_back_active_tasks(state)
+
+
+def on_respecified(state: "State", event: events.Respecified) -> None:
+    put_back_unfinished_work(state)
     old = {check.name: check for check in state.spec.all_checks}
     given = ("spec", "spec_file", "skills", "overlays", "frozen", "hold_out_is_secret", "spec_digest")
     state.take_spec(structs.replace(state.started, **{name: getattr(event, name) for name in given}))
@@ -102,7 +108,6 @@ def on_respecified(state: "State", event: events.Respecified) -> None:
     state.standing.empty_checks &= same
     state.start_afresh()
     state.escalations, state.direction = 0, ""  # both came from the old spec's strategy
-    put_back_active_tasks(state)
     state.needs_task_list = bool(state.spec.tasks)
     if not state.spec.tasks:
         state.tasks = [task for task in state.tasks or () if task.name in state.added_tasks] or None
