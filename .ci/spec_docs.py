@@ -74,7 +74,7 @@ def spec_reference():
     sections.append(table("A check", check_rows, "Exactly one of the first five keys gives its kind."))
     names = type_of(definitions["agent_name"])
     sections.append(
-        table("An agent", rows(definitions["agent"]), f"A name ({names}), or a map with `use` or `command`.")
+        table("An agent", rows(definitions["agent"]), f"A name ({names}), or a map with `use`, `acp` or `command`.")
     )
     values = [
         f"| {name.replace('_', ' ')} | {form['title']} |" for name, form in definitions.items() if "title" in form
