@@ -277,12 +277,17 @@ class Spec:
         return [agent for agent in (*self.makers, *strategy.fallback, strategy.controller, *judges, tester) if agent]
 
     @property
+    def takes_claims(self) -> bool:
+        """Whether the agent has to say that the work, or one of its tasks, is done."""
+        has_unchecked_task = self.tasks and not (self.tasks.inline and all(task.checks for task in self.tasks.inline))
+        return bool(self.stop.until == "done" or has_unchecked_task)
+
+    @property
     def can_end_on_word_alone(self) -> bool:
         """Whether the checks may pass from the start, with nothing else to show that the work is done."""
-        has_unchecked_task = self.tasks and not (self.tasks.inline and all(task.checks for task in self.tasks.inline))
         has_other_goal = any(check.is_goal and check.kind != "run" for check in self.all_checks)
         has_new_tests = self.verification.tester or self.verification.rules.require_new_test
-        return bool(self.stop.until == "done" or has_unchecked_task) and not (has_other_goal or has_new_tests)
+        return self.takes_claims and not (has_other_goal or has_new_tests)
 
     @property
     def memory_remote(self) -> str | None:

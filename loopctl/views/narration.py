@@ -139,11 +139,9 @@ def header(state: State) -> Iterator[Line]:
     yield Line("goal", safe(spec.goal, 200))
     yield Line("agent", "; ".join(roles))
     # The level's name would promise too much where the agent decides when the work is done.
-    takes_claims = spec.stop.until == "done" or bool(spec.tasks)
+    takes_claims = spec.takes_claims and state.level < 3
     level = wording.level_of(state.level).removeprefix("level ")
-    yield Line(
-        "level", f"{state.level}; success also needs the agent's claim" if takes_claims and state.level < 3 else level
-    )
+    yield Line("level", f"{state.level}; success also needs the agent's claim" if takes_claims else level)
     if spec.can_end_on_word_alone and not state.ending:
         yield Line("proof", "this run can end on the agent's word alone. Add --tester for independent tests", "warning")
     yield Line("limits", _limits(state))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from loopctl.state.events import CallFinished, CallStarted, Event
+from loopctl.state.events import CallFinished, CallStarted, Event, Measured
 from loopctl.state.fold import State
 from loopctl.views.activity import share_activity
 from loopctl.views.lines import Line, PlainScreen, Screen, is_watched
@@ -32,6 +32,7 @@ class Progress:
         self._screen: Screen = self._terminal or PlainScreen(sys.stderr)
         self._state: State | None = None
         self._notes: dict[str, int] = {}  # the iteration in which each was told
+        self._measured: set[tuple[Line, ...]] = set()
 
     def __enter__(self) -> "Progress":
         return self
@@ -57,6 +58,11 @@ class Progress:
         elif isinstance(event, CallStarted):  # with no panel, a long call would be a long silence
             self._screen.print([calling(event, state)])
         lines = list(narrate(event, state, verbose=self._verbose))
+        if isinstance(event, Measured) and state.spec.strategy.tasks_at_once > 1:
+            # An open task's checks are read again each time that another task moves the head.
+            is_repeat = tuple(lines) in self._measured
+            self._measured.add(tuple(lines))
+            lines = [] if is_repeat else lines
         self._notes |= {line.text: state.iteration for line in lines if line.label == "note"}
         self._screen.print(lines)
         if self._terminal:

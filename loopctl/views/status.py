@@ -49,7 +49,9 @@ class Status:
 def position(state: State) -> str:
     limit = iteration_limit(state)
     words = f"iteration {state.iteration}{f' of {limit}' if limit else ''}" if state.iteration else "baseline"
-    if state.task:
+    if state.task and state.spec.strategy.tasks_at_once > 1:
+        words += f", {list(state.task_states.values()).count('done')} of {len(state.task_states)} tasks done"
+    elif state.task:
         words += f", task {list(state.task_states).index(state.task.name) + 1} of {len(state.task_states)}"
     return words
 

@@ -4,10 +4,11 @@ Everything is given to rich as `Text`, in which it reads no markup.
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TextIO
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.panel import Panel
@@ -92,14 +93,20 @@ class Terminal:
         for gauge in (status.time_budget(now), *status.budgets):
             _add_row(table, gauge, bar_width, "yellow" if (gauge.share or 0) >= _NEARLY_SPENT else "blue", "dim")
         title = Text(status.title, "bold not dim")
-        tasks = [_task(row, width - 4) for row in status.tasks]
+        tasks = _tasks(status.tasks, width - 4)
         body = Group(doing, activity, Text(), *tasks, *([Text()] if tasks else []), table)
         return Group(Text(), Panel(body, title=title, title_align="left", border_style="dim", width=width))
 
 
-def _task(row: TaskRow, width: int) -> Text:
+def _tasks(rows: Sequence[TaskRow], width: int) -> list[Text]:
+    names = [safe(row.name, width // 3) for row in rows]
+    widest = max(map(cell_len, names), default=0)
+    return [_task(row, set_cell_size(name, widest), width) for row, name in zip(rows, names, strict=True)]
+
+
+def _task(row: TaskRow, name: str, width: int) -> Text:
     style = "bold cyan" if row.state == "active" else _LABEL_STYLES.get(tone_of(row.state), "dim")
-    name, cost = safe(row.name, width // 3), f"{row.cost}  " if row.cost.startswith(("$", "at least")) else ""
+    cost = f"{row.cost}  " if row.cost.startswith(("$", "at least")) else ""
     remark = row.proof or (f"needs {listed(row.needs, 3)}" if row.needs else "")
     text = Text.assemble((f"{row.state:<9}", style), f"{name}  ", (cost + safe(remark, 200), "dim"))
     text.truncate(width, overflow="ellipsis")

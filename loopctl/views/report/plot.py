@@ -115,6 +115,8 @@ def _plot(state: State, check: Check) -> Plot | None:
     start = state.at_base.get(check.name)
     points = [(0, score(start) if start else None), *((a.iteration, v) for a, v in attempts if a.outcome == "kept")]
     kept = [(iteration, value) for iteration, value in points if value is not None]
+    # Another task's kept attempt need not run this check, and a cross would mark it as a failure.
+    attempts = [(attempt, value) for attempt, value in attempts if value is not None or attempt.outcome != "kept"]
     attempts.sort(key=lambda pair: pair[0].outcome == "kept")  # drawn last, and so on top
     return Plot(check.name, _unit(state, check), check.target, state.iteration, kept, attempts)
 
