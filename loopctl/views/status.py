@@ -57,7 +57,9 @@ def position(state: State) -> str:
 
 
 def status_of(event: Event, state: State) -> Status:
-    read = [check for check in current.measured_checks(state) if check.name in state.head.readings]
+    others = [task for task in state.tasks or () if state.task_states[task.name] == "active" and task is not state.task]
+    shown = [*current.measured_checks(state), *(check for task in others for check in task.checks if check.is_goal)]
+    read = [check for check in shown if check.name in state.head.readings]
     checks = tuple(_check(state, check) for check in sorted(read, key=lambda check: not check.is_goal)[:_MOST_CHECKS])
     return Status(
         position(state),

@@ -63,4 +63,5 @@ def test_tasks_side_by_side_each_bear_their_own_cost(project):
     tasks = [{"name": name, "goal": "Make it", "checks": [{"run": f"test -e {name}"}]} for name in "123"]
     agent = {"command": """touch $LOOP_TASK; echo '{"cost_usd": '$LOOP_TASK'}' > "$LOOP_RESULT" """}
     result = project.run(tasks=tasks, agent=agent, strategy={"tasks_at_once": 3}).json
+    assert "agent's claim" not in project.loopctl("show").stdout
     assert [(it["cost_usd"], it["proof"]) for it in result["tasks"]] == [(cost, ["checks"]) for cost in (1, 2, 3)]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from operator import attrgetter
 
 from loopctl.journal.log import read_events
 from loopctl.journal.runs import RunDir
@@ -16,7 +15,7 @@ from loopctl.state.records import Attempt
 from loopctl.views.lines import Line
 from loopctl.views.narration import header
 from loopctl.views.report.grid import Grid, grid_of
-from loopctl.views.report.plot import Plot, plots_of
+from loopctl.views.report.plot import Plot, places_of, plots_of
 from loopctl.views.result import result_of
 from loopctl.views.review import Review
 from loopctl.views.summary import BranchStatus, next_commands
@@ -59,7 +58,8 @@ def build_report(
     folder: RunDir, state: State, review: Review, diff_of: DiffOf, since: BranchStatus, *, is_active: bool
 ) -> Report:
     result = result_of(state, is_active=is_active)
-    attempts = sorted([*state.attempts, *state.in_hand], key=attrgetter("iteration", "slot", "repair"))
+    places = places_of(state)
+    attempts = sorted([*state.attempts, *state.in_hand], key=lambda it: (places[it.iteration], it.slot, it.repair))
     entries = _entries(folder, _chosen(attempts, _MOST_LISTED), diff_of)
     measured = [attempt for attempt in attempts if attempt.verdict and attempt.changed_anything]
     columns = _chosen(measured, _MOST_COLUMNS)

@@ -1,7 +1,7 @@
 """One check's number over a run's iterations, and where that falls on a picture."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
@@ -30,10 +30,14 @@ class Plot:
     name: str
     unit: str
     target: float | None
-    iterations: int
+    places: Mapping[int, int]  # of each iteration, from the left
     kept: Sequence[tuple[int, float]]  # the baseline, then each kept attempt
     attempts: Sequence[tuple[Attempt, float | None]]
     width: int = _FULL_WIDTH
+
+    @property
+    def iterations(self) -> int:
+        return len(self.places) - 1
 
     @cached_property
     def span(self) -> tuple[float, float]:
@@ -56,8 +60,8 @@ class Plot:
         return [number * step for number in range(math.floor(low / step), math.ceil(high / step) + 1)]
 
     @property
-    def x_ticks(self) -> range:
-        return range(0, self.iterations + 1, max(int(_round_step(max(self.iterations, 1) / _MOST_TICKS)), 1))
+    def x_ticks(self) -> list[int]:
+        return list(self.places)[:: max(int(_round_step(max(self.iterations, 1) / _MOST_TICKS)), 1)]
 
     @property
     def is_dense(self) -> bool:
@@ -77,7 +81,8 @@ class Plot:
         return not min(self.y_ticks[0], self.span[0]) <= value <= max(self.y_ticks[-1], self.span[1])
 
     def x(self, iteration: int) -> float:
-        return round(self.LEFT + 14 + (self.width - self.LEFT - 28) * iteration / max(self.iterations, 1), 1)
+        share = self.places[iteration] / max(self.iterations, 1)
+        return round(self.LEFT + 14 + (self.width - self.LEFT - 28) * share, 1)
 
     def y(self, value: float) -> float:
         low, high = self.y_ticks[0], self.y_ticks[-1]
@@ -90,7 +95,14 @@ class Plot:
         if not self.kept:
             return ""
         steps = "".join(f"H{self.x(iteration)}V{self.y(value)}" for iteration, value in self.kept[1:])
-        return f"M{self.x(self.kept[0][0])},{self.y(self.kept[0][1])}{steps}H{self.x(self.iterations)}"
+        return f"M{self.x(self.kept[0][0])},{self.y(self.kept[0][1])}{steps}H{self.x(list(self.places)[-1])}"
+
+
+def places_of(state: State) -> dict[int, int]:
+    """Each iteration's place in the order of verdicts. Tasks that run side by side finish in any order."""
+    judged = [0, *(attempt.iteration for attempt in (*state.attempts, *state.in_hand))]
+    iterations = dict.fromkeys([*judged, *range(max(judged), state.iteration + 1)])
+    return {iteration: place for place, iteration in enumerate(iterations)}
 
 
 def plots_of(state: State) -> list[Plot]:
@@ -118,7 +130,7 @@ def _plot(state: State, check: Check) -> Plot | None:
     # Another task's kept attempt need not run this check, and a cross would mark it as a failure.
     attempts = [(attempt, value) for attempt, value in attempts if value is not None or attempt.outcome != "kept"]
     attempts.sort(key=lambda pair: pair[0].outcome == "kept")  # drawn last, and so on top
-    return Plot(check.name, _unit(state, check), check.target, state.iteration, kept, attempts)
+    return Plot(check.name, _unit(state, check), check.target, places_of(state), kept, attempts)
 
 
 def _unit(state: State, check: Check) -> str:
