@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from loopctl.errors import LoopError
+from loopctl.state.check_report import EXIT_CODES
 from loopctl.text import clip, duration, plural, tail
 from loopctl.triggers.stop_hook.hosts import CHECK_SECONDS, PROMPT_EVENTS
 from loopctl.triggers.stop_hook.turn import Turn, TurnFile, base_of
@@ -17,7 +18,7 @@ from loopctl.views.safety import inert
 from loopctl.workspace.commits import tree_with_uncommitted
 from loopctl.workspace.repository import Repository
 
-_FAILED, _NEEDS_A_PERSON = 4, 6
+_FAILED, _NEEDS_A_PERSON = EXIT_CODES["fail"], EXIT_CODES["review"]
 _MOST_CHARACTERS = 8000  # claude moves longer output to a file
 _TO_THE_AGENT = {
     _FAILED: "Your changes in this turn broke something. Fix the code, and do not weaken a test. If the user asked for "

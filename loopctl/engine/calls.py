@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from loopctl.agents.base import Call, Reply
 from loopctl.agents.registry import agent_for
-from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.maker_check import with_check_on_path
+from loopctl.engine.prepared_checkout import PreparedCheckout
 from loopctl.engine.run import Run, RunEnds
 from loopctl.errors import LoopError, NeedsNewRun
 from loopctl.policy import fallback, stopping

@@ -16,8 +16,8 @@ from loopctl.checks.run import read_part, read_run
 from loopctl.checks.runners.selection import Selection
 from loopctl.checks.services import running_services
 from loopctl.engine.calls import call_judge
-from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.differing_tests import differing_tests
+from loopctl.engine.prepared_checkout import PreparedCheckout
 from loopctl.engine.run import Run
 from loopctl.errors import LoopError
 from loopctl.policy import current
@@ -26,8 +26,8 @@ from loopctl.redaction import known_secrets, redact
 from loopctl.rules.yardstick import Layer, Yardstick
 from loopctl.spec.model import AgentSpec, Check
 from loopctl.state.evidence import red_cases
-from loopctl.state.part import Part, completed, is_worth_selecting, module_of
-from loopctl.state.reading import MAX_FAILURES, CaseStatus, Reading
+from loopctl.state.part import Part, completed, is_worth_selecting
+from loopctl.state.reading import MAX_FAILURES, CaseStatus, Reading, module_of
 from loopctl.state.two_readings import worse_of
 from loopctl.workspace.change import Change
 
@@ -50,7 +50,7 @@ class CheckRunner:
         self._run, self._prepared, self._occasion, self._deadline = run, prepared, occasion, deadline
         self.tree = prepared.checkout.tree
         self.generations = run.state.standing.generations  # an attempt's amendments replace these
-        self._services, self._alone = ExitStack(), ExitStack()
+        self._services, self._held_lock = ExitStack(), ExitStack()
         # A confirmation that failed may have met what only whole runs show.
         self.whole_by: WholeBy = "each" if run.state.head.unconfirmed_at is not None else "standing"
         self._by_layer: dict[str, list[tuple[Layer, Reading]]] = {}  # by check; the first is of a whole run
@@ -59,11 +59,11 @@ class CheckRunner:
     def __enter__(self) -> "CheckRunner":
         spec = self._run.state.spec
         if spec.workspace.services or any(check.kind == "metric" for check in spec.all_checks):
-            self._alone.enter_context(self._run.machine)
+            self._held_lock.enter_context(self._run.exclusive_checks)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
-        with self._alone:
+        with self._held_lock:
             self._services.__exit__(kind, error, None)
 
     def read(self, check: Check) -> Reading:
@@ -133,13 +133,13 @@ class CheckRunner:
 
     def read_part(self, check: Check, selection: Selection, files: Layer | None = None) -> Part:
         """Some of the tree's own cases, or some of those that `files` give it."""
-        self.start_afresh()
+        self.reset_checkout()
         with self._place(check, self._prepared, files) as place, self._site(check, place) as site:
             part = read_part(check, site, selection)
-        self.start_afresh()
+        self.reset_checkout()
         return replace(part, cases=_without_keys(part.cases))
 
-    def start_afresh(self) -> None:
+    def reset_checkout(self) -> None:
         """Clear what the readings so far have left in the checkout."""
         self._end_services()
         self._prepared.checkout.switch(self.tree)

@@ -1,7 +1,7 @@
 """What an attempt must pass before any check runs: the rules on its diff, and the repository's pre-commit hook."""
 
 from loopctl.engine.branch import commit_aside
-from loopctl.engine.checkouts import PreparedCheckout
+from loopctl.engine.prepared_checkout import PreparedCheckout
 from loopctl.engine.run import Run
 from loopctl.state.verdict import Finding
 from loopctl.text import printable, tail

@@ -2,8 +2,8 @@
 
 import re
 
-from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.commit_messages import accepted_wording, has_message_hooks
+from loopctl.engine.prepared_checkout import PreparedCheckout
 from loopctl.engine.run import Run
 from loopctl.errors import NeedsNewRun
 from loopctl.process.shell import CANNOT_START, Outcome

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from loopctl.agents.registry import agent_for
-from loopctl.engine.checkouts import PreparedCheckout
+from loopctl.engine.prepared_checkout import PreparedCheckout
 from loopctl.engine.run import Ports, Run
 from loopctl.errors import LoopError
 from loopctl.journal.log import Journal
@@ -85,10 +85,10 @@ def _report(run: Run, prompted: State, slot: int, tree: str) -> CheckReport:
     state.work_dir /= f"{state.work_dir.name}-check-{slot}"  # so named, its worktrees are removed with the run's
     folder, needs_progress = RunDir(state.work_dir / state.run), current.criteria(state).needs_progress
     with closing(Journal(folder.journal)) as journal:
-        twin = Run(run.repository, folder, journal, state, Ports(withheld=run.ports.withheld))
-        twin.checkouts = run.checkouts_of_checks.setdefault(slot, twin.checkouts)  # set up once, and built once
-        twin.checkouts.state, twin.machine = state, run.machine
-        report = preview(twin, tree, needs_goals=False, in_run=True)
+        throwaway = Run(run.repository, folder, journal, state, Ports(withheld=run.ports.withheld))
+        throwaway.checkouts = run.checkouts_of_checks.setdefault(slot, throwaway.checkouts)  # set up and built once
+        throwaway.checkouts.state, throwaway.exclusive_checks = state, run.exclusive_checks
+        report = preview(throwaway, tree, needs_goals=False, in_run=True)
     if needs_progress and not (report.progress or report.regressions):
         report.notes = [_NO_PROGRESS]
     return report

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from loopctl.engine.calls import Turn, call_agent
-from loopctl.engine.checkouts import PreparedCheckout
 from loopctl.engine.commit_messages import advice_on_summary
 from loopctl.engine.maker_check import answering_checks, as_prompted
+from loopctl.engine.prepared_checkout import PreparedCheckout
 from loopctl.engine.run import Run
 from loopctl.engine.steps.task_list import drop_own_tick
 from loopctl.policy import current

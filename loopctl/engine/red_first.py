@@ -8,8 +8,8 @@ from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.run import Run
 from loopctl.spec.model import Check
 from loopctl.state.evidence import red_cases
-from loopctl.state.part import Part, has_statuses_of, is_worth_selecting, module_of
-from loopctl.state.reading import MAX_FAILURES, WHOLE_SUITE, Reading
+from loopctl.state.part import Part, has_statuses_of, is_worth_selecting
+from loopctl.state.reading import MAX_FAILURES, WHOLE_SUITE, Reading, module_of
 
 
 class RedFirst:

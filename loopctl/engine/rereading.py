@@ -43,7 +43,7 @@ class Rereading:
             return
         if self.can_select(cases) and goes_as_in(self.latest, self._read_part(cases), cases):
             return
-        self._runner.start_afresh()
+        self._runner.reset_checkout()
         earlier, self.latest = self.latest, self._runner.read(self._check)
         self.flaky |= flips(earlier, self.latest)
         self.unstable |= varying_functions(earlier, self.latest)

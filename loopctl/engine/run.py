@@ -64,7 +64,7 @@ class Run:
         self.budget_gate = BudgetGate(state, self.lock)
         self.agents_at_work = 0
         self.checkouts_of_checks: dict[int, Checkouts] = {}  # by slot, for a maker's `loopctl check`
-        self.machine = threading.RLock()  # held by checks that are timed, or that need a service's port
+        self.exclusive_checks = threading.RLock()  # held by those that are timed, or that need a service's port
         self._journal = journal
         self._clock_origin = time.monotonic() - state.elapsed_seconds
 

@@ -9,6 +9,7 @@ from loopctl.rules.languages import LANGUAGES, language_of
 from loopctl.rules.languages.base import TestFunction
 from loopctl.rules.outline import damaged_names
 from loopctl.rules.trees import Tree
+from loopctl.state.reading import module_of
 
 _COPY = re.compile(r"\[#(\d+)\]$")  # what makes the id of a namesake unique
 
@@ -83,10 +84,10 @@ def never_run(new: Sequence[str], ran: Sequence[str], standing: Cases, now: Case
 
     Where a case's file is unknown, it is taken for a standing one only if `tests_are_intact`.
     """
-    modules, ids = {case.partition("::")[0] for case in new}, set(ran)
-    siblings = [case for case in ran if case.partition("::")[0] in modules]
+    modules, ids = {module_of(case) for case in new}, set(ran)
+    siblings = [case for case in ran if module_of(case) in modules]
     tests_that_ran = {_function(case, standing.place(case)) for case in siblings}
-    modules_that_ran = {case.partition("::")[0] for case in siblings}
+    modules_that_ran = {module_of(case) for case in siblings}
 
     def was_never_run(case: str) -> bool:
         old, place, is_copy = standing.place(case), now.place(case), _COPY.sub("", case) in ids
@@ -97,7 +98,7 @@ def never_run(new: Sequence[str], ran: Sequence[str], standing: Cases, now: Case
         if old.test and not is_copy:
             return True
         is_same_file = standing.tree.read(old.path) == now.tree.read(old.path) and place == old
-        return is_same_file and (is_copy or case.partition("::")[0] not in modules_that_ran)
+        return is_same_file and (is_copy or module_of(case) not in modules_that_ran)
 
     return list(filter(was_never_run, new))
 

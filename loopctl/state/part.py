@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from loopctl.state.evidence import red_cases
-from loopctl.state.reading import MAX_FAILURES, CaseStatus, Failure, Reading
+from loopctl.state.reading import MAX_FAILURES, CaseStatus, Failure, Reading, module_of
 
 _FEWEST_LEFT_OUT = 20
 
@@ -17,10 +17,6 @@ class Part:
     sessions: int
     passed: bool  # says nothing where it is False: a coverage gate fails on any part
     seconds: float
-
-
-def module_of(case: str) -> str:
-    return case.partition("::")[0]
 
 
 def is_worth_selecting(count: int, whole: Reading) -> bool:

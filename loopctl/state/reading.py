@@ -54,5 +54,9 @@ def worse_status(one: CaseStatus, other: CaseStatus) -> CaseStatus:
     return max(one, other, key=_BEST_TO_WORST.index)
 
 
+def module_of(case: str) -> str:
+    return case.partition("::")[0]
+
+
 def belongs_to(case: str, module: str) -> bool:
     return module == WHOLE_SUITE or case.startswith((f"{module}::", f"{module}/"))

@@ -1,11 +1,7 @@
 """Commands such as `a && b` stop at their first failing stage, so a failing reading may lack cases."""
 
 from loopctl.state.evidence import red_cases
-from loopctl.state.reading import Reading
-
-
-def module_of(case: str) -> str:
-    return case.partition("::")[0]
+from loopctl.state.reading import Reading, module_of
 
 
 def cut_off(before: Reading, after: Reading) -> list[str]:

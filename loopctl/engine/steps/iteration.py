@@ -54,7 +54,7 @@ def propose(run: Run, step: steps.Propose) -> None:
         with suppress(MakerRefused):
             run.record(proposal.propose(run, slot))
 
-    _side_by_side(step.slots, in_slot)
+    _in_parallel(step.slots, in_slot)
 
 
 def verify(run: Run, step: steps.Verify) -> None:
@@ -62,7 +62,7 @@ def verify(run: Run, step: steps.Verify) -> None:
     due = [attempt for attempt in state.latest_in_slots() if attempt.slot in step.slots]
     # Timings, and the ports of services, need the machine to themselves.
     one_at_a_time = state.spec.workspace.services or any(c.kind == "metric" for c in current.measured_checks(state))
-    _side_by_side(due[:1] if one_at_a_time else due, lambda one: run.record(attempts.verify(run, one)))
+    _in_parallel(due[:1] if one_at_a_time else due, lambda one: run.record(attempts.verify(run, one)))
 
 
 def settle(run: Run, _: steps.Settle) -> None:
@@ -99,7 +99,7 @@ def _rank(state: State, attempt: Attempt) -> tuple[float, ...]:
     return unmet, *metrics, lacks_claim, attempt.changed_lines, attempt.slot
 
 
-def _side_by_side(items: Sequence[Item], work: Callable[[Item], None]) -> None:
+def _in_parallel(items: Sequence[Item], work: Callable[[Item], None]) -> None:
     if len(items) == 1:
         work(items[0])
         return

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopctl.engine.branch import next_commit, trailers
-from loopctl.engine.checkouts import PreparedCheckout
+from loopctl.engine.prepared_checkout import PreparedCheckout
 from loopctl.engine.run import Run
 from loopctl.errors import LoopError
 from loopctl.policy import steps

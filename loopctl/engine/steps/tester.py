@@ -10,7 +10,7 @@ from loopctl.agents.base import Reply
 from loopctl.engine.branch import commit_aside
 from loopctl.engine.calls import Turn, call_agent, call_until_it_answers
 from loopctl.engine.check_runner import CheckRunner
-from loopctl.engine.checkouts import PreparedCheckout
+from loopctl.engine.prepared_checkout import PreparedCheckout
 from loopctl.engine.run import Run
 from loopctl.policy import current, steps
 from loopctl.policy.tester_prompt import tester_prompt
