@@ -72,7 +72,7 @@ def _commit_faults(repository: Repository, state: State, events: list[Event]) ->
         elif parents != [parent, *merges.get(commit, ())]:
             yield f"{commit[:12]} does not follow {parent[:12]}"
         elif commit not in kept:
-            if Change(repository, parent, commit).paths != [state.spec.tasks.checklist]:
+            if Change(repository, parent, commit).paths not in [[path] for path in state.checklists]:
                 yield f"{commit[:12]} does more than tick the checklist"
         elif not (it := kept[commit]).keep or not _is_tree_of(repository, commit, it, withheld.get(commit)):
             yield f"{commit[:12]} is not the tree that was verified"

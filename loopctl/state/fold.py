@@ -27,6 +27,7 @@ from loopctl.state.transitions import answers, attempts, rounds, standing, tasks
 class State:
     def __init__(self, started: events.Started) -> None:
         self.spec_digests: list[str] = []  # of each spec that the run has had
+        self.checklists: set[str] = set()  # likewise
         self.take_spec(started)
         self.run = started.run
         self.branch = started.branch
@@ -214,6 +215,7 @@ class State:
         self.started, self.document = started, restore_json(started.spec.document)
         self.spec = self._build_spec()
         self.spec_digests.append(started.spec_digest)
+        self.checklists.add(self.spec.tasks.checklist or "")
 
     def latest_in_slots(self) -> list[Attempt]:
         return sorted({attempt.slot: attempt for attempt in self.in_hand}.values(), key=lambda attempt: attempt.slot)

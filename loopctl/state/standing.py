@@ -1,6 +1,6 @@
 """The standing yardstick: whose text of the tests decides, and what the run has changed in it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -154,17 +154,12 @@ class Standing:
         if path in self.approved:
             self.changes[path] = self.approved[path][1]
 
-    def drop_testers_files(self, head: str) -> list[str]:
-        """Those of a task that has ended, which the head lacks."""
-        paths = [path for path, file in self.goal_files.items() if file.origin == "tester"]
-        for path in paths:
-            self.take_back(path)
-        self.set_aside_testers_files(head)
-        return paths
+    def testers_files(self, among: Container[str]) -> list[str]:
+        """Those that the head lacks or fails."""
+        return [path for path, file in self.goal_files.items() if file.origin == "tester" and path in among]
 
-    def set_aside_testers_files(self, head: str) -> dict[str, tuple[GoalFile, str]]:
-        """They are goals of their own task alone. Each comes with the commit that has its text."""
-        paths = [path for path, file in self.goal_files.items() if file.origin == "tester"]
+    def set_aside(self, paths: list[str], head: str) -> dict[str, tuple[GoalFile, str]]:
+        """They are goals no more. Each comes with the commit that has its text."""
         files = {path: (self.goal_files.pop(path), self.generations[-1].source_of(path)) for path in paths}
         self.pin(dict.fromkeys(paths, head))
         self.needs_staging |= bool(paths)

@@ -125,8 +125,9 @@ def test_an_agents_merge_keeps_its_second_parent_if_it_took_its_changes(project,
 
 
 def test_another_spec_measures_the_head_anew(project):
-    commit_lamps(project, off="a")
-    first = project.run(CHECK, agent=project.agent(on("a"), "touch shade")).json
+    commit_lamps(project, off="a", files={"PLAN.md": "- [ ] Light a\n"})
+    first = project.run(CHECK, tasks="PLAN.md", agent=project.agent(on("a") + DONE, "touch shade")).json
+    assert "[x]" in project.git("show", f"{first['head']}:PLAN.md")
     other = project.spec(CHECK, {"name": "shade", "run": "test -e shade"}, file="other.yaml")
     ran = project.loopctl("resume", "--spec", other, "--json").json
     assert (ran["state"], ran["name"], ran["branch"], ran["kept"]) == ("success", "loop", first["branch"], 2)

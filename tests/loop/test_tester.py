@@ -53,12 +53,14 @@ def test_each_acceptance_file_is_committed_with_the_work_that_turns_it_green(pro
     assert project.loopctl("verify", "--rerun").code == 0
 
 
-def test_a_failing_audit_still_stands_after_a_sync(project):
-    steps = define("div", "a // b") + DONE, "", "sed -i 's#//#/#' calc.py\n" + DONE
+def test_a_failing_audit_outlasts_a_merge_and_a_blocked_request(project):
+    steps = define("div", "a // b") + DONE, "", say(status="blocked"), "sed -i 's#//#/#' calc.py\n" + DONE, DONE
     tester = by_script(project, checks("div", 4.5), when=["after"], rounds=1)
     assert run_calc(project, SOUND, *steps, stop={**FEATURE, **ONCE}, verification=tester).json["state"] == "exhausted"
     project.commit({"theirs": ""})
-    ran = project.loopctl("sync", "--max-iterations", "2", "--json").json
+    assert project.loopctl("sync", "--json").json["state"] == "exhausted"
+    assert project.loopctl("revise", "Explain it", "--json").json["state"] == "blocked"
+    ran = project.loopctl("resume", "--max-iterations", "3", "--json").json
     assert (ran["state"], files_of(project, ran["head"])) == ("success", ["calc.py", "test_div.py"])
 
 

@@ -39,7 +39,7 @@ def on_task_switched(state: "State", event: events.TaskSwitched) -> None:
 def _take_in_hand(state: "State", name: str, progress: TaskProgress) -> Task:
     if state.task:
         so_far = TaskProgress(**{field: getattr(state, field) for field in vars(progress)})
-        files = state.standing.set_aside_testers_files(state.head.commit)
+        files = state.standing.set_aside(_testers_files(state, state.task.name), state.head.commit)
         state.side_by_side.set_aside[state.task.name] = SetAside(so_far, files, state.tester.disputed)
         state.tester.disputed = ()
     vars(state).update(vars(progress))
@@ -67,8 +67,7 @@ def on_task_ended(state: "State", event: events.TaskEnded) -> None:
         state.unchanged_tasks.add(event.task)
     if event.state != "done":
         state.tester.prepared.discard(event.task)
-    if not (event.task in state.added_tasks and state.added_tasks[event.task].merges):  # a merge has none of its own
-        _drop_testers_files(state)
+    _drop_testers_files(state, event.task)
     if event.replaces is not None:
         state.standing.add_generation(state.head.commit, event.replaces, state.head.readings)
     if event.commit and event.tree:
@@ -81,15 +80,23 @@ def on_task_ended(state: "State", event: events.TaskEnded) -> None:
 def put_back_active_tasks(state: "State") -> None:
     """Each starts over when its turn comes, and gets new acceptance tests."""
     if state.task:
-        _drop_testers_files(state)
+        _drop_testers_files(state, state.task.name)
     for name in [name for name, now in state.task_states.items() if now == "active"]:
         state.task_states[name] = "pending"
         state.tester.prepared.discard(name)
     state.task, state.side_by_side = None, SideBySide()
 
 
-def _drop_testers_files(state: "State") -> None:
-    for path in state.standing.drop_testers_files(state.head.commit):
+def _testers_files(state: "State", task: str) -> list[str]:
+    """They are goals of that task alone. Those that were written for the whole run outlast a merge or a request."""
+    return state.standing.testers_files(among=state.task_ledger.by_task[task].acceptance_files)
+
+
+def _drop_testers_files(state: "State", task: str) -> None:
+    paths = _testers_files(state, task)
+    for path in paths:
+        state.standing.take_back(path)
         state.questions.withdraw("amendment", path)
         state.tester.red_files.discard(path)
+    state.standing.set_aside(paths, state.head.commit)
     state.tester.disputed = ()
