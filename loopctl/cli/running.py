@@ -1,5 +1,6 @@
 """Commands that start a run, steer it, or take it further."""
 
+import re
 from dataclasses import replace
 from typing import Annotated
 
@@ -145,6 +146,7 @@ def revise(
     """Ask a finished run for a change, on the same branch and pull request."""
     from loopctl.commands.revise import revise_loop
     from loopctl.commands.run import read_input
+    from loopctl.journal.runs import stored_runs
     from loopctl.lifecycle.locate_run import locate_run
     from loopctl.views.progress import Progress
 
@@ -153,8 +155,12 @@ def revise(
     forgiven, progress, here = states(exit_zero_on), Progress(quiet=quiet, verbose=verbose), repository(directory)
     budgets = given(max_iterations=max_iterations, max_cost=max_cost, max_tokens=max_tokens, max_time=max_time)
     folder = locate_run(here, words[0] if len(words) == 2 else None, remote)
-    if words == [folder.id]:
-        raise UsageError("The request is missing.", f'Say what should change: loopctl revise {folder.id} "TEXT"')
+    if (
+        len(words) == 1
+        and re.fullmatch(r"[0-9a-f-]{4,}", words[0])
+        and any(words[0] in it.id for it in stored_runs(here))
+    ):
+        raise UsageError("The request is missing.", f'Say what should change: loopctl revise {words[0]} "TEXT"')
     state = revise_loop(here, folder, read_input(words[-1]), given(agent=agent, model=model) | budgets, progress)
     finish(state, progress, as_json, forgiven)
 

@@ -31,6 +31,7 @@ from loopctl.workspace.repository import Repository
 
 _TRIES = 3
 _QUOTED_CHARACTERS = 4000  # a longer request is kept in a file
+_LONGEST_NAME = 200
 _NAMING = "--output .loops/NAME.yaml"
 
 
@@ -56,6 +57,8 @@ def plan(repository: Repository, options: PlanOptions, tell: Callable[[str], Non
     request = read_input(options.request).strip()
     if not request:
         raise UsageError("The request is empty.", 'For example: loopctl plan "Add CSV export", or loopctl plan @PRD.md')
+    if request.endswith((".md", ".txt")) and len(request) < _LONGEST_NAME and Path(request).is_file():
+        raise UsageError(f"{request} is a file, and would be taken as the request's text.", f"Write @{request}")
     source = Path(options.request[1:]) if options.request.startswith("@") else None
     name = spec_file.name_for(source.stem if source else request)
     path = options.output or spec_file.default_path(repository, name)

@@ -123,7 +123,7 @@ def read_input(given: str) -> str:
         with Path(given[1:]).open(encoding="utf-8-sig", errors="replace") as file:
             text = file.read(_MOST_INPUT_CHARACTERS + 1)
     except OSError as error:
-        fix = "`--input @FILE` reads a file. Put text that starts with @ in one."
+        fix = "@FILE reads a file. Put text that starts with @ in one."
         raise UsageError(f"The input {given[1:]} cannot be read: {error.strerror}.", fix) from error
     if len(text) > _MOST_INPUT_CHARACTERS:
         cause = f"The input {given[1:]} is longer than {_MOST_INPUT_CHARACTERS:,} characters."

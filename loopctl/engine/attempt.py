@@ -6,15 +6,14 @@ from loopctl.checks.services import ServiceFailed
 from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.evaluation import Evaluation, may_improve
 from loopctl.engine.gates import broken_rules, pass_hook
+from loopctl.engine.merge_rules import faults_of_merge
 from loopctl.engine.run import Run
 from loopctl.policy import current
 from loopctl.state.events import Judged
 from loopctl.state.fold import State
 from loopctl.state.records import Attempt
 from loopctl.state.verdict import Finding, Verdict
-from loopctl.text import listed
 from loopctl.workspace.change import Change
-from loopctl.workspace.merging import with_conflict_markers
 from loopctl.workspace.provision import SetupFailed
 
 _MOST_LISTED = 20
@@ -52,7 +51,7 @@ def verdict_on(run: Run, attempt: Attempt, evaluation: Evaluation) -> Verdict:
 
 def _verdict(run: Run, attempt: Attempt, evaluation: Evaluation) -> Verdict:
     change = evaluation.change
-    if broken := _unresolved(run, attempt) or _seen_before(run, attempt, change.new) or broken_rules(run, change):
+    if broken := faults_of_merge(run, attempt) or _seen_before(run, attempt, change.new) or broken_rules(run, change):
         return evaluation.verdict(*broken)
     prepared = run.checkouts.slot(attempt.slot, attempt.tree, run.deadline)
     with run.stopwatch.timing("checks"):
@@ -64,13 +63,6 @@ def _verdict(run: Run, attempt: Attempt, evaluation: Evaluation) -> Verdict:
         return evaluation.verdict(*broken)
     with CheckRunner(run, prepared, attempt.name, run.deadline) as runner:
         return evaluation.measure(runner)
-
-
-def _unresolved(run: Run, attempt: Attempt) -> list[Finding]:
-    paths = with_conflict_markers(run.repository, attempt.tree, attempt.conflicts, run.state.head.commit)
-    if attempt.has_new_conflicts:  # some, such as a change to a deleted file, have no markers
-        return [Finding("conflict", f"it conflicts with another task's work, in {listed(attempt.conflicts, 20)}")]
-    return [Finding("conflict", f"a merge left conflict markers in {listed(paths, 20)}")] if paths else []
 
 
 def _seen_before(run: Run, attempt: Attempt, tree: str) -> list[Finding]:

@@ -115,6 +115,7 @@ def _merge(state: State) -> str:
         f"The working tree holds git's merge of {state.merge.commit[:12]} into the loop's branch, and the runner will "
         "commit it. It is kept once all that passed on either side passes on it. "
         + (f"Resolve the conflicts in: {listed(conflicts, 50)}." if conflicts else "Mend what the merge broke.")
+        + " If you must undo one side's change to a file that has no conflict, declare that file in `amends`."
     )
 
 

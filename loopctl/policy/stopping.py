@@ -13,7 +13,7 @@ DENIED_CALLS_ALLOWED = 2
 def iteration_limit(state: State) -> int | None:
     """This and the next three limits are totals, which include what earlier rounds used."""
     stop = state.spec.stop
-    tasks = (state.round.open_tasks or len(state.tasks or ()) or 1) if stop.max_iterations_is_default else 1
+    tasks = max(len(state.tasks or ()) - state.round.done_tasks, 1) if stop.max_iterations_is_default else 1
     return stop.max_iterations and state.round.iterations + stop.max_iterations * tasks
 
 

@@ -244,6 +244,8 @@ class State:
             if judge in self.head.readings and self.head.readings[judge].outcome == "unmeasured":
                 del self.head.readings[judge]
         for name in (name for name, state in self.task_states.items() if state in ("stalled", "blocked", "skipped")):
+            if name in self.added_tasks and self.task_states[name] == "skipped":  # a later request took it over
+                continue
             self.task_states[name] = "pending"
             self.questions.withdraw("task", name)
 

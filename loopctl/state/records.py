@@ -173,7 +173,7 @@ class Round:
     usd: float = 0
     tokens: int = 0
     seconds: float = 0
-    open_tasks: int = 0
+    done_tasks: int = 0
     was_finished: bool = False  # the spec's own goal needs no further claim
 
 

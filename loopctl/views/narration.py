@@ -33,13 +33,13 @@ def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Li
         case events.Salvaged() if event.ref:
             yield Line("note", state.notices[-1], "warning")
         case events.Measured():
-            names = event.evidence.readings
-            readings = {name: reading for name, reading in state.head.readings.items() if name in names}
-            yield from (Line("baseline", f"{name}: {describe(reading)}") for name, reading in readings.items())
-            # A failure with no cases may be a mistake in the check, which only its output shows.
             hidden = {check.name for check in state.spec.all_checks if check.hidden}
-            bare = (r for name, r in readings.items() if r.outcome == "fail" and not r.failures and name not in hidden)
-            yield from _failures(readings.values() if verbose else bare)
+            for name, reading in state.head.readings.items():
+                if name in event.evidence.readings:
+                    yield Line("baseline", f"{name}: {describe(reading)}")
+                    # A failure with no cases may be a mistake in the check, which only its output shows.
+                    is_bare = reading.outcome == "fail" and not reading.failures and name not in hidden
+                    yield from _failures([reading] if verbose or is_bare else [])
         case events.Settled():
             latest = takewhile(lambda attempt: attempt.iteration == event.iteration, reversed(state.attempts))
             for attempt in reversed(list(latest)):

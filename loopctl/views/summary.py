@@ -165,7 +165,7 @@ def next_commands(state: State, result: Result, since: BranchStatus | None) -> I
         commands.append((when, f"loopctl resume {run}{_larger_budget(state, budget)}"))
     yield from (Line(label, command, "command") for label, command in commands)
     if now in ("error", "blocked") and _can_go_on(state, result):
-        yield Line("", "That goes on with the run's own spec and commits. If you change those, start anew.", "aside")
+        yield Line("", "That keeps the run's spec and base. `resume --spec` and `sync` change those.", "aside")
 
 
 def _can_go_on(state: State, result: Result) -> bool:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from itertools import takewhile
 
 from loopctl.errors import LoopError, UsageError
@@ -41,6 +42,28 @@ def merge_trees(repository: Repository, *, base: str, ours: str, theirs: str) ->
         raise LoopError(f"`git merge-tree` failed: {errors.decode(errors='replace').strip()}")
     tree, *conflicts = takewhile(bool, os.fsdecode(output).split("\0"))
     return MergedTree(tree, tuple(dict.fromkeys(conflicts)))
+
+
+def merge_lines(*, base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:
+    """Unlike git, it takes both of two changes that merely touch. Where they overlap, theirs wins."""
+    if base is None or ours is None or theirs is None or b"\0" in theirs:
+        return theirs
+    lines = base.splitlines(keepends=True)
+
+    def edits(side: bytes) -> list[tuple[int, int, list[bytes]]]:
+        new = side.splitlines(keepends=True)
+        codes = SequenceMatcher(None, lines, new).get_opcodes()
+        return [(start, end, new[first:last]) for tag, start, end, first, last in codes if tag != "equal"]
+
+    winning = edits(theirs)
+    apart = [
+        (start, end, new)
+        for start, end, new in edits(ours)
+        if not any((start < to and at < end) or (start, end) == (at, to) for at, to, _ in winning)
+    ]
+    for start, end, new in sorted([*winning, *apart], reverse=True):
+        lines[start:end] = new
+    return b"".join(lines)
 
 
 def with_conflict_markers(repository: Repository, tree: str, paths: Sequence[str], before: str) -> list[str]:

@@ -90,6 +90,36 @@ def test_a_merge_is_kept_only_once_conflicts_and_new_failures_are_mended(shop):
     assert shop.git("show", f"{ran['branch']}:label") == "2"
 
 
+def test_a_merge_cannot_drop_one_side_in_silence(shop):
+    agent = shop.agent("echo 2 > price; echo ours > NEWS", "git reset -q --hard; git clean -fdq", "echo ours > NEWS")
+    shop.run(TESTS, agent=agent, verification={"repairs": 0})
+    shop.commit({"NEWS": "theirs\n", "settings": "new\n"})
+    ran = shop.loopctl("sync", "--json").json
+    assert (ran["state"], ran["reverted"], shop.git("show", f"{ran['branch']}:settings")) == ("success", 1, "new")
+    assert "settings had no conflict" in shop.prompt(3)
+    assert any("only one side's version of NEWS" in notice for notice in ran["notices"])
+
+
+def test_an_approved_amendment_stands_through_a_conflict_in_its_file(shop):
+    amends = say(amends=[{"path": "tests/tax.sh", "reason": "The rate rises"}])
+    both = "printf 'grep -qx 8 tax &&\\ntest -e price\\n' > tests/tax.sh"
+    shop.commit({"tests/tax.sh": "grep -qx 7 tax &&\ntrue\n"})
+    shop.run(TESTS, agent=shop.agent(f"echo 2 > price; echo 8 > tax; sed -i s/7/8/ tests/tax.sh; {amends}", both))
+    shop.loopctl("approve", "--all")
+    shop.commit({"tests/tax.sh": "grep -qx 7 tax &&\ntest -e price\n"})
+    ran = shop.loopctl("sync", "--json").json
+    assert (ran["state"], [it["status"] for it in ran["questions"]]) == ("success", ["approved"])
+
+
+def test_a_new_request_takes_over_one_that_stalled(shop):
+    first = shop.run(TESTS, agent=shop.agent("echo 2 > price", "true", DONE), stop={"max_stall": 1}).json
+    assert shop.loopctl("revise", first["run"][-4:]).code == 2
+    assert shop.loopctl("revise", "Paint it", "--json").json["state"] == "stalled"
+    ran = shop.loopctl("revise", "Never mind", "--json").json
+    assert (ran["state"], [task["state"] for task in ran["tasks"]]) == ("success", ["skipped", "done"])
+    assert "changes or withdraws it:\n\nPaint it" in shop.prompt(3)
+
+
 def test_a_person_may_make_the_merge_that_the_agent_could_not(shop):
     first = shop.run(TESTS, agent=shop.agent("echo 2 > price"), stop={"max_stall": 1}).json
     main = shop.commit({"price": "3\n", "tests/new.sh": "true\n"})

@@ -217,3 +217,12 @@ def test_task_master_dependencies_become_needs_and_what_is_left_out_is_named():
 def test_a_file_that_is_no_plan_says_why(content, path, cause):
     with pytest.raises(UnreadablePlan, match=cause):
         read_plan(content, path)
+
+
+def test_marks_in_a_title_ranges_and_what_is_out_of_scope():
+    headed = read("## Task 1: Show ✅ next to finished items\n\n## Task 2: Sort ✅\n")
+    assert [task.ticked for task in headed.tasks] == [False, True]
+    boxes = "- [ ] T001 a (depends on T004)\n- [ ] T002 b\n- [ ] T003 c\n- [ ] T004 d (depends on T001-T003)\n"
+    plan = read(f"{boxes}\n## Out of scope\n- [ ] Rewrite it\n")
+    assert [len(task.needs) for task in plan.tasks] == [0, 0, 0, 3]
+    assert [note.rpartition(": line ")[2][0] for note in plan.notes] == ["6", "1"]

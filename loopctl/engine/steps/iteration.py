@@ -9,6 +9,7 @@ from loopctl.engine import attempt as attempts
 from loopctl.engine import proposal
 from loopctl.engine.branch import commit_aside, commit_message, move_branch, next_commit, save_attempts
 from loopctl.engine.calls import MakerRefused, call_reader
+from loopctl.engine.merge_rules import tell_of_dropped_changes
 from loopctl.engine.run import Run
 from loopctl.policy import current, steps
 from loopctl.policy.prompt import controller_prompt
@@ -73,6 +74,7 @@ def settle(run: Run, _: steps.Settle) -> None:
     commits = save_attempts(run, [attempt for attempt in state.in_hand if attempt is not winner])
     withheld = None
     if winner:
+        tell_of_dropped_changes(run, winner)
         # Nothing red is committed: a file of the tester's comes with the commit that turns it green.
         files = state.standing.goal_files
         red = [path for path, it in files.items() if it.origin == "tester" and any(it.red_checks(winner.readings))]

@@ -7,7 +7,7 @@ from loopctl.errors import LoopError
 from loopctl.policy import steps
 from loopctl.state import events
 from loopctl.state.evidence import Readings
-from loopctl.workspace.merging import merge_base, merge_trees
+from loopctl.workspace.merging import merge_base, merge_lines, merge_trees
 
 
 def begin_merge(run: Run, step: steps.BeginMerge) -> None:
@@ -24,6 +24,9 @@ def begin_merge(run: Run, step: steps.BeginMerge) -> None:
     theirs = _read(run, their_tree, names)
     before = _read(run, fork_tree, names) if known is None else {name: known[name] for name in theirs}
     merged = merge_trees(repository, base=fork_tree, ours=head.work_tree, theirs=their_tree)
+    plan = state.spec.tasks.checklist
+    if plan and repository.read_file(fork, plan) != repository.read_file(commit, plan):
+        run.notice(f"{commit[:12]} changes {plan}. The run keeps its tasks; `loopctl resume --spec` reads them anew.")
     base = step.task.base or state.base
     run.record(
         events.MergeBegun(
@@ -54,10 +57,15 @@ def _read(run: Run, tree: str, names: list[str]) -> Readings:
 
 
 def _with_their_changes(run: Run, standing: str, fork_tree: str, theirs: str) -> str:
-    """A commit of the standing yardstick once their changes are in it. Where the two conflict, their text stands."""
+    """A commit of the standing yardstick once their changes are in it. Where the two overlap, their text stands."""
     repository = run.repository
     their_tree = repository.tree_of(theirs)
     merged = merge_trees(repository, base=fork_tree, ours=repository.tree_of(standing), theirs=their_tree)
     if merged.tree == their_tree:
         return theirs
-    return commit_aside(run, merged.tree, {path: repository.read_file(theirs, path) for path in merged.conflicts})[0]
+    read = repository.read_file
+    files = {
+        path: merge_lines(base=read(fork_tree, path), ours=read(standing, path), theirs=read(theirs, path))
+        for path in merged.conflicts
+    }
+    return commit_aside(run, merged.tree, files)[0]

@@ -23,6 +23,8 @@ _NEEDS = re.compile(
 _STRUCK = re.compile(r"~~(?:(?!~~).)+~~[.\s]*(?:\(.*\)\.?)?", re.DOTALL)
 _LOOKS_OPEN = re.compile(r"(?:^|[|>]|^\s*[-*+>0-9][^`]*?\s)\s*(?:\[ \]|[☐⬜🔲])|^\s*[-*+] \[(?![xXP])[a-zA-Z]\] ")
 _CRITERIA = re.compile(r"acceptance|success criteria|definition of done|verification|validation", re.I)
+_RANGE = re.compile(r"\b(t|us-)([0-9]{1,3})\s*(?:[-–]|to|through)\s*(?:t|us-)([0-9]{1,3})\b", re.I)  # noqa: RUF001
+_OUT_OF_SCOPE = re.compile(r"[\W0-9]*(out[- ]of[- ]scope|not in scope|non[- ]goals?|won.t (do|have|fix))\b", re.I)
 _CONTEXT_CHARACTERS = 4000
 
 
@@ -60,6 +62,8 @@ class _Reader:
         self._offsets = [0, *itertools.accumulate(map(len, outline.raw_lines))]
         self._sections = list(outline.root.walk())
         self._struck: list[int] = []
+        self._out_of_scope: list[int] = []
+        self._unlinked: list[int] = []
         self._accounted: set[int] = set()  # lines that are a box, or that reach the prompt of an open task
         self._boxes: list[Item] = []
         self._contexts: dict[Section, str] = {}
@@ -110,6 +114,9 @@ class _Reader:
     def _entries(self, section: Section) -> Iterator[Entry]:
         if section.title and _STRUCK.fullmatch(section.title):
             self._strike(section.start, section.end)
+        elif _OUT_OF_SCOPE.match(section.title) and section.all_items():
+            self._out_of_scope.append(section.start)
+            self._accounted.update(range(section.start, section.end))
         elif section in self._headed or section in self._checklists:
             yield self._headed_entry(section)
         elif section not in self._details.values():
@@ -226,10 +233,17 @@ class _Reader:
     def _link_stated_needs(self) -> None:
         """Such as `(depends on T012, T013)` or `**Depends on:** Task 2`, where that names one earlier task."""
         earlier: dict[str, Entry | None] = {}
+        names = {_key(found[1]) for it in self.entries if (found := _ID.match(it.title.lstrip("*_` ")))}
         for entry in self.entries:
             own_text = entry.goal.partition("\n\nIt is part of: ")[0].partition("\n\nIn the plan, this is under: ")[0]
-            stated = [_key(it[1]) for found in _NEEDS.finditer(own_text) for it in _ID.finditer(found[1])]
+            stated = [
+                _key(it[1])
+                for found in _NEEDS.finditer(_RANGE.sub(_spelt_out, own_text))
+                for it in _ID.finditer(found[1])
+            ]
             entry.needs += [need for key in stated if (need := earlier.get(key)) and entry not in need.needs]
+            if not entry.is_done and any(key in names and key not in earlier for key in stated):
+                self._unlinked.append(entry.line - 1)
             if found := _ID.match(entry.title.lstrip("*_` ")):
                 earlier[_key(found[1])] = None if _key(found[1]) in earlier else entry
 
@@ -245,6 +259,10 @@ class _Reader:
             yield f"A phase without boxes is one task; end its heading in `(done)` to skip it: {self._quoted(boxless)}."
         if self._struck:
             yield f"What is struck out is left out: {self._quoted(self._struck)}."
+        if self._out_of_scope:
+            yield f"What is out of scope is left out: {self._quoted(self._out_of_scope)}."
+        if self._unlinked:
+            yield f"A task can only depend on an earlier one, so move these down: {self._quoted(self._unlinked)}."
         read = {(_label(_TASK, it.title)) for it in self._sections}
         missed = [
             number
@@ -265,6 +283,11 @@ class _Reader:
 
     def _quoted(self, numbers: Iterable[int]) -> str:
         return listed([f"line {number + 1} ({one_line(self._lines[number], 60)})" for number in numbers])
+
+
+def _spelt_out(ids: re.Match[str]) -> str:
+    """T001-T003 is T001, T002, T003."""
+    return ", ".join(f"{ids[1]}{number:0{len(ids[2])}}" for number in range(int(ids[2]), int(ids[3]) + 1))
 
 
 def _own_lines(item: Item) -> list[int]:

@@ -45,7 +45,12 @@ def with_box_ticked(line: str) -> str:
 
 
 def title_says_done(title: str) -> bool:
-    return bool(_DONE_TITLE.search(title))
+    """A mark between two words is part of the title, as in "Show ✅ next to finished items"."""
+    return any(not _is_between_words(title, found) for found in _DONE_TITLE.finditer(title))
+
+
+def _is_between_words(title: str, mark: re.Match[str]) -> bool:
+    return bool(re.search(r"[^\W\d]{2}$", title[: mark.start()]) and re.match(r"\s*[a-z]", title[mark.end() :]))
 
 
 def status_in(line: str) -> tuple[bool, tuple[int, int]] | None:

@@ -21,7 +21,7 @@ def on_reopened(state: "State", event: events.Reopened) -> None:
     was_finished = bool(state.ending and state.ending.state in ("success", "improved", "waiting", "no_op"))
     put_off_merge(state)
     state.added_tasks |= {it.name: it for it in event.tasks}
-    new = [Task(it.name, it.goal) for it in event.tasks]
+    new = [Task(it.name, it.goal if it.merges else it.goal + _take_over_unmet_requests(state)) for it in event.tasks]
     state.tasks = [*(state.tasks or ()), *new]
     state.task_states |= {task.name: "pending" for task in new}
     state.followed.update(event.items)
@@ -33,13 +33,24 @@ def on_reopened(state: "State", event: events.Reopened) -> None:
         usd=state.spend.known_usd,
         tokens=state.spend.tokens,
         seconds=event.elapsed,
-        open_tasks=sum(now != "done" for now in state.task_states.values()),
+        done_tasks=sum(now in ("done", "skipped") for now in state.task_states.values()),
         was_finished=was_finished or state.round.was_finished,
     )
     if any(not it.merges for it in event.tasks):
         state.tester.audits = 0
     if event.replaces is not None:
         state.standing.add_generation(state.head.commit, event.replaces, state.head.readings)
+
+
+def _take_over_unmet_requests(state: "State") -> str:
+    """A new request may change or withdraw them, so they are not tried again on their own."""
+    unmet = [it for it in state.tasks or () if it.name in state.added_tasks]
+    unmet = [it for it in unmet if state.task_states[it.name] in ("stalled", "blocked")]
+    for task in unmet:
+        state.task_states[task.name] = "skipped"
+        state.questions.withdraw("task", task.name)
+    opening = "\n\nThis earlier request was not met. Meet it too, unless the one above changes or withdraws it:\n\n"
+    return "".join(opening + task.goal for task in unmet)
 
 
 def on_merge_begun(state: "State", event: events.MergeBegun) -> None:
