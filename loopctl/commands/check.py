@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import msgspec
 
 from loopctl.commands.check_spec import named_spec, spec_of_commands, surveyed_spec
-from loopctl.engine.preview import preview
 from loopctl.engine.run import Ports, Run
 from loopctl.engine.steps.baseline import read_head
+from loopctl.engine.verifying.preview import preview
 from loopctl.errors import LoopError, NeedsNewRun, UsageError
 from loopctl.journal.remembered import Remembered
 from loopctl.journal.runs import new_run_id

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from loopctl.engine.run import Run
 from loopctl.process.shell import Outcome
+from loopctl.redaction import redact
 from loopctl.text import fenced, one_line, printable, tail
 from loopctl.workspace.hooks import CHECK_MESSAGE, PREPARE_MESSAGE, Hooks, script_of
 
@@ -59,7 +60,9 @@ def accepted_wording(run: Run, hooks: Hooks, message: str) -> tuple[str, Outcome
                 if not refusal:
                     return result, None
                 said += refusal.output
-    _advice_file(run).write_text(tail(printable(first.output).strip(), 1000), encoding="utf-8", errors="replace")
+    _advice_file(run).write_text(
+        tail(redact(printable(first.output)).strip(), 1000), encoding="utf-8", errors="replace"
+    )
     return prepared, first
 
 

@@ -77,7 +77,7 @@ def _makers_tree(state: State, checkout: Checkout) -> str:
 
 
 def _report(run: Run, prompted: State, slot: int, tree: str) -> CheckReport:
-    from loopctl.engine.preview import preview  # which needs the checks, and so the calls of agents
+    from loopctl.engine.verifying.preview import preview  # which needs the checks, and so the calls of agents
 
     state = as_prompted(prompted)
     state.started = msgspec.structs.replace(state.started, in_place=False)

@@ -1,9 +1,9 @@
 """Read checks on the head itself, before an agent works and after the last one has."""
 
-from loopctl.engine.check_runner import CheckRunner, without_tests
 from loopctl.engine.hook_trial import try_hooks
-from loopctl.engine.rereading import reread_failures
 from loopctl.engine.run import Run
+from loopctl.engine.verifying.check_runner import CheckRunner, without_tests
+from loopctl.engine.verifying.rereading import reread_failures
 from loopctl.errors import NeedsNewRun
 from loopctl.policy import current, steps
 from loopctl.spec.model import Check

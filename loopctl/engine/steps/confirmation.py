@@ -6,9 +6,9 @@ It has no deadline beyond each check's own, so work that was finished in time ca
 from dataclasses import dataclass, field, replace
 
 from loopctl.checks.services import ServiceFailed
-from loopctl.engine.check_runner import CheckRunner
-from loopctl.engine.new_tests import fail_without, new_cases
 from loopctl.engine.run import Run
+from loopctl.engine.verifying.check_runner import CheckRunner
+from loopctl.engine.verifying.new_tests import fail_without, new_cases
 from loopctl.policy import current, steps
 from loopctl.spec.model import Check
 from loopctl.state import events, noise

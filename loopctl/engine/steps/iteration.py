@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
-from loopctl.engine import attempt as attempts
 from loopctl.engine import proposal
 from loopctl.engine.branch import commit_aside, commit_message, move_branch, next_commit, save_attempts
 from loopctl.engine.calls import MakerRefused, call_reader
-from loopctl.engine.merge_rules import tell_of_dropped_changes
 from loopctl.engine.run import Run
+from loopctl.engine.verifying import attempt as attempts
+from loopctl.engine.verifying.merge_rules import tell_of_dropped_changes
 from loopctl.policy import current, steps
 from loopctl.policy.prompt import controller_prompt
 from loopctl.state import events

@@ -1,8 +1,8 @@
 """Begin to merge another commit into the head. The result is then an attempt like any other."""
 
 from loopctl.engine.branch import commit_aside, move_branch
-from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.run import Run
+from loopctl.engine.verifying.check_runner import CheckRunner
 from loopctl.errors import LoopError
 from loopctl.policy import steps
 from loopctl.state import events

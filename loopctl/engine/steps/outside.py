@@ -2,8 +2,8 @@
 
 import time
 
-from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.run import Run
+from loopctl.engine.verifying.check_runner import CheckRunner
 from loopctl.policy import steps
 from loopctl.state import events
 from loopctl.state.records import Ending

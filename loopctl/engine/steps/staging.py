@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from loopctl.engine.branch import commit_aside
-from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.run import Run
+from loopctl.engine.verifying.check_runner import CheckRunner
 from loopctl.policy import current, steps
 from loopctl.state import events
 from loopctl.state.evidence import Readings, red_cases

@@ -9,9 +9,9 @@ from posixpath import dirname
 from loopctl.agents.base import Reply
 from loopctl.engine.branch import commit_aside
 from loopctl.engine.calls import Turn, call_agent, call_until_it_answers
-from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.prepared_checkout import PreparedCheckout
 from loopctl.engine.run import Run
+from loopctl.engine.verifying.check_runner import CheckRunner
 from loopctl.policy import current, steps
 from loopctl.policy.tester_prompt import tester_prompt
 from loopctl.process.interrupts import OutOfTime

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 
 from loopctl.checks.runners.selection import Selection
-from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.run import Run
+from loopctl.engine.verifying.check_runner import CheckRunner
 from loopctl.policy import current
 from loopctl.rules.yardstick import Layer
 from loopctl.spec.model import Check

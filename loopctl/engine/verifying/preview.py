@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from loopctl.engine.amendments import Amendments
-from loopctl.engine.attempt import verdict_on
-from loopctl.engine.evaluation import Evaluation
 from loopctl.engine.run import Run
-from loopctl.engine.test_changes import listing
+from loopctl.engine.verifying.amendments import Amendments
+from loopctl.engine.verifying.attempt import verdict_on
+from loopctl.engine.verifying.evaluation import Evaluation
+from loopctl.engine.verifying.test_changes import listing
 from loopctl.policy import current
 from loopctl.spec.model import Check
 from loopctl.state.check_report import EXIT_CODES, ChangedTest, CheckReport, CheckRow, CheckVerdict, Problem

@@ -16,9 +16,9 @@ from loopctl.checks.run import read_part, read_run
 from loopctl.checks.runners.selection import Selection
 from loopctl.checks.services import running_services
 from loopctl.engine.calls import call_judge
-from loopctl.engine.differing_tests import differing_tests
 from loopctl.engine.prepared_checkout import PreparedCheckout
 from loopctl.engine.run import Run
+from loopctl.engine.verifying.differing_tests import differing_tests
 from loopctl.errors import LoopError
 from loopctl.policy import current
 from loopctl.process.shell import Shell

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from loopctl.engine.amendments import Amendments
 from loopctl.engine.run import Run
+from loopctl.engine.verifying.amendments import Amendments
 from loopctl.rules.flags import find_flags
 from loopctl.rules.trees import Tree
 from loopctl.state.events import FlaggedFile

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from loopctl.checks.runners.selection import Selection
 from loopctl.checks.runners.volatile import steady
-from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.run import Run
+from loopctl.engine.verifying.check_runner import CheckRunner
 from loopctl.spec.model import Check
 from loopctl.state.evidence import red_cases
 from loopctl.state.part import Part, has_statuses_of, is_worth_selecting

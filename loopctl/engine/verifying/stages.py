@@ -3,8 +3,8 @@
 import os
 from dataclasses import replace
 
-from loopctl.engine.check_runner import CheckRunner
 from loopctl.engine.run import Run
+from loopctl.engine.verifying.check_runner import CheckRunner
 from loopctl.spec.model import Check
 from loopctl.state.evidence import red_cases
 from loopctl.state.reading import WHOLE_SUITE, Reading, belongs_to

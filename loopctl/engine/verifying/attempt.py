@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from loopctl.checks.services import ServiceFailed
-from loopctl.engine.check_runner import CheckRunner
-from loopctl.engine.evaluation import Evaluation, may_improve
-from loopctl.engine.gates import broken_rules, pass_hook
-from loopctl.engine.merge_rules import faults_of_merge
 from loopctl.engine.run import Run
+from loopctl.engine.verifying.check_runner import CheckRunner
+from loopctl.engine.verifying.evaluation import Evaluation, may_improve
+from loopctl.engine.verifying.gates import broken_rules, pass_hook
+from loopctl.engine.verifying.merge_rules import faults_of_merge
 from loopctl.policy import current
 from loopctl.state.events import Judged
 from loopctl.state.fold import State

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from loopctl.checks.runners.selection import Selection
-from loopctl.engine.check_runner import CheckRunner
-from loopctl.engine.red_first import goes_as_in
+from loopctl.engine.verifying.check_runner import CheckRunner
+from loopctl.engine.verifying.red_first import goes_as_in
 from loopctl.spec.model import Check
 from loopctl.state.evidence import red_cases
 from loopctl.state.part import Part, is_worth_selecting

@@ -4,8 +4,8 @@ import json
 from collections import defaultdict
 from typing import Literal
 
-from loopctl.engine.amendments import Amendment, Amendments
-from loopctl.engine.check_runner import CheckRunner
+from loopctl.engine.verifying.amendments import Amendment, Amendments
+from loopctl.engine.verifying.check_runner import CheckRunner
 from loopctl.rules.yardstick import YardstickFile
 from loopctl.spec.model import Check
 from loopctl.state.evidence import Readings

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from loopctl.engine.check_runner import CheckRunner
-from loopctl.engine.new_tests import fail_apart
 from loopctl.engine.run import Run
+from loopctl.engine.verifying.check_runner import CheckRunner
+from loopctl.engine.verifying.new_tests import fail_apart
 from loopctl.rules.yardstick import Yardstick, YardstickFile
 from loopctl.spec.model import Check
 from loopctl.state.reading import WHOLE_CHECK, Reading, belongs_to

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from loopctl.engine.amendments import Amendments
-from loopctl.engine.check_runner import CheckRunner, averaged
-from loopctl.engine.flags import scan
-from loopctl.engine.new_tests import fail_without, new_cases
-from loopctl.engine.red_first import RedFirst
-from loopctl.engine.rereading import Rereading, is_cured
 from loopctl.engine.run import Run
-from loopctl.engine.stages import with_reached
-from loopctl.engine.test_changes import judges_refusals, listing, undeclared_findings
+from loopctl.engine.verifying.amendments import Amendments
+from loopctl.engine.verifying.check_runner import CheckRunner, averaged
+from loopctl.engine.verifying.flags import scan
+from loopctl.engine.verifying.new_tests import fail_without, new_cases
+from loopctl.engine.verifying.red_first import RedFirst
+from loopctl.engine.verifying.rereading import Rereading, is_cured
+from loopctl.engine.verifying.stages import with_reached
+from loopctl.engine.verifying.test_changes import judges_refusals, listing, undeclared_findings
 from loopctl.policy import current
 from loopctl.spec.model import Check
 from loopctl.state import noise
