@@ -1,6 +1,8 @@
 """What a release stored opens, whole, in every later one. The files in stored/ are never rewritten.
 
 Format 1 holds three runs of a scripted agent on the lamps: one succeeded, one waits for a person, one ran out.
+Format 2 holds three runs of two tasks at once, one of which amends a test. The first was approved, revised, synced and
+given its spec anew. The second waits for an answer, and the third ran out.
 """
 
 import json
@@ -11,18 +13,22 @@ import pytest
 
 from tests.support.lamps import assert_tidy, counts
 
-STORED = Path(__file__).parent / "stored" / "format-1"
+STORED = Path(__file__).parent / "stored"
 SUCCEEDED, WAITING, EXHAUSTED = "20261225-1427-cc7c", "20261225-1427-635e", "20261225-1427-0da8"
+
+
+def restore(project, folder):
+    project.git("fetch", "-q", "--update-head-ok", str(folder / "refs.bundle"), "refs/*:refs/*")
+    project.git("reset", "-q", "--hard")
+    for journal in folder.glob("*.jsonl"):
+        project.run_dir(journal.stem).mkdir(parents=True)
+        shutil.copy(journal, project.run_dir(journal.stem) / "journal.jsonl")
+    return project
 
 
 @pytest.fixture
 def stored(project):
-    project.git("fetch", "-q", "--update-head-ok", str(STORED / "refs.bundle"), "refs/*:refs/*")
-    project.git("reset", "-q", "--hard")
-    for journal in STORED.glob("*.jsonl"):
-        project.run_dir(journal.stem).mkdir(parents=True)
-        shutil.copy(journal, project.run_dir(journal.stem) / "journal.jsonl")
-    return project
+    return restore(project, STORED / "format-1")
 
 
 def test_a_finished_run_shows_and_verifies(stored):
@@ -64,3 +70,13 @@ def test_a_killed_run_goes_on(stored, last):
 
 def test_the_spent_budget_is_read_from_the_old_words(stored):
     assert f"resume {EXHAUSTED} --max-iterations 2" in stored.loopctl("show", EXHAUSTED).stdout
+
+
+def test_runs_of_format_2_show_verify_and_go_on(project):
+    restore(project, STORED / "format-2")
+    merged = project.loopctl("show", "704f", "--json").json
+    assert (merged["state"], merged["kept"], merged["base"]) == ("success", 4, project.git("rev-parse", "main"))
+    assert [task["state"] for task in merged["tasks"]] == ["done"] * 4
+    assert project.loopctl("verify", "704f").code == 0
+    assert counts(project.loopctl("approve", "c88e", "--all", "--json")) == ("success", 2, 2, 0)
+    assert counts(project.loopctl("resume", "0b37", "--max-iterations", "2", "--json")) == ("waiting", 2, 2, 0)

@@ -80,7 +80,14 @@ def test_a_piped_run_prints_plain_lines_and_loads_no_renderer(stored):
 
 
 def test_quiet_leaves_only_the_end(stored):
-    assert list(facts(stored.claimed.stderr)) == ["success", "evidence", "review it", "merge it", "proof"]
+    assert list(facts(stored.claimed.stderr)) == [
+        "success",
+        "evidence",
+        "review it",
+        "merge it",
+        "ask for more",
+        "proof",
+    ]
 
 
 def test_a_judged_or_claimed_success_says_so(stored):
