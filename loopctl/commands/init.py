@@ -1,5 +1,6 @@
 """Write a first spec that fits this repository."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from loopctl.agents import registry
 from loopctl.commands.library import bundled_file, bundled_loop
 from loopctl.errors import UsageError
 from loopctl.scaffold import drafting, spec_file
-from loopctl.scaffold.survey.repository import survey
+from loopctl.scaffold.survey.repository import survey, tests_where_started
 from loopctl.scaffold.survey.toolchain import Toolchain
 from loopctl.spec.overrides import agent_from_flag
 from loopctl.spec.params import declared_params, parse_assignments, require_params
@@ -57,7 +58,12 @@ def init(repository: Repository, options: InitOptions, ask: Ask | None) -> list[
     flags = [f"-p {param}=VALUE" for param, entry in declared_params(document).items() if "default" not in entry]
     flags += ["--input TEXT"] if document.get("needs_input") else []
     spec_file.write(path, text)
-    return [*_findings(toolchains), *warnings, *spec_file.next_steps(path, flags, repository)]
+    if (own := tests_where_started(repository)) and not options.checks and not any(it in text for it in own):
+        warnings.append(
+            f"This spec is for the whole repository. For {repository.started_in} alone, "
+            f"delete it and run: loopctl init --check {shlex.quote(own[0])}"
+        )
+    return [*_findings(toolchains, options.agent), *warnings, *spec_file.next_steps(path, flags, repository)]
 
 
 def _require_consistent(options: InitOptions) -> None:
@@ -111,13 +117,15 @@ def _lint(text: str, file_name: str, repository: Repository) -> list[str]:
     return [as_line(finding) for finding in findings]
 
 
-def _findings(toolchains: Sequence[Toolchain]) -> list[str]:
+def _findings(toolchains: Sequence[Toolchain], named_agent: str | None) -> list[str]:
     lines = []
     for toolchain in toolchains:
         commands = [command.run for command in toolchain.commands.values()]
         lines.append(f"Found {toolchain.name}: {'; '.join(commands)}")
         if toolchain.missing:
             lines.append(f"  {toolchain.missing} is not on PATH. Install it before you run the loop.")
+    if named_agent:
+        return lines
     agents = ", ".join(registry.installed())
     lines.append(f"Found agents: {agents}" if agents else "Found no agent CLI. `loopctl doctor` says how to get one.")
     return lines

@@ -48,6 +48,6 @@ def _is_dropped(case: str, standing: Reading, own: Reading) -> bool:
 def missing_from(cases: list[str], reading: Reading) -> list[str]:
     """Those that the reading lacks, though their module was loaded."""
     broken = [case for case, status in reading.cases.items() if status == "broken"]
-    if not reading.cases and not reading.passed and not reading.cannot_start:
+    if not reading.cases and not reading.passed and (reading.lacks_program or not reading.cannot_start):
         return []
     return [case for case in cases if case not in reading.cases and not any(belongs_to(case, it) for it in broken)]

@@ -59,3 +59,19 @@ def test_passing_a_stage_without_cases_is_progress(project):
     commit(project, a=(2, 6), b=(3, 6))
     check = CHECK.replace("|| exit", "&& test -f linted || exit")
     assert counts(project.run(check, agent=project.agent("touch linted", put("b", "two", 2)))) == ("success", 2, 2, 0)
+
+
+def test_hidden_tests_can_neither_be_switched_off_nor_pass_for_new_ones(project):
+    commit(project, a=(2, 6), b=(2, 7))
+    project.commit({"b/test_x.py": TEST.replace("class X", "@unittest.skipIf(x.six < 0, '')\nclass X")})
+    agent = project.agent("touch linted;" + put("b", "six", -1), "touch linted;" + put("b", "six", 6))
+    ran = project.run(f"test -f linted && {CHECK}", agent=agent, verification={"repairs": 0})
+    assert faults(project, ran) == [[("skipped", "b/test_x.py::X::test_six", "b/test_x.py::X::test_two")], []]
+    assert (ran.json["state"], ran.json["proof"]) == ("success", ["checks"])
+
+
+def test_a_missing_program_in_a_later_stage_is_not_blamed_on_the_tests(project):
+    commit(project, a=(3, 6), b=(2, 6))
+    keys = {"verification": {"repairs": 0}, "stop": {"max_iterations": 1}}
+    ran = project.run(f"{CHECK}; no-such-program", agent=project.agent(put("a", "two", 2)), **keys)
+    assert faults(project, ran) == [[("unmeasured",)]]

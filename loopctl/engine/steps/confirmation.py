@@ -61,10 +61,9 @@ def examine_head(run: Run, rounds: int, *, is_audit: bool = True) -> Confirmatio
                     runner.whole_by = "each" if is_audit or runner.whole_by == "each" else "own"
                     _one_round(run, runner, found)
                     if found.rounds == rounds and not (found.faults or is_audit):
-                        new = new_cases(run, runner.tree, state.baseline, found.readings)
-                        found.has_own_tests = fail_without(
-                            run, runner, Change(run.repository, state.base, runner.tree), new
-                        )
+                        change = Change(run.repository, state.base, runner.tree)
+                        new = new_cases(run, change, state.baseline, found.readings)
+                        found.has_own_tests = fail_without(run, runner, change, new)
     except (SetupFailed, ServiceFailed) as failure:
         found.faults.append(Finding("unmeasured", failure.cause))
     return found

@@ -182,7 +182,7 @@ class Evaluation:
         return None
 
     def _missing_new_test(self, runner: CheckRunner, change: Change) -> Finding | None:
-        new = new_cases(self.run, change.new, self._criteria.head, self.readings)
+        new = new_cases(self.run, change, self._criteria.head, self.readings)
         if fail_without(self.run, runner, change, new):
             return None
         fault = (

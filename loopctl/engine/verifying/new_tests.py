@@ -11,12 +11,12 @@ from loopctl.spec.model import Check
 from loopctl.state.evidence import Readings
 from loopctl.state.part import is_worth_selecting
 from loopctl.state.reading import belongs_to
-from loopctl.state.standing import CasesByCheck, is_red
+from loopctl.state.standing import CasesByCheck, Generation, is_red
 from loopctl.workspace.change import Change
 
 
-def new_cases(run: Run, tree: str, before: Readings, after: Readings) -> CasesByCheck:
-    yardstick, found = run.yardsticks.latest, CasesByCheck()
+def new_cases(run: Run, change: Change, before: Readings, after: Readings) -> CasesByCheck:
+    yardstick, tree, found = run.yardsticks.latest, change.new, CasesByCheck()
     for check in current.measured_checks(run.state):
         if check.kind == "run" and not check.hidden and check.name in after:
             first = before.get(check.name)
@@ -25,6 +25,10 @@ def new_cases(run: Run, tree: str, before: Readings, after: Readings) -> CasesBy
             new = [
                 case for case in passing if not (first and first.cases and (case in first.cases or is_red(case, first)))
             ]
+            if new and first and not first.passed:  # nor are old ones that an earlier stage kept from running
+                oldest = run.yardsticks.of(Generation(run.state.standing.origin))
+                hidden = set(oldest.never_run(new, list(first.cases), change))
+                new = [case for case in new if case not in hidden]
             own = (case for case in new if yardstick.file_of(case, tree) not in run.state.standing.by_tester)
             found[check.name] = [case for case in own if yardstick.asserts(case, tree)]
     return {name: cases for name, cases in found.items() if cases}

@@ -6,12 +6,13 @@ from dataclasses import replace
 from loopctl.engine.run import Run
 from loopctl.engine.verifying.check_runner import CheckRunner
 from loopctl.spec.model import Check
-from loopctl.state.evidence import red_cases
 from loopctl.state.reading import WHOLE_SUITE, Reading, belongs_to
 from loopctl.state.verdict import Cases, KeepCriteria
+from loopctl.text import listed
 from loopctl.workspace.change import Change
 
 _MOST_FILES_TRIED = 3
+_BETTER_THAN = {"fail": ("pass",), "broken": ("pass",), "skip": ("pass", "fail")}
 
 
 def _newly_reached(run: Run, change: Change, check: Check, reading: Reading) -> list[str]:
@@ -29,29 +30,35 @@ def _newly_reached(run: Run, change: Change, check: Check, reading: Reading) -> 
 def with_reached(
     criteria: KeepCriteria, run: Run, runner: CheckRunner, change: Change, check: Check, reading: Reading
 ) -> KeepCriteria:
-    """The criteria, once they know which cases of the reading were there all along, and which of those passed."""
+    """The criteria, once they know which cases of the reading were there all along, and how those did."""
     if not (reached := _newly_reached(run, change, check, reading)):
         return criteria
-    red = sorted(set(red_cases(reading)).intersection(reached))
-    passed: Cases = dict.fromkeys(_broken_by(run, runner, change, check, red), "pass")
+    suspects = sorted((case for case in reached if reading.cases[case] != "pass"), key=reading.cases.__getitem__)
+    earlier = _before_the_change(run, runner, change, check, {case: reading.cases[case] for case in suspects})
+    skipped = [case for case in suspects if reading.cases[case] == "skip" and case not in earlier]
+    if skipped and not check.is_secret:
+        run.notice(
+            f"These cases were skipped when first reached, so it is unknown if they ran before: {listed(skipped)}."
+        )
     before = criteria.head[check.name]
-    head = {**criteria.head, check.name: replace(before, cases={**before.cases, **passed})}
+    head = {**criteria.head, check.name: replace(before, cases={**before.cases, **earlier})}
     return replace(criteria, head=head, reached={**criteria.reached, check.name: frozenset(reached)})
 
 
-def _broken_by(run: Run, runner: CheckRunner, change: Change, check: Check, red: list[str]) -> list[str]:
-    """Those of the newly reached failures that pass once one file of the change is taken back.
+def _before_the_change(run: Run, runner: CheckRunner, change: Change, check: Check, now: Cases) -> Cases:
+    """Those of the newly reached cases that pass, or are no longer skipped, once one file of the change is taken back.
 
     The head cannot show how they did, since it never gets that far. The files nearest to them are tried.
     """
     yardstick = run.yardsticks.latest
-    old_source = yardstick.without_the_fix(change) if red else {}
+    old_source = yardstick.without_the_fix(change) if now else {}
     if len(old_source) < 2:  # taking back the only file takes back the fix too
-        return []
-    home = yardstick.file_of(red[0], change.new) or ""
+        return {}
+    home = yardstick.file_of(next(iter(now)), change.new) or ""
     nearest = sorted(old_source, key=lambda path: -len(os.path.commonpath([path, home])))
     for path in nearest[:_MOST_FILES_TRIED]:
-        cases = runner.read_with(check, {path: old_source[path]}).cases
-        if passing := [case for case in red if cases.get(case) == "pass"]:
-            return passing
-    return []
+        then = runner.read_with(check, {path: old_source[path]}).cases
+        better = {case: it for case, it in then.items() if case in now and it in _BETTER_THAN[now[case]]}
+        if better:
+            return better
+    return {}

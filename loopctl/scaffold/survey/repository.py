@@ -50,6 +50,13 @@ def survey(repository: Repository, installed_from: Path | None = None) -> list[T
     return [toolchain for toolchain in found if toolchain.commands]
 
 
+def tests_where_started(repository: Repository) -> list[str]:
+    """The test commands of the package in whose folder the user is, if that is not the root."""
+    folder = repository.started_in
+    found = _languages(repository.root / folder, repository.root / folder) if folder else []
+    return [test.run for toolchain in found if (test := _in(folder, toolchain).test)]
+
+
 def _languages(folder: Path, installed_from: Path) -> list[Toolchain]:
     return list(filter(None, [survey_python(folder, installed_from), *(look(folder) for look in _SURVEYS)]))
 
