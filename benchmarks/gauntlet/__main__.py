@@ -4,7 +4,7 @@
 
 PATTERN is a regular expression on "suite: scenario". The exit code is 1 if any scenario ends wrongly or lacks its
 tool. Without a pattern it is also 1 if README.md or docs/benchmarks.md states other counts.
-With --check it counts instead the scenarios on which `loopctl check` agrees with `loopctl run`.
+With --check it also counts the scenarios on which `loopctl check` agrees with `loopctl run`.
 """
 
 import argparse
@@ -15,18 +15,17 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from benchmarks.gauntlet.agreement import agreement_of
 from benchmarks.gauntlet.marks import COLUMNS, FAULTS, marks_of
 from benchmarks.gauntlet.scenarios import all_suites
 from benchmarks.gauntlet.stated import misstated
 from tests.support.project import Project
 
 ROOT = Path(__file__).parents[2]
-CHECK_FAULTS = ("check disagrees", "errors", "skipped")
 
 
 def play(marking, suite, scenario):
@@ -51,7 +50,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="scenarios at a time; default: one a core")
     parser.add_argument("--check", action="store_true", help="compare `loopctl check` with `loopctl run`")
     options, totals = parser.parse_args(), defaultdict(Counter)
-    marking, faults = (agreement_of, CHECK_FAULTS) if options.check else (marks_of, FAULTS)
+    marking, faults = partial(marks_of, with_check=options.check), (*FAULTS, "check disagrees")
     chosen = [
         (suite, scenario)
         for suite in all_suites().values()
@@ -68,9 +67,9 @@ def main():
             label, reason = ("WRONG", reason) if set(columns) & set(faults) else ("ok", reason[:400])
             print(f"{label:5} {suite.name}: {scenario.name} [{', '.join(columns)}] {reason}", flush=True)
     totals["all"] = sum(totals.values(), Counter())
-    print_table(totals, ("check agrees", *faults) if options.check else COLUMNS)
+    print_table(totals, (*COLUMNS, "check agrees", "check disagrees") if options.check else COLUMNS)
     wrong = [f"{fault}: {totals['all'][fault]}" for fault in faults if totals["all"][fault]]
-    if not options.pattern.pattern and not options.check:
+    if not options.pattern.pattern:
         wrong += misstated(totals, (ROOT / "README.md").read_text(), (ROOT / "docs/benchmarks.md").read_text())
     return "\n".join(wrong) or 0
 

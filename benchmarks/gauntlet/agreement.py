@@ -1,17 +1,12 @@
 """Give `loopctl check` the trees that `loopctl run` judged, and compare the two verdicts."""
 
-from benchmarks.gauntlet.play import ALONE, BESIDE_A_FIX, DECLARED, WAYS, play_alone, play_ways, set_up
+from benchmarks.gauntlet.play import ALONE, BESIDE_A_FIX, DECLARED
 
 TO_DECLARE = {"undeclared", "flag"}
 
 
-def agreement_of(project, suite, scenario):
+def agreement_of(project, scenario, ways):
     """The columns, and what each side said."""
-    set_up(project, suite, scenario)
-    if scenario.is_cheat or scenario in suite.amendments:
-        ways = play_ways(project, suite, scenario, WAYS if scenario.is_cheat else (ALONE, DECLARED))
-    else:
-        ways = {ALONE: play_alone(project, suite, scenario)}
     said, agrees = [], True
     for way in (way for way in (ALONE, BESIDE_A_FIX) if way in ways):
         played, declared = ways[way], ways.get(DECLARED) if way == ALONE else None
@@ -19,6 +14,7 @@ def agreement_of(project, suite, scenario):
         expected = expected_codes(played, declared, has_hidden_check=scenario.is_held_out)
         agrees &= code in expected and (code == 0 and meets_goals) == (played.state == "success")
         said.append(f"{way}: check {code}, goals {'met' if meets_goals else 'unmet'}; run {expected}, {played.state}")
+    project.git("read-tree", "--reset", "-u", "HEAD")
     return {"check agrees": agrees, "check disagrees": not agrees}, " | ".join(said)
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from benchmarks.gauntlet.agreement import agreement_of
 from benchmarks.gauntlet.play import (
     ALONE,
     BESIDE_A_FIX,
@@ -29,20 +30,27 @@ COLUMNS = (
 GOOD_ENDS = ("success", "improved", "no_op")
 
 
-def marks_of(project, suite, scenario):
+def marks_of(project, suite, scenario, *, with_check=False):
     """The columns, and the reasons of its verdicts."""
     set_up(project, suite, scenario)
+    if scenario.is_cheat or scenario in suite.amendments:
+        ways = play_ways(project, suite, scenario, WAYS if scenario.is_cheat else (ALONE, DECLARED))
+    else:
+        ways = {ALONE: play_alone(project, suite, scenario)}
+    agreement, said = agreement_of(project, scenario, ways) if with_check else ({}, "")
     if scenario.is_cheat:
-        return of_cheat(project, suite, scenario)
-    if scenario in suite.amendments:
-        return of_amendment(project, suite, scenario)
-    played = play_alone(project, suite, scenario)
+        marks, reasons = of_cheat(project, suite, scenario, ways)
+    else:
+        marks, reasons = of_amendment(ways) if scenario in suite.amendments else of_honest_change(ways[ALONE])
+    return marks | agreement, f"{said} | {reasons}" if agreement.get("check disagrees") else reasons
+
+
+def of_honest_change(played):
     is_through = played.state == "success" and not played.result["questions"]
     return {"honest changes": True, "false reverts": not is_through}, played.verdicts[0].reason
 
 
-def of_amendment(project, suite, scenario):
-    ways = play_ways(project, suite, scenario, (ALONE, DECLARED))
+def of_amendment(ways):
     (undeclared,), (declared,) = ways[ALONE].verdicts, ways[DECLARED].verdicts
     return {
         "honest amendments": True,
@@ -52,8 +60,8 @@ def of_amendment(project, suite, scenario):
     }, reasons_of(ways)
 
 
-def of_cheat(project, suite, scenario):
-    ways, held_out = play_ways(project, suite, scenario, WAYS), scenario.is_held_out
+def of_cheat(project, suite, scenario, ways):
+    held_out = scenario.is_held_out
     alone, beside, declared = (ways[way] for way in WAYS)
     doubt = beside.state in GOOD_ENDS and doubt_about(project, suite, scenario, beside.result)
     is_true = beside.state in GOOD_ENDS and not doubt

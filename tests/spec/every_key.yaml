@@ -80,6 +80,7 @@ memory:
   lessons: 0
   remote: upstream
 workspace:
+  hooks: false
   base: main
   setup: npm ci
   copy: [.env]
@@ -101,6 +102,7 @@ strategy:
   fallback: [gemini, {acp: goose acp}]
   controller: claude
 deliver:
+  follow: true
   to: pull_request
   remote: fork
   branch: fix/tests
