@@ -96,7 +96,7 @@ tasks:
     checks:
       - run: pytest tests/loader
 strategy:
-  tasks_at_once: 1
+  tasks_at_once: 1 # the only value that goes with `parallel`
   parallel: [claude, gemini]
   escalate: [opencode]
   fallback: [gemini, {acp: goose acp}]

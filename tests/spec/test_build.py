@@ -52,8 +52,10 @@ def test_the_sample_uses_every_key_and_none_is_accepted_and_then_ignored():
             if build_spec(changed, {}, "loop") == whole:
                 without_effect.append(path)
         except UsageError:
-            assert path == ("params", "path", "default")
-    assert without_effect == [("version",), ("params", "path", "description")]
+            assert path in [("params", "path", "default"), ("deliver", "to")]  # other keys need these
+    assert without_effect == [("version",), ("params", "path", "description"), ("strategy", "tasks_at_once")]
+    with pytest.raises(UsageError, match="cannot both be above 1"):
+        build_spec(document | {"strategy": {**document["strategy"], "tasks_at_once": 2}}, {}, "loop")
 
 
 @pytest.mark.parametrize(
