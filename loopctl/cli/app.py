@@ -1,5 +1,7 @@
 """The `loopctl` command, and the one place where errors become messages and exit codes."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -48,6 +50,7 @@ def _options(
 def main() -> None:
     restart_in_utf8_mode()
     prepare_streams()
+    atexit.register(gc.freeze)  # Python's last collection only frees memory, and takes a tenth of a short run
     try:
         try:
             app(prog_name="loopctl")
