@@ -220,9 +220,18 @@ def test_a_file_that_is_no_plan_says_why(content, path, cause):
 
 
 def test_marks_in_a_title_ranges_and_what_is_out_of_scope():
-    headed = read("## Task 1: Show ✅ next to finished items\n\n## Task 2: Sort ✅\n")
-    assert [task.ticked for task in headed.tasks] == [False, True]
+    headed = read("## Task 1: Show ✅ next to finished items\n\n## Task 2: Sort ✅\n## Task 3: No `(done)`\n")
+    assert [task.ticked for task in headed.tasks] == [False, True, False]
     boxes = "- [ ] T001 a (depends on T004)\n- [ ] T002 b\n- [ ] T003 c\n- [ ] T004 d (depends on T001-T003)\n"
     plan = read(f"{boxes}\n## Out of scope\n- [ ] Rewrite it\n")
     assert [len(task.needs) for task in plan.tasks] == [0, 0, 0, 3]
     assert [note.rpartition(": line ")[2][0] for note in plan.notes] == ["6", "1"]
+
+
+def test_a_phase_that_depends_on_others_needs_all_their_tasks():
+    plan = read(
+        "## Phase 1: Core\nDepends on: Phase 3\n\n- [ ] a\n- [ ] b\n## Phase 2: Views\n- [ ] 1 c\n"
+        "## Phase 3: Docs\n**Depends on:** Phases 1 and 2\n\n- [ ] d\n## Phase 4\n- [ ] e\n  Depends on: Phase 1\n"
+    )
+    assert [task.needs for task in plan.tasks] == [(), (), (), ("a", "b", "1-c"), ("a", "b")]
+    assert "only depend on an earlier one" in plan.notes[0]

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from loopctl.spec.plans import marks
 from loopctl.spec.plans.entries import Edit, Entry, name_all
 from loopctl.spec.plans.outline import Item, Outline, Section, lines_of
+from loopctl.spec.plans.stated_needs import Phase, link_stated_needs
 from loopctl.text import clip, listed, one_line
 
 _NUMBER = r"([0-9]+[a-z]?(?:[.-][0-9]+[a-z]?)*|(?-i:[A-MO-Z][0-9]*|[IVX]+))\b"
@@ -16,14 +17,9 @@ _PHASE = re.compile(rf"\W*(?:[0-9.]+\s+)?(phase|stage|milestone|sprint)\s*{_NUMB
 _STEP = re.compile(
     rf"\W*(?:(step|part|story|user story|week|day|pr)\s*#?{_NUMBER}|()([0-9]+(?:\.[0-9]+)*)[.):]?\s)", re.I
 )
-_ID = re.compile(r"\b(?:(?:task|phase)s?\s+)?((?:t|us)-?[0-9]+|[0-9]+(?:\.[0-9]+)*)\b", re.I)
-_NEEDS = re.compile(
-    rf"(?:depends on|dependencies|blocked by)[*_:\s]*((?:(?:{_ID.pattern})(?:\s*(?:,\s*and|,|and|&)\s*)?)+)", re.I
-)
 _STRUCK = re.compile(r"~~(?:(?!~~).)+~~[.\s]*(?:\(.*\)\.?)?", re.DOTALL)
 _LOOKS_OPEN = re.compile(r"(?:^|[|>]|^\s*[-*+>0-9][^`]*?\s)\s*(?:\[ \]|[☐⬜🔲])|^\s*[-*+] \[(?![xXP])[a-zA-Z]\] ")
 _CRITERIA = re.compile(r"acceptance|success criteria|definition of done|verification|validation", re.I)
-_RANGE = re.compile(r"\b(t|us-)([0-9]{1,3})\s*(?:[-–]|to|through)\s*(?:t|us-)([0-9]{1,3})\b", re.I)  # noqa: RUF001
 _OUT_OF_SCOPE = re.compile(r"[\W0-9]*(out[- ]of[- ]scope|not in scope|non[- ]goals?|won.t (do|have|fix))\b", re.I)
 _CONTEXT_CHARACTERS = 4000
 
@@ -50,10 +46,6 @@ def _label(pattern: re.Pattern[str], title: str) -> tuple[str, str] | None:
     found = pattern.match(box.text if box else title)
     parts = [part.lower().rstrip("-") for part in found.groups() if part is not None] if found else None
     return None if parts is None else (parts[0], parts[1]) if parts else ("task", "")
-
-
-def _key(identifier: str) -> str:
-    return identifier.lower().replace("-", "")
 
 
 class _Reader:
@@ -231,21 +223,9 @@ class _Reader:
         return Edit(self._offsets[line] + span[0], self._offsets[line] + span[1], text)
 
     def _link_stated_needs(self) -> None:
-        """Such as `(depends on T012, T013)` or `**Depends on:** Task 2`, where that names one earlier task."""
-        earlier: dict[str, Entry | None] = {}
-        names = {_key(found[1]) for it in self.entries if (found := _ID.match(it.title.lstrip("*_` ")))}
-        for entry in self.entries:
-            own_text = entry.goal.partition("\n\nIt is part of: ")[0].partition("\n\nIn the plan, this is under: ")[0]
-            stated = [
-                _key(it[1])
-                for found in _NEEDS.finditer(_RANGE.sub(_spelt_out, own_text))
-                for it in _ID.finditer(found[1])
-            ]
-            entry.needs += [need for key in stated if (need := earlier.get(key)) and entry not in need.needs]
-            if not entry.is_done and any(key in names and key not in earlier for key in stated):
-                self._unlinked.append(entry.line - 1)
-            if found := _ID.match(entry.title.lstrip("*_` ")):
-                earlier[_key(found[1])] = None if _key(found[1]) in earlier else entry
+        phases = [(label[1], it) for it in self._sections if (label := _label(_PHASE, it.title))]
+        spans = [Phase(number, range(it.start + 1, it.end + 1), self._prose(it)) for number, it in phases]
+        self._unlinked = [entry.line - 1 for entry in link_stated_needs(self.entries, spans)]
 
     def notes(self) -> Iterator[str]:
         outline = self._outline
@@ -283,11 +263,6 @@ class _Reader:
 
     def _quoted(self, numbers: Iterable[int]) -> str:
         return listed([f"line {number + 1} ({one_line(self._lines[number], 60)})" for number in numbers])
-
-
-def _spelt_out(ids: re.Match[str]) -> str:
-    """T001-T003 is T001, T002, T003."""
-    return ", ".join(f"{ids[1]}{number:0{len(ids[2])}}" for number in range(int(ids[2]), int(ids[3]) + 1))
 
 
 def _own_lines(item: Item) -> list[int]:

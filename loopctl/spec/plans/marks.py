@@ -16,6 +16,7 @@ _DONE_TITLE = re.compile(
     rf"|\s[-–—]+\s*\**{_DONE}\**\s*$)",  # noqa: RUF001
     re.IGNORECASE,
 )
+_QUOTES = tuple("\"'`“”‘’")  # noqa: RUF001
 _STATUS = re.compile(r"\s*(?:[-*+]\s+)?\**status\**:\**\s*(?P<value>.*?)\s*$", re.IGNORECASE)
 _DONE_STATUS = re.compile(rf"\W*(?:{_DONE}\b(?!\s*[|/])|[✅✓✔]\W*$)", re.IGNORECASE)
 
@@ -45,12 +46,14 @@ def with_box_ticked(line: str) -> str:
 
 
 def title_says_done(title: str) -> bool:
-    """A mark between two words is part of the title, as in "Show ✅ next to finished items"."""
-    return any(not _is_between_words(title, found) for found in _DONE_TITLE.finditer(title))
+    """A mark in quotes or between two words is part of the title, as in "Show ✅ next to finished items"."""
+    return any(not _is_part_of(title, found) for found in _DONE_TITLE.finditer(title))
 
 
-def _is_between_words(title: str, mark: re.Match[str]) -> bool:
-    return bool(re.search(r"[^\W\d]{2}$", title[: mark.start()]) and re.match(r"\s*[a-z]", title[mark.end() :]))
+def _is_part_of(title: str, mark: re.Match[str]) -> bool:
+    before, after = title[: mark.start()], title[mark.end() :]
+    is_quoted = before.endswith(_QUOTES) and after.startswith(_QUOTES)
+    return is_quoted or bool(re.search(r"[^\W\d]{2}$", before) and re.match(r"\s*[a-z]", after))
 
 
 def status_in(line: str) -> tuple[bool, tuple[int, int]] | None:
