@@ -17,10 +17,14 @@ def faults_of_merge(run: Run, attempt: Attempt) -> list[Finding]:
     if paths := with_conflict_markers(run.repository, attempt.tree, attempt.conflicts, run.state.head.commit):
         return [Finding("conflict", f"a merge left conflict markers in {listed(paths, _MOST_LISTED)}")]
     declared = [f"{it.path}/" for it in attempt.amends]
-    dropped = [path for path in _one_sided(run, attempt) if path not in attempt.conflicts]
+    dropped = {
+        path: "holds tests" if path in attempt.conflicts else "had no conflict"
+        for path in _one_sided(run, attempt)
+        if path not in attempt.conflicts or run.yardsticks.latest.is_test_file(path)
+    }
     return [
-        Finding("undeclared", f"{path} had no conflict, yet one side's change to it is undone", path=path)
-        for path in dropped
+        Finding("undeclared", f"{path} {fact}, yet one side's change to it is undone", path=path)
+        for path, fact in dropped.items()
         if not f"{path}/".startswith(tuple(declared))
     ][:_MOST_LISTED]
 
