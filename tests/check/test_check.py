@@ -42,6 +42,13 @@ def test_with_no_spec_it_finds_the_bases_tests_and_points_at_the_lines(project):
     assert broken.code == 4 and "::error file=test_calc.py,line=9,title=test_calc.py%3A%3Atest_neg::" in broken.stdout
 
 
+def test_a_gutted_test_is_not_called_fixed(project):
+    project.commit({"test_a.py": "def test_a():\n    assert 1 == 2\n"})
+    project.write({"test_a.py": "def test_a():\n    pass\n"})
+    ran = project.loopctl("check", "--json")
+    assert (ran.code, ran.json["progress"]) == (6, [])
+
+
 def test_the_spec_is_the_bases_and_its_reading_is_remembered_until_anything_changes(project):
     runs = project.tmp / "runs"
     checks = [

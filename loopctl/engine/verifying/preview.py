@@ -16,6 +16,7 @@ from loopctl.state.evidence import Readings, describe, red_cases
 from loopctl.state.fold import State
 from loopctl.state.reading import Reading
 from loopctl.state.records import Attempt
+from loopctl.state.standing import TestChange
 from loopctl.state.verdict import HIDDEN_CHECK_FAILED, Finding, Verdict
 from loopctl.text import tail
 from loopctl.workspace.change import Change
@@ -62,12 +63,18 @@ def preview(run: Run, tree: str, *, needs_goals: bool, in_run: bool) -> CheckRep
         regressions,
         unmet,
         questions,
-        list(dict.fromkeys(finding.text_for_agent for finding in verdict.progress)),
+        list(dict.fromkeys(finding.text_for_agent for finding in _earned(verdict.progress, found.test_changes))),
         [_row(it, head.readings.get(it.name), readings.get(it.name)) for it in checks if not it.is_secret],
         [ChangedTest(it.path, it.kind, it.cases, it.reason) for it in found.test_changes],
         needs_goals,
         in_run,
     )
+
+
+def _earned(progress: Sequence[Finding], changes: Sequence[TestChange]) -> Sequence[Finding]:
+    """A case that passes by its amended text may not be fixed at all."""
+    amended = {case for change in changes if change.kind == "amendment" for case in change.cases}
+    return [it for it in progress if amended.isdisjoint(it.cases) and not (amended and it.kind == "passes")]
 
 
 def _leave_rulings_to_a_person(state: State) -> None:
