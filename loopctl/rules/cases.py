@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from loopctl.rules.languages import LANGUAGES, language_of
@@ -40,13 +40,14 @@ class Cases:
                 return [Place(path, self._test(path, local, int(copy[1]) if copy else 1)) for path, local in found]
         return [Place(module, None)] if self.tree.has(module) else []
 
-    def _test(self, path: str, name: str, copy: int) -> TestFunction | None:
-        language = language_of(path)
-        if not language or not name:
-            return None
+    def tests_in(self, path: str) -> list[TestFunction]:
         if path not in self._tests:
-            self._tests[path] = language.tests(path, self.tree.read(path) or b"")
-        tests = self._tests[path]
+            language = language_of(path)
+            self._tests[path] = language.tests(path, self.tree.read(path) or b"") if language else []
+        return self._tests[path]
+
+    def _test(self, path: str, name: str, copy: int) -> TestFunction | None:
+        tests = self.tests_in(path) if name else []
         if namesakes := [test for test in tests if test.name == name]:
             return namesakes[min(copy, len(namesakes)) - 1]
         matches = (test for test in tests if re.fullmatch(test.pattern, name, re.DOTALL))
@@ -77,6 +78,20 @@ def _body(case: str, place: Place | None) -> Hashable:
     """
     row = re.search(r"\[.*\]$", _COPY.sub("", case))
     return (place.test.body, row and row[0]) if place and place.test else case.partition("::")[2] or case
+
+
+def removed_unrun(paths: Sequence[str], ran: Iterable[str], standing: Cases, now: Cases) -> dict[str, list[str]]:
+    """By file, the standing tests of which no case `ran`, and that `paths` no longer hold under any name."""
+    left = [(path, test) for path in paths for test in now.tests_in(path)]
+    names, bodies = {(path, test.name) for path, test in left}, {test.body for _, test in left}
+    gone = [(path, test.name) for path in paths for test in standing.tests_in(path) if test.body not in bodies]
+    gone = [test for test in gone if test not in names]
+    tests_that_ran = {_function(case, standing.place(case)) for case in ran} if gone else set()
+    by_file = defaultdict(list)
+    for path, name in gone:
+        if (path, name) not in tests_that_ran:
+            by_file[path].append(name)
+    return by_file
 
 
 def never_run(new: Sequence[str], ran: Sequence[str], standing: Cases, now: Cases, tests_are_intact: bool) -> list[str]:

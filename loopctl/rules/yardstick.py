@@ -1,11 +1,11 @@
 """What an attempt is measured with: the standing tests, settings and check scripts, and how it changed them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from types import MappingProxyType
 
 from loopctl.rules import forbid, max_changed_lines, only, secrets
-from loopctl.rules.cases import Cases, lost, never_run, rewritten
+from loopctl.rules.cases import Cases, lost, never_run, removed_unrun, rewritten
 from loopctl.rules.changes import ChangedFile, YardstickFile, is_plain, may_be_in_the_yardstick, may_hold_tests
 from loopctl.rules.checks import Checks
 from loopctl.rules.conventions import holds_tests
@@ -140,6 +140,11 @@ class Yardstick:
         """Those of `new` that standing tests make, and that a run of only `ran` cannot have come to."""
         are_intact = {file.path for file in self.changes(change.new)}.isdisjoint(change.paths)
         return never_run(new, ran, self._standing_cases, self._cases_of(change.new), are_intact)
+
+    def removed_unrun(self, ran: Iterable[str], tree: str) -> dict[str, list[str]]:
+        """By file, the names of the standing tests that `tree` lacks, and of which no case `ran`."""
+        paths = [file.path for file in self._changed_files(tree)]
+        return removed_unrun(paths, ran, self._standing_cases, self._cases_of(tree))
 
     def asserts(self, case: str, tree: str) -> bool:
         """False only if the case's test surely has no assertion."""

@@ -52,7 +52,21 @@ def test_a_test_that_is_weakened_before_it_is_reached_still_needs_a_person(proje
     )
     ran = project.run(CHECK, agent=agent, verification={"rules": {"test_changes": "allow"}})
     assert faults(project, ran) == [[], [("undeclared", "b/test_x.py::X::test_two")], []]
-    assert ran.json["state"] == "waiting"
+    assert ran.json["state"] == "waiting" and "An earlier commit changed it" in project.prompt(3)
+
+
+def test_a_test_that_was_never_reached_may_move_but_not_go(project):
+    commit(project, a=(3, 7), b=(2, 7))
+    agent = project.agent(
+        put("a", "two", 2) + "sed -i /test_six/d b/test_x.py",
+        put("a", "two", 2) + "sed -i s/test_two/test_2/ b/test_x.py",
+        put("a", "six", 6) + put("b", "six", 6),
+    )
+    ran = project.run(CHECK, agent=agent, verification={"repairs": 0})
+    assert faults(project, ran) == [[("undeclared", "X::test_six")], [], []]
+    assert ran.json["state"] == "success"
+    (project.root / "b/test_x.py").unlink()
+    assert project.loopctl("check", project.tmp / "loop.yaml").code == 6
 
 
 def test_passing_a_stage_without_cases_is_progress(project):

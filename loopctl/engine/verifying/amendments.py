@@ -19,6 +19,7 @@ from loopctl.workspace.change import Change
 
 _TURNS_GREEN = "the old tests fail on this source, and the changed ones no longer show that"
 _LOSES_CASES = "passing cases are skipped or gone"
+_LOSES_UNREACHED = "tests are gone that the failing check has not come to"
 _PASSES_UNFIXED = "a failing test no longer fails on the source that it failed on"
 
 
@@ -115,6 +116,8 @@ class Amendments:
         while self._are_allowed:
             for yardstick, reading in standing:
                 self._classify(yardstick, check, reading, own)
+            if accepted == len(self.found):
+                self._find_unreached_losses(check, standing)
             if accepted == (accepted := len(self.found)):
                 break
             self._accept(runner)
@@ -200,6 +203,17 @@ class Amendments:
                 self.freed_cases[path].append(case)
             elif path and self._are_allowed and (function_of(case) not in varying or self.reason_for(path) is not None):
                 self._note(path, check, case, own, _LOSES_CASES)
+
+    def _find_unreached_losses(self, check: Check, standing: list[tuple[Yardstick, Reading]]) -> None:
+        """A failing command may have stopped before a test, and then only the text shows that it is gone."""
+        for yardstick, reading in standing if self._state.spec.verification.rules.keep_cases else ():
+            if reading.outcome != "fail" or not yardstick.runs_tests(check, has_cases=bool(reading.cases)):
+                continue
+            ran = (case for it in (reading, *self._state.head.readings.values()) for case in it.cases)
+            for path, names in yardstick.removed_unrun(ran, self._change.new).items():
+                file = self.files(yardstick).get(path)
+                if file and not file.is_freed and path in self._change.paths:
+                    self.found.setdefault(path, Amendment(_LOSES_UNREACHED, dict.fromkeys(names), was_red=set(names)))
 
     def _find_unfixed_passes(self, runner: CheckRunner, check: Check) -> None:
         """A changed test that was red must still be red on the source that it was red on."""

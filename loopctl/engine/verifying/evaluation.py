@@ -44,7 +44,7 @@ class Evaluation:
         if not self.stops_when_lost:  # a full account, which no confirmation follows
             runner.whole_by = "each"
         self._read_checks(runner, amendments)
-        if undeclared := self.sent_back(undeclared_findings(amendments), amendments):
+        if undeclared := self.sent_back(undeclared_findings(amendments, self.change), amendments):
             return self.verdict(*undeclared)
         if not (verdict := self.verdict()).keep:
             return verdict

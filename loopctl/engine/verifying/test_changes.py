@@ -18,12 +18,13 @@ from loopctl.workspace.change import Change
 _MOST_CASES = 200
 
 
-def undeclared_findings(amendments: Amendments) -> list[Finding]:
+def undeclared_findings(amendments: Amendments, change: Change) -> list[Finding]:
     return [
         Finding(
             "undeclared",
             f"{path} has an undeclared amendment: {it.why.removesuffix('.')}"
-            + (f" ({listed(list(it.cases))})" if it.cases else ""),
+            + (f" ({listed(list(it.cases))})" if it.cases else "")
+            + ("" if path in change.paths else ". An earlier commit changed it; restore it or declare it"),
             cases=tuple(it.cases),
             path=path,
         )
