@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from loopctl.workspace.files import wait_for_a_later_time
 from loopctl.workspace.git import Git, nul_separated
 
 PYTHON_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -78,7 +79,9 @@ def own_git_dir(checkout: Path) -> Path:
 
 def watch(checkout: Path, paths: Iterable[Path]) -> None:
     """Note what is installed, so that no later look has to search. The list's own time says when that was."""
-    (own_git_dir(checkout) / _WATCH_LIST).write_bytes(nul_separated(paths))
+    listing = own_git_dir(checkout) / _WATCH_LIST
+    if listing.write_bytes(nul_separated(paths)):
+        wait_for_a_later_time(listing)
 
 
 def watched(checkout: Path) -> list[Path]:

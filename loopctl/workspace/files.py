@@ -4,11 +4,14 @@ import itertools
 import os
 import shutil
 import stat
+import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 Signature = tuple[int, int, int] | None
+_LONGEST_TICK_MS = 2000  # FAT's
 
 
 def signature(path: Path) -> Signature:
@@ -18,6 +21,16 @@ def signature(path: Path) -> Signature:
     except (FileNotFoundError, NotADirectoryError):
         return None
     return (0, 0, 0) if stat.S_ISDIR(found.st_mode) else (found.st_ino, found.st_size, found.st_ctime_ns)
+
+
+def wait_for_a_later_time(marker: Path) -> None:
+    """File times move in ticks. Once this returns, whatever changes gets a later time than `marker` has."""
+    with tempfile.TemporaryFile(dir=marker.parent) as probe:
+        for _ in range(_LONGEST_TICK_MS):
+            if os.fstat(probe.fileno()).st_mtime_ns > marker.stat().st_mtime_ns:
+                return
+            time.sleep(0.001)
+            os.utime(probe.fileno())
 
 
 def is_folder(path: Path) -> bool:

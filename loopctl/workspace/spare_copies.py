@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from loopctl.workspace.dependencies import CACHES, has_changed
-from loopctl.workspace.files import is_folder, make_room, remove
+from loopctl.workspace.files import is_folder, make_room, remove, wait_for_a_later_time
 
 
 class SpareCopies:
@@ -16,8 +16,11 @@ class SpareCopies:
 
     def note_as_pristine(self, paths: Iterable[str]) -> None:
         self._store.mkdir(parents=True, exist_ok=True)
-        (self._store / ".git").touch()  # no copied path has this name; its time is by the file system's own clock
-        self._paths, self._since_ns = list(paths), (self._store / ".git").stat().st_ctime_ns
+        marker = self._store / ".git"  # no copied path has this name; its time is by the file system's own clock
+        marker.touch()
+        self._paths, self._since_ns = list(paths), marker.stat().st_mtime_ns
+        if self._paths:
+            wait_for_a_later_time(marker)
 
     def put_away(self, root: Path) -> None:
         self.note_as_pristine(self._move(root, self._store))

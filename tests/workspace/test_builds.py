@@ -1,5 +1,8 @@
 """What checks and setups build follows the tree."""
 
+from loopctl.workspace import dependencies
+from loopctl.workspace.spare_copies import SpareCopies
+
 BUILD = """#!/bin/sh -e
     mkdir -p out
     for source in src/*; do
@@ -56,3 +59,20 @@ def test_throwaway_checkouts_share_one_copy_until_it_is_changed(project):
     assert ran.json["state"] == "no_op", ran
     first, second, *_ = (project.tmp / "copies").read_text().splitlines()
     assert first == second
+
+
+def test_a_dependency_that_changes_within_one_tick_of_the_clock_is_noticed(tmp_path):
+    for n in range(20):
+        root, spare = tmp_path / str(n), SpareCopies(tmp_path / "spare")
+        (root / ".git").mkdir(parents=True)
+        (root / "vendor").mkdir()
+        (root / "deps").mkdir()
+
+        spare.note_as_pristine(["vendor"])
+        (root / "vendor/x").touch()
+        dependencies.watch(root, [root / "deps"])
+        (root / "deps/x").touch()
+
+        assert dependencies.touched(root) == [root / "deps"]
+        spare.put_away(root)
+        assert not (tmp_path / "spare/vendor").exists()
