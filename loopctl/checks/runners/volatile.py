@@ -5,7 +5,7 @@ import time
 from datetime import date
 
 _DAY_SECONDS = 86400
-_MAY_VARY = re.compile(r"[@\d]")
+_MAY_VARY = re.compile(r"@|0x|s\)|:\d\d:|\d{10}")  # each of the parts holds one of these, which are quicker to find
 _PARTS = re.compile(
     r"(?<=[\w;]@)[0-9a-f]{4,16}(?![\w.@-])"  # Parser@1b6d3586, and no e-mail address
     r"|(?:(?<=at )|(?<=\w:)|(?<=/)|(?<=\)\())0x[0-9a-fA-F]{8,16}\b|\b0xc0[0-9a-f]{8}\b"  # Python, Ruby, Java, Go
