@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from loopctl.authoring.lint.examples import example_findings
 from loopctl.authoring.lint.linter import RULES
 from loopctl.spec.schema import forms, resolved, spec_schema
 
@@ -93,14 +92,11 @@ def spec_reference():
 
 
 def lint_reference():
-    lines = ["## Rules", "", "`loopctl lint --explain RULE` shows the whole example, and the fix."]
+    intro = "`loopctl lint --explain RULE` says why a rule matters, with an example and the fix."
+    lines = ["## Rules", "", f"{intro} One with a `*` cannot be ignored.", "", "| rule | finds |", "|---|---|"]
     for rule in RULES.values():
-        (finding,) = example_findings(rule)
-        meaning = f"{rule.summary} {rule.why}"
-        if not rule.can_be_ignored:
-            meaning += " Never ignored."
-        lines += ["", f"### {rule.id}", "", meaning, ""]
-        lines += ["```text", finding.excerpt.strip(), f"{finding.severity}: {finding.message}", "```"]
+        mark = "" if rule.can_be_ignored else "*"
+        lines.append(f"| `{rule.id}`{mark} | {rule.summary} |")
     return "\n".join([*lines, ""])
 
 

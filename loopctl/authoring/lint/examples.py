@@ -6,7 +6,6 @@ from loopctl.authoring.lint.files import ProjectFiles
 from loopctl.authoring.lint.linter import findings_in
 from loopctl.authoring.lint.rules import Rule
 from loopctl.authoring.lint.subject import Subject
-from loopctl.spec.findings import Diagnostic
 from loopctl.views.findings import as_text
 
 
@@ -24,9 +23,6 @@ class _NoFiles(ProjectFiles):
         return False
 
 
-def example_findings(rule: Rule) -> list[Diagnostic]:
-    return findings_in(Subject(rule.example.encode(), _NoFiles(), {}), "loop.yaml")
-
-
 def example_output(rule: Rule) -> str:
-    return as_text(example_findings(rule))
+    subject = Subject(rule.example.encode(), _NoFiles(), {})
+    return as_text(findings_in(subject, "loop.yaml"))
