@@ -52,7 +52,8 @@ ROLES: dict[AgentRole, Role] = {
         "`blocked` if it needs a person.\n"
         "- summary: one imperative line that serves as the commit's subject. If blocked, what the person must do.\n"
         "- notes: what the next step and a reviewer should know: assumptions, caveats, what is left. May be empty.\n"
-        "- lessons: lasting facts about this repository that would save the next attempt time. Usually none.\n"
+        "- lessons: lasting facts about this repository that would save the next attempt time. Usually none. "
+        "Repeat an unverified one, word for word, if your work bore it out.\n"
         "- amends: the files that the rules above ask you to declare. Usually none.\n"
         "- disputes: leave it out, unless your change is right and a check or a rule is wrong to revert it. Then say "
         "why, and work on this stops until a person has decided. To correct a test, use `amends` instead.",

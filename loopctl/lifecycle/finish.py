@@ -61,7 +61,7 @@ def _is_worth_remembering(state: State) -> bool:
     has_brakes = started.triggered or spec.trigger.is_unattended or spec.trigger.when or spec.memory_remote
     is_counted = state.spend.known_usd or spec.stop.max_cost_per_day_usd
     may_park = state.questions.by_id or any(check.is_deferred for check in spec.all_checks)
-    teaches = spec.memory.lessons and (state.lessons or state.reverted or started.dead_ends)
+    teaches = spec.memory.lessons and (state.lessons or state.reverted or started.lessons or started.dead_ends)
     return bool(state.spend.calls and (has_brakes or is_counted or may_park or teaches))
 
 

@@ -6,10 +6,11 @@ import pytest
 from loopctl.spec.model import Rules
 from loopctl.unattended.memory.lessons import dead_ends_for_prompt, lessons_for_prompt
 from loopctl.unattended.memory.parked_runs import Claimed, SharedRun
-from loopctl.unattended.memory.records import DEAD_END_SECONDS, MAX_LESSONS, DeadEnd, LoopMemory
+from loopctl.unattended.memory.records import DEAD_END_SECONDS, MAX_LESSONS, DeadEnd, LedgerEntry, LoopMemory
 from loopctl.unattended.memory.store import MemoryStore, fetch_memory
 from loopctl.workspace.remote import Remote
 from loopctl.workspace.repository import Repository
+from tests.support.lamps import say
 from tests.unattended.clones import SPEC, Origin
 
 RUN = "20270101-0300-ab12"
@@ -78,6 +79,19 @@ def test_lessons_are_ranked_deduplicated_and_bounded():
     first, second, third = lessons_for_prompt(memory, 3)
     assert (first, second) == ("Use the logger. (from a maintainer)", "run make first! (from work that was kept)")
     assert third.startswith(f"Guess {MAX_LESSONS - 1} ") and third.endswith("(unverified)")
+
+
+def test_a_note_expires_at_its_fifth_run_unless_kept_work_repeats_it(project):
+    project.commit()
+    store = MemoryStore.of_loop(Repository.around(project.root), "loop")
+    with store.editing() as memory:
+        old = tuple(memory.learn(text, "note", RUN) for text in ("Borne out", "Echoed", "Passed over"))
+        young = memory.learn("Young", "note", RUN)
+        memory.runs = {str(number): LedgerEntry(notes_told=(*old, young)) for number in range(3)}
+        memory.runs["3"] = LedgerEntry(notes_told=old)
+    agent = project.agent("touch b\n" + say(lessons=["Echoed"]), "touch a\n" + say(lessons=["Borne out (unverified)"]))
+    assert project.run("test -f a", agent=agent, verification={"repairs": 0}).code == 0
+    assert {it.text: it.source for it in store.read().lessons.values()} == {"Borne out": "kept", "Young": "note"}
 
 
 def test_a_dead_end_is_told_for_its_own_work_item_until_it_is_old():

@@ -8,7 +8,7 @@ from loopctl.loop.state.state import State
 from loopctl.spec.model import Rules
 from loopctl.text import one_line
 from loopctl.unattended.memory.ledger import is_undelivered
-from loopctl.unattended.memory.records import DeadEnd, LedgerEntry, LoopMemory, Source, best, fingerprint
+from loopctl.unattended.memory.records import DeadEnd, LedgerEntry, Lesson, LoopMemory, Source, best, fingerprint
 
 _DEAD_ENDS_TOLD = 10
 _ROUNDS_DATED = 100
@@ -23,10 +23,11 @@ _SOURCES = {
 
 
 def lessons_for_prompt(memory: LoopMemory, most: int) -> list[str]:
-    return [
-        f"{one_line(lesson.text, 400)} ({_SOURCES.get(lesson.source, 'unverified')})"
-        for lesson in best(memory.lessons, most).values()
-    ]
+    return [_as_told(lesson) for lesson in best(memory.lessons, most).values()]
+
+
+def _as_told(lesson: Lesson) -> str:
+    return f"{one_line(lesson.text, 400)} ({_SOURCES.get(lesson.source, 'unverified')})"
 
 
 def dead_ends_for_prompt(memory: LoopMemory, item: str, rules: Rules) -> list[str]:
@@ -64,7 +65,15 @@ def remember(memory: LoopMemory, state: State) -> None:
         reserved_usd=0.0,
         due=(ending and ending.due) or 0.0,
         taught=(*entry.taught, *taught),
+        notes_told=_notes_told(memory, state),
     )
+    memory.expire_notes()
+
+
+def _notes_told(memory: LoopMemory, state: State) -> tuple[str, ...]:
+    """A run that changed nothing had no occasion to bear one out."""
+    told = state.started.lessons if any(attempt.changed_anything for attempt in state.attempts) else []
+    return tuple(key for key, it in memory.lessons.items() if it.source == "note" and _as_told(it) in told)
 
 
 def _may_have_spent(state: State) -> bool:
@@ -93,7 +102,7 @@ def _teach(memory: LoopMemory, state: State, item: str, before: set[str]) -> lis
     sourced += [(reason, "rejection") for reason in state.rejections]
     for text, source in sourced:
         if is_new(source, text):
-            memory.learn(text, source, state.run)
+            memory.learn(text.removesuffix(" (unverified)"), source, state.run)
 
     failed = [it for it in state.attempts if it.outcome == "reverted" and it.verdict and not it.verdict.keep]
     for attempt in [it for it in failed if it.status != "error"][-_NEW_FROM_ONE_RUN:]:

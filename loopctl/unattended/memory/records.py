@@ -23,6 +23,7 @@ MAX_LESSONS = 200
 MAX_DEAD_ENDS = 100
 DEAD_END_SECONDS = 30 * DAY_SECONDS  # the code moves on, and the idea may work by then
 SETTLED_RUNS = 50
+RUNS_TO_BEAR_OUT_A_NOTE = 5
 RANKS = {"person": 3, "rejection": 3, "review": 3, "kept": 2, "note": 1}
 EVERY_LOOP = "*"
 
@@ -88,6 +89,7 @@ class LedgerEntry(Record):
     earlier_usd: Amount = 0.0  # the part of `cost_usd` that is dated that way, or is too old to count
     lost: tuple[tuple[Amount, Amount], ...] = ()  # when, and how much, it reserved on a machine that disappeared
     taught: tuple[str, ...] = ()  # so that a resumed run does not bring back what was forgotten
+    notes_told: tuple[str, ...] = ()  # the unverified lessons that it worked with
 
     @property
     def is_parked(self) -> bool:
@@ -156,8 +158,16 @@ class LoopMemory:
         """Add a lesson, unless a better source has taught it already. Returns its id."""
         lesson = Lesson(one_line(cleared(text), LESSON_CHARACTERS), source, origin)
         key = fingerprint(lesson.text)
-        self.lessons[key] = max(lesson, self.lessons.get(key, lesson), key=lambda version: version.weight)
+        if source != "note" or key not in self.lessons:  # an echo in reverted work gives a note no more time
+            self.lessons[key] = max(lesson, self.lessons.get(key, lesson), key=lambda version: version.weight)
         return key
+
+    def expire_notes(self) -> None:
+        """A note that kept work repeats is no longer one. The ledger counts, as an edit would undo a `forget`."""
+        for key, lesson in list(self.lessons.items()):
+            runs = [entry for entry in self.runs.values() if key in entry.notes_told and entry.at > lesson.at]
+            if lesson.source == "note" and len(runs) >= RUNS_TO_BEAR_OUT_A_NOTE:
+                del self.lessons[key]
 
     def trimmed(self) -> "LoopMemory":
         now = time.time()
