@@ -39,6 +39,7 @@ class Role:
     may_write: bool = False  # else whatever it writes is discarded
     must_answer: bool = False  # its failure says nothing of the tree, so it is asked again, and then the work ends
     is_reviewer: bool = False  # no agent that wrote the code stands in for it
+    uses_product: bool = False  # the services run while it works
 
 
 _UNCLEAR = '"unclear": [{"question": <text>, "assumed": <text>}, ...]'
@@ -75,6 +76,7 @@ ROLES: dict[AgentRole, Role] = {
         may_write=True,
         must_answer=True,
         is_reviewer=True,
+        uses_product=True,
     ),
     "judge": Role(
         '{"verdicts": [{"criterion": <its number>, "pass": <true or false>, "evidence": <text>}, ...]}',

@@ -12,6 +12,7 @@ from pathlib import Path
 from loopctl.checkouts.installs import Declarations
 from loopctl.checkouts.prepared import PreparedCheckout
 from loopctl.checkouts.site import TEARDOWN_SUFFIX, Site
+from loopctl.system.interrupts import TICK_SECONDS, raise_if_interrupted
 from loopctl.system.locks import free_slot
 from loopctl.system.stopwatch import Stopwatch
 from loopctl.workspace.copying import SpareCopies
@@ -31,7 +32,7 @@ class Checkouts:
         """What checks built for a tree that `is_accepted` is saved, and what was built for any other is undone."""
         self.site = site
         self.stopwatch = stopwatch or Stopwatch()
-        self.turn_to_check = threading.RLock()
+        self._turn = threading.RLock()
         self.lasting: dict[str, PreparedCheckout] = {}
         self.spare: SpareCopies | None = None  # what an earlier command left for the checks' first checkout
         self._has_spare: PreparedCheckout | None = None
@@ -141,6 +142,33 @@ class Checkouts:
             worktree.remove()
             remove(work_dir / f"{name}.side")
         self._spares.append((name, spare))
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """To run checks or services, where those of two checkouts cannot run side by side."""
+        with ExitStack() as held:
+            if self.site.checks_take_turns:
+                while not self._turn.acquire(timeout=TICK_SECONDS):
+                    raise_if_interrupted()
+                held.callback(self._turn.release)
+            yield
+
+    @contextmanager
+    def artifacts(self, prepared: PreparedCheckout, kept_in: Path | None) -> Iterator[dict[str, str]]:
+        """Yields the variable that names an empty folder. What is left there is kept with the run."""
+        with prepared.scratch() as folder:
+            yield {"LOOP_ARTIFACTS": str(folder)}
+            if kept_in and any(folder.glob("*")):
+                self._keep_artifacts(folder, kept_in)
+
+    def _keep_artifacts(self, source: Path, target: Path) -> None:
+        from loopctl.checkouts import artifacts
+
+        if not artifacts.keep(source, target):
+            self._notice(artifacts.LEFT_OUT)
+        root = self.site.folder.artifacts
+        spared = root / self.site.repository.tree_of(self.site.base), target, target.parent
+        artifacts.trim(root, spared, self._is_accepted)
 
     def discard_those_of_checks(self) -> None:
         """They are made anew when they are next needed."""

@@ -1,5 +1,6 @@
 """Where checkouts are made, and what they are made with."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from loopctl.checkouts.logins import login_variables
 from loopctl.spec.model import Spec, Workspace
+from loopctl.workspace.files import files_under
 from loopctl.workspace.repository import Repository
 
 REFS = "refs/loopctl/runs"
@@ -39,8 +41,22 @@ class Folder:
         return self.path / "calls" / f"{call}.log"
 
     def log(self, occasion: str, name: str) -> Path:
-        safe = "".join(letter if letter.isalnum() else "-" for letter in name).strip("-")[:60]
-        return self.path / "logs" / f"{occasion}.{safe}.log"
+        return self.path / "logs" / f"{occasion}.{_file_name(name)}.log"
+
+    @property
+    def artifacts(self) -> Path:
+        """It has a folder for each tree, and one for each call."""
+        return self.path / "artifacts"
+
+    def artifact_paths(self) -> tuple[str, ...]:
+        return tuple(map(str, files_under(self.artifacts)))
+
+    def artifacts_of_check(self, tree: str, name: str) -> Path:
+        """By tree, so that a reading which is not made again has those of its first time."""
+        return self.artifacts / tree / f"{_file_name(name)}-{zlib.crc32(name.encode(errors='replace')):08x}"
+
+    def artifacts_of_call(self, call: int, role: str) -> Path:
+        return self.artifacts / f"{role}-{call}"
 
     def ref(self, name: str) -> str:
         return f"{REFS}/{self.id}/{name}"
@@ -103,6 +119,10 @@ class Site:
         if self.spec_file and any(check.is_secret for check in checks):
             paths.append(self.repository.root / self.spec_file)
         return paths
+
+
+def _file_name(name: str) -> str:
+    return "".join(letter if letter.isalnum() else "-" for letter in name).strip("-")[:60]
 
 
 def overlay_dir(root: Path, overlay: str) -> Path:

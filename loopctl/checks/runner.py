@@ -19,7 +19,6 @@ from loopctl.errors import CannotMeasure, LoopError
 from loopctl.languages.probes import Selection
 from loopctl.redaction import cleared_name, private_values
 from loopctl.spec.model import AgentSpec, Check
-from loopctl.system.interrupts import TICK_SECONDS, raise_if_interrupted
 from loopctl.system.shell import Shell
 from loopctl.workspace.change import Change
 
@@ -49,6 +48,7 @@ class Leeway:
 class _Place:
     prepared: PreparedCheckout
     overlaid: frozenset[str] = frozenset()
+    has_own_source: bool = True  # else what a check leaves is no artifact of this tree
 
 
 class CheckRunner:
@@ -186,7 +186,7 @@ class CheckRunner:
             if after_setup:
                 place.prepared.rebuild_or_discard(self.deadline)
             try:
-                reading = self._once(check, place)
+                reading = self._once(check, replace(place, has_own_source=False))
                 self.end_services()
             except CannotMeasure as failure:
                 reading = Reading("unmeasured", detail=failure.cause)
@@ -227,12 +227,7 @@ class CheckRunner:
 
     def _take_turn(self) -> None:
         self._turn.close()
-        if not self.checkouts.site.checks_take_turns:
-            return
-        turn = self.checkouts.turn_to_check
-        while not turn.acquire(timeout=TICK_SECONDS):
-            raise_if_interrupted()
-        self._turn.callback(turn.release)
+        self._turn.enter_context(self.checkouts.turn())
 
     @contextmanager
     def _place(self, check: Check, prepared: PreparedCheckout, files: Files) -> Iterator[_Place]:
@@ -244,7 +239,7 @@ class CheckRunner:
             self.end_services()
             with place.prepared.laid_over(files, self.deadline):
                 try:
-                    yield place
+                    yield replace(place, has_own_source=all(map(self._is_test_file, files)))
                 finally:
                     self.end_services()
 
@@ -284,12 +279,17 @@ class CheckRunner:
 
     @contextmanager
     def _context(self, check: Check, place: _Place) -> Iterator[CheckContext]:
-        prepared = place.prepared
-        with self.checkouts.stopwatch.timing("checks"), prepared.scratch() as scratch:
+        prepared, folder = place.prepared, self.checkouts.site.folder
+        kept_in = folder.artifacts_of_check(prepared.checkout.tree, check.name) if place.has_own_source else None
+        with (
+            self.checkouts.stopwatch.timing("checks"),
+            prepared.scratch() as scratch,
+            self.checkouts.artifacts(prepared, kept_in) as variables,
+        ):
             context = CheckContext(
-                self._shell_for(check, prepared),
+                self._shell_for(check, prepared).with_env(variables),
                 scratch,
-                self.checkouts.site.folder.log(self.occasion, check.name),
+                folder.log(self.occasion, check.name),
                 lambda path: path in place.overlaid or self._is_test_file(path),
                 self._judge_context(prepared),
             )

@@ -1,16 +1,18 @@
-"""Keep `workspace.services` running while the checks of one tree run."""
+"""Keep `workspace.services` running while the checks of one tree run, or while a tester or a judge uses them."""
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from loopctl.checkouts.prepared import PreparedCheckout
 from loopctl.errors import CannotMeasure
 from loopctl.spec.model import Service
 from loopctl.system import interrupts
+from loopctl.system.sandbox.network import one_network
 from loopctl.system.shell import CANNOT_START, Outcome, Shell
 from loopctl.system.stopwatch import awake_seconds
 from loopctl.text import duration, one_line, tail
@@ -27,20 +29,53 @@ class ServiceFailed(CannotMeasure):
 
 @contextmanager
 def running_services(services: Sequence[Service], shell: Shell, log: Path) -> Iterator[Shell]:
-    """Yields the shell from which checks reach the services. Each starts once the one before it is ready."""
-    from loopctl.system.sandbox.network import one_network
+    """Yields the shell from which checks reach the services."""
+    with one_network(shell) as join, _started(services, join(shell), log) as started:
+        yield join(shell)
+        for running in started:
+            running.require_alive("while the checks ran")
 
+
+@contextmanager
+def running_product(checkouts: Sequence[PreparedCheckout], log: Path) -> Iterator[Callable[[Shell], Shell]]:
+    """The services of each. Yields the way to let an agent's shell reach them. If one dies, the agent has seen that."""
+    with one_network(checkouts[0].shell(None)) as join, ExitStack() as stack:
+        for prepared in checkouts:
+            prepared.checkout.needs_sweep = True
+            stack.enter_context(_started(prepared.site.spec.workspace.services, join(prepared.shell(None)), log))
+        yield join
+
+
+def how_to_reach(services: Sequence[Service]) -> str:
+    """A section of a prompt."""
+    lines = []
+    for service in services:
+        lines.append(f"- `{one_line(service.run, 600)}`")
+        if service.ready:
+            lines.append(f"  It answers `{one_line(service.ready, 600)}`.")
+    return "\n\n".join(
+        [
+            "## The running product",
+            "These run until you end, and have started from the files as you found them:",
+            "\n".join(lines),
+            "Use the product as its users would. Do not start or stop it. Your shell has $LOOP_PORT, the first of its "
+            "ports. The checks have it running too, on other ports, so a test must read that variable. "
+            "Save screenshots and logs in the folder $LOOP_ARTIFACTS, where a person will find them.",
+        ]
+    )
+
+
+@contextmanager
+def _started(services: Sequence[Service], shell: Shell, log: Path) -> Iterator[list["_Started"]]:
+    """Each starts once the one before it is ready."""
     with ExitStack() as stack:
-        shell = stack.enter_context(one_network(shell))
         for service in services:
             _require_nobody_answers(service, shell)
         started = []
         for service in services:
             started.append(stack.enter_context(_Started(service, shell, log)))
             started[-1].wait_until_ready()
-        yield shell
-        for running in started:
-            running.require_alive("while the checks ran")
+        yield started
 
 
 def _require_nobody_answers(service: Service, shell: Shell) -> None:

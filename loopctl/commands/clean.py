@@ -125,7 +125,7 @@ def _delete(repository: Repository, folder: RunDir) -> Iterator[str]:
         yield from tear_down_all(work_dir)
         remove_work_dir(repository, work_dir)
     remove(folder.path)
-    yield f"Deleted the journal, logs and reverted attempts of {folder.id}."
+    yield f"Deleted the journal, logs, artifacts and reverted attempts of {folder.id}."
     if kept:
         yield f"Kept its saved commits, which no branch holds. To list them: git for-each-ref {kept_under}"
     if kept_dir.exists():

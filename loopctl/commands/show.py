@@ -49,7 +49,7 @@ def command(
     state, is_active = stored_state(folder)
     ending = ending_of(state, is_active=is_active)
     if as_json:
-        print(inert_json(result_of(summarize(state, ending)), indent=2))
+        print(inert_json(result_of(summarize(state, ending, artifacts=folder.artifact_paths())), indent=2))
         return
     summary = summary_of(here, state, ending, diffs=Diffs(here, IN_SHOW))
     screen = screen_for(sys.stdout)

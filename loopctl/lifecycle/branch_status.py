@@ -50,7 +50,8 @@ def summary_of(
 
         if shared := SharedRun.known_as(repository, state.run):
             since = structs.replace(since, shared_on=shared.remote.name)
-    return summarize(state, ending, since=since, changes=changes, diffs=diffs, history=history)
+    artifacts = run_dir(repository, state.run).artifact_paths()
+    return summarize(state, ending, since=since, changes=changes, diffs=diffs, history=history, artifacts=artifacts)
 
 
 def _branch_status(repository: Repository, state: State, changes: Changes | None) -> BranchStatus:

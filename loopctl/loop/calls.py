@@ -24,6 +24,7 @@ from loopctl.loop.state.records import Ending
 from loopctl.redaction import redact
 from loopctl.spec.model import AgentSpec
 from loopctl.system import check_pipe, interrupts
+from loopctl.system.shell import Shell
 from loopctl.text import duration, listed, one_line
 from loopctl.workspace.repository import REFLOG_MARK
 from loopctl.workspace.watched_files import WatchedFiles
@@ -37,6 +38,8 @@ _TRIES_FOR_AN_ANSWER = 2
 _COMMIT_THE_SCRIPT = (
     "It runs in a fresh checkout: commit the script as executable, or give its absolute path. Then start a new run."
 )
+
+_Reach = Callable[[Shell], Shell]  # makes a shell one from which the services can be reached
 
 
 class WorkEnds(Exception):
@@ -151,14 +154,14 @@ class Caller:
                 self._wait(limit)
             label = account.label(wanted, agent)
             kind = f"{role} {agent!r}"
-            with self._room_for(kind):
+            with self._room_for(kind), self._product_for(role, prepared) as reach:
                 if agent is not wanted:
                     self._notice(f"{label} takes over as the {role} while {wanted.label} is at a usage limit.")
                 if account.is_own_reviewer(wanted, agent, role):
                     self._notice(
                         f"The {role} {label} also wrote code in this run, as a fallback: it checks its own work."
                     )
-                answer = self._call_once(role, agent, label, prompt, prepared, turn)
+                answer = self._call_once(role, agent, label, prompt, prepared, turn, reach)
                 self._learn_price(kind, answer.reply)
             reply = answer.reply
             if reply.could_not_start:
@@ -176,11 +179,33 @@ class Caller:
             if not limit and (spent := stopping.out_of_time(account, self._budget.elapsed_seconds())):
                 raise NoAnswer(spent)
 
+    @contextmanager
+    def _product_for(self, role: AgentRole, prepared: PreparedCheckout) -> Iterator[_Reach | None]:
+        site = self._checkouts.site
+        if not (ROLES[role].uses_product and site.spec.workspace.services):
+            yield None
+            return
+        from loopctl.checks.services import running_product
+
+        with self._checkouts.turn(), running_product([prepared], site.folder.log(role, "services")) as reach:
+            yield reach
+
     def _call_once(
-        self, role: AgentRole, spec: AgentSpec, label: str, prompt: str, prepared: PreparedCheckout, turn: Turn
+        self,
+        role: AgentRole,
+        spec: AgentSpec,
+        label: str,
+        prompt: str,
+        prepared: PreparedCheckout,
+        turn: Turn,
+        reach: _Reach | None,
     ) -> Answer:
         budget, folder = self._budget, self._checkouts.site.folder
         agent = agent_for(_with_check_on_path(spec, prepared) if role == "maker" else spec)
+        if reach:
+            from loopctl.checks.services import how_to_reach
+
+            prompt += f"\n\n{how_to_reach(self._checkouts.site.spec.workspace.services)}"
         prompt = f"{prompt}\n\n{agent.reply_format(role)}\n"
         with budget.lock:
             number = self._account.spend.calls + 1
@@ -199,8 +224,14 @@ class Caller:
         # A writer ends with the run's time, but as a time-out, so that its cost is still read. A verdict may finish.
         if ROLES[role].may_write:
             seconds = max(min(seconds, budget.seconds_left), 0.01)
-        with self._watching_users_side(), prepared.scratch() as scratch:
-            shell = prepared.agent_shell(spec, may_write=ROLES[role].may_write).with_env(variables)
+        with (
+            self._watching_users_side(),
+            prepared.scratch() as scratch,
+            self._checkouts.artifacts(prepared, folder.artifacts_of_call(number, role)) as for_artifacts,
+        ):
+            shell = prepared.agent_shell(spec, may_write=ROLES[role].may_write).with_env(variables | for_artifacts)
+            if reach:
+                shell = reach(shell)
             call = Call(role, prompt, shell, scratch, folder.transcript(number), seconds, on_activity=self._on_activity)
             with self._checkouts.stopwatch.timing("agents"):
                 reply = agent.call(self._with_share_of_budget(call, turn))

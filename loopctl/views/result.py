@@ -28,6 +28,7 @@ def result_of(summary: Summary) -> dict[str, Any]:
         "tasks": [_task(task) for task in summary.tasks],
         "flaky": list(summary.flaky),
         "unrun_lines": _unrun_lines(summary),
+        "artifacts": list(summary.artifacts),
         "notices": list(summary.notices),
         "delivery": to_builtins(summary.delivery) or None,
     }

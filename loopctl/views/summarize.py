@@ -60,6 +60,7 @@ def summarize(
     changes: Changes | None = None,
     diffs: "Diffs | None" = None,
     history: "History | None" = None,
+    artifacts: tuple[str, ...] = (),
 ) -> Summary:
     """Give `ending` for a run that is still going. What needs git or the journal is there only if it is handed in."""
     ending = ending or ending_of(state)
@@ -119,6 +120,7 @@ def summarize(
         possible_harm=_possible_harm(state),
         next_steps=tuple(next_steps(state, ending, open_questions, since, is_complete=bool(figures.completion))),
         answer_steps=tuple(answer_steps(state.run, open_questions)),
+        artifacts=artifacts,
         history=history,
     )
 

@@ -306,6 +306,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     next_steps: tuple[NextStep, ...]
     answer_steps: tuple[NextStep, ...]  # for the open questions
 
+    artifacts: tuple[str, ...] = ()  # paths on this machine
     history: "History | None" = None  # only a report pays for it
     listing: Listing | None = None  # likewise
 

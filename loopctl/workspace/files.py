@@ -37,6 +37,10 @@ def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
+def files_under(top: Path) -> list[Path]:
+    return sorted(Path(parent, name) for parent, _, names in os.walk(top) for name in names)
+
+
 def unlock(path: Path) -> None:
     """Give the owner back the use of a file or a folder. No commit holds these bits."""
     with suppress(OSError):

@@ -63,6 +63,8 @@ def _new_files(run: Run, written: Change) -> tuple[dict[str, TestFile], dict[str
     for change in written.files:
         path, file = change.path, known.get(change.path)
         is_for_tests, language = tests.is_test_file(path), language_of(path)
+        if run.state.spec.workspace.services and not (is_for_tests or language):
+            continue  # it may be a service's database or log
         is_new = change.is_added and change.new_mode.startswith("100")
         if not is_new or (file and (file.is_setting or file.amendment)) or (language and not is_for_tests):
             discarded[path] = _ONLY_TESTS

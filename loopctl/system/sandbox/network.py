@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -43,10 +43,10 @@ def _proxy_for(hosts: frozenset[str]) -> "ProxyHandle":
 
 
 @contextmanager
-def one_network(shell: Shell) -> Iterator[Shell]:
-    """A shell whose commands reach each other. With the network off, each would have a loopback of its own."""
+def one_network(shell: Shell) -> Iterator[Callable[[Shell], Shell]]:
+    """Yields the way to join a shell like this one to it. With the network off, each command has its own loopback."""
     if NO_NETWORK not in shell.wrapper:
-        yield shell
+        yield lambda it: it
         return
     if not (nsenter := shutil.which("nsenter")):
         raise LoopError("Services in a sandbox with no network need `nsenter`.", "Install util-linux.")
@@ -69,6 +69,6 @@ def one_network(shell: Shell) -> Iterator[Shell]:
                 raise LoopError(f"The sandbox cannot make a network for the services: {pid}", "Allow the network.")
             shares_users = Path(f"/proc/{pid}/ns/user").samefile("/proc/self/ns/user")
             enter = (nsenter, "--target", pid, "--net", *(() if shares_users else ("--user", "--preserve-credentials")))
-            yield replace(shell, wrapper=(*enter, *(word for word in shell.wrapper if word != NO_NETWORK)))
+            yield lambda it: replace(it, wrapper=(*enter, *(word for word in it.wrapper if word != NO_NETWORK)))
     finally:
         family.end(holder)

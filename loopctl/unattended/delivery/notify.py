@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from loopctl.errors import LoopError
+from loopctl.loop.journal.runs import run_dir
 from loopctl.loop.state.state import State
 from loopctl.system.shell import Shell
 from loopctl.text import one_line, tail
@@ -25,7 +26,8 @@ def notify(repository: Repository, state: State) -> None:
     shell = Shell(repository.root, {name: value for name, value in os.environ.items() if name not in withheld})
     with tempfile.TemporaryDirectory(prefix="loopctl-") as folder:
         result = Path(folder) / "result.json"
-        result.write_text(json.dumps(result_of(summarize(state))) + "\n")
+        summary = summarize(state, artifacts=run_dir(repository, state.run).artifact_paths())
+        result.write_text(json.dumps(result_of(summary)) + "\n")
         outcome = shell.run(command, timeout_seconds=_NOTIFY_SECONDS, stdin=result)
     if not outcome.ok:
         raise LoopError(f"`deliver.notify` {outcome.how_it_ended}.", one_line(tail(outcome.output, 600), 600))
