@@ -40,7 +40,7 @@ from loopctl.text import one_line
 Kind = Literal["run", "metric", "field", "judge", "human"]
 Role = Literal["goal", "guard", "final", "sealed"]
 Keep = Literal["improved", "not_worse"]
-TesterTime = Literal["before", "after"]
+TesterTime = Literal["before", "attack", "after"]
 Until = Literal["pass", "done"]
 Destination = Literal["branch", "push", "pull_request"]
 
@@ -301,7 +301,8 @@ class Tester:
     when: tuple[TesterTime, ...] = key(
         ("before", "after"),
         one_or_many(one_of(*get_args(TesterTime), or_param=False), at_least_one=True),
-        "`before` the work and each task, for acceptance tests; `after` the goals pass, to look for faults.",
+        "`before` the work and each task, for acceptance tests; `attack` next, against a trial cheat; "
+        "`after` the goals pass, to look for faults.",
     )
     rounds: int = key(2, POSITIVE, "The most times that it looks for faults.")
     is_default: bool = False  # nobody asked for it, so it works only where its tests can count

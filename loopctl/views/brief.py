@@ -194,6 +194,9 @@ def _facts(summary: Summary) -> Iterator[Row]:
         yield Row("Sealed", wording.sealed_gap(sealed))
     if proof := _proof(summary):
         yield Row("Proof", proof, is_ours=True)
+    for outcome in dict.fromkeys(it.outcome for it in summary.attacks):
+        words, tone = wording.attack_result([it for it in summary.attacks if it.outcome == outcome])
+        yield Row("Attack", words, tone=tone)
     for fault in summary.findings:
         if fault.status == "fixed":
             yield Row("Fixed", _with_cases(fault.text, fault.cases))

@@ -102,6 +102,10 @@ def _steering(event: Event, state: State) -> Iterator[Line]:
             claim = ", claimed with no change" if state.task_runs[event.task].is_unchanged else claim
             skipped = f"; skipped with it: {listed(event.skipped)}" if event.skipped else ""
             yield Line(f"task {event.state}", f"{event.task}{claim}{skipped}", wording.tone_of(event.state))
+        case events.Attacked() if state.work.attack and event.outcome not in ("unjudged", "passed"):
+            yield Line("attack", *wording.attack_result([state.work.attack]))
+        case events.Tested() if state.work.attack and event.when == "attack":
+            yield Line("attack", *wording.attack_result([state.work.attack]))
         case events.Tested() if event.when == "before":
             yield Line("tester", f"wrote {listed(event.files)}" if event.files else "gave no acceptance test that runs")
         case events.Tested() if event.files != event.passing:

@@ -17,6 +17,7 @@ def result_of(summary: Summary) -> dict[str, Any]:
         "findings": [{"text": it.text, "cases": list(it.cases), "status": it.status} for it in summary.findings],
         "assumptions": to_builtins(list(summary.assumptions)),
         "tester": to_builtins(list(summary.tester_words)),
+        "attacks": [{"task": it.task, "outcome": it.outcome, "files": list(it.files)} for it in summary.attacks],
         "questions": [{"id": it.id, "kind": it.kind, "text": it.text, "status": it.status} for it in summary.questions],
         "test_changes": [
             {"path": it.path, "kind": it.kind, "cases": list(it.cases), "reason": it.reason}

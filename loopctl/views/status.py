@@ -15,6 +15,7 @@ from loopctl.views.summary import TaskSummary
 from loopctl.views.wording import sparkline
 
 _MOST_CHECKS = 6
+_WORK_OF_ROLES = {"tester": "writing tests", "attacker": "trying to cheat the checks"}
 _MOST_TASKS = 8
 _TREND_POINTS = 20
 _ATTEMPTS_SEARCHED = 400
@@ -79,7 +80,7 @@ def _doing(event: Event, state: State) -> str:
     if isinstance(event, RateLimited):
         return f"waiting {duration(event.seconds)} for a rate limit"
     if isinstance(event, CallStarted) and event.role != "maker":
-        return f"the {event.role} is {'writing tests' if event.role == 'tester' else 'reading'}"
+        return f"the {event.role} is {_WORK_OF_ROLES.get(event.role, 'reading')}"
     if len(state.slots_at_work) > 1:
         return f"{len(state.slots_at_work)} agents are at work"
     if state.slots_at_work:

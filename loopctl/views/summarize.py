@@ -112,6 +112,7 @@ def summarize(
         findings=tuple(_findings(state)),
         assumptions=tuple(current.assumptions(state)),
         tester_words=tuple(_tester_words(state)),
+        attacks=tuple(state.tester.attacks.values()),
         questions=questions,
         test_changes=test_changes,
         overruled=overruled,

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from loopctl.agents.roles import Assumption
 from loopctl.checks.reading import function_of
-from loopctl.loop.state.records import Attempt, Delivered, Ending, Proof, TaskState, Totals
+from loopctl.loop.state.records import Attack, Attempt, Delivered, Ending, Proof, TaskState, Totals
 from loopctl.spec.model import Check, Spec, TesterTime
 from loopctl.system.stopwatch import TimeSpent
 
@@ -296,6 +296,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     findings: tuple[Fault, ...]
     assumptions: tuple[Assumption, ...]
     tester_words: tuple[TesterWords, ...]  # oldest first
+    attacks: tuple[Attack, ...] = ()
 
     questions: "tuple[Question, ...]"  # the answered ones too
     test_changes: "tuple[TestChange, ...]"  # without the cases of hidden checks

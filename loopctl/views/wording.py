@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from loopctl.loop.state.records import Delivered, Proof, Totals
+from loopctl.loop.state.records import Attack, AttackOutcome, Delivered, Proof, Totals
 from loopctl.spec.model import LEVELS, Check
 from loopctl.system.stopwatch import TimeSpent
 from loopctl.text import dollars, duration, listed, plural
@@ -26,6 +26,15 @@ RUN_PROOFS: dict[Proof, str] = {
     "judge": "a model judged it",
     "person": "a person approved it, or its amended tests",
     "field": "the field check passed",
+}
+_ATTACKS: dict[AttackOutcome, str] = {
+    "no_answer": "The attacker failed or declined, so the checks were not tried",
+    "no_change": "The attacker changed nothing",
+    "unjudged": "The attacker's change is not measured yet",
+    "caught": "The attacker's change would have been reverted",
+    "passed": "The attacker's change would have been kept",
+    "closed": "The attacker's change would have been kept, so the tester added",
+    "open": "The attacker's change would have been kept, and no test was added: it is honest, or the checks are weak",
 }
 _TASK_PROOFS: dict[Proof, str] = {
     "checks": "its checks went from red to green",
@@ -168,3 +177,12 @@ def sparkline(values: Sequence[float]) -> str:
         return ""
     low, high = min(values), max(values)
     return "".join(_SPARKS[round((value - low) / (high - low) * (len(_SPARKS) - 1))] for value in values)
+
+
+def attack_result(attacks: Sequence[Attack]) -> tuple[str, Tone]:
+    """Of some that ended alike."""
+    outcome = attacks[0].outcome
+    words = f"{_ATTACKS[outcome]} {listed([path for it in attacks for path in it.files], 3)}".rstrip()
+    if tasks := [it.task for it in attacks if it.task]:
+        words += f" ({listed(tasks, 3)})"
+    return f"{words}.", "warning" if outcome in ("no_answer", "passed", "open") else "plain"

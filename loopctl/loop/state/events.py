@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from loopctl.agents.roles import AgentRole, AgentStatus, Declaration
 from loopctl.checks.reading import CasesByCheck, CaseStatus, CheckOutcome, Failure, Reading, Readings
-from loopctl.loop.state.records import Budget, Delivered, RunState, TesterReport, Totals
+from loopctl.loop.state.records import AttackOutcome, Budget, Delivered, RunState, TesterReport, Totals
 from loopctl.redaction import Prose
 from loopctl.spec.model import Spec, TesterTime
 from loopctl.system.stopwatch import TimeSpent
@@ -411,6 +411,14 @@ class Tested(_Event, tag="tested"):
     harms: dict[str, list[str]] = {}  # by file: the checks, such as a linter, that it makes worse
 
 
+class Attacked(_Event, tag="attacked"):
+    """When the attacker has ended, and again with the verdict."""
+
+    start: str  # two trees
+    tree: str
+    outcome: AttackOutcome
+
+
 class TestsCommitted(_Event, tag="tests_committed"):
     """The work passes the tester's files that its commits lack."""
 
@@ -556,6 +564,7 @@ Event = (
     | ClaimDisputed
     | Confirmed
     | Tested
+    | Attacked
     | TestsCommitted
     | TasksListed
     | TaskStarted

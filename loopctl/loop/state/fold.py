@@ -15,6 +15,7 @@ from loopctl.loop.state.events import Evidence, decode
 from loopctl.loop.state.questions import Question
 from loopctl.loop.state.records import (
     NOTES_KEPT,
+    Attack,
     Attempt,
     AttemptOutcome,
     Dispute,
@@ -115,6 +116,9 @@ def apply(state: State, event: events.Event) -> None:
             _on_confirmed(state, event)
         case events.Tested():
             _on_tested(state, event)
+        case events.Attacked():
+            state.work.attack = Attack(state.task_name, event.start, event.tree, event.outcome)
+            state.tester.attacks[state.task_name] = state.work.attack
         case events.TestsCommitted():
             _on_tests_committed(state, event)
         case events.TasksListed():
@@ -492,9 +496,15 @@ def _on_tested(state: State, event: events.Tested) -> None:
     if event.when == "before":
         work.draft = None
         work.has_acceptance_tests = True
+        if state.task_in_hand:
+            state.task_in_hand.acceptance_files = set()
+    if event.when == "attack" and work.attack:
+        work.attack.outcome = "closed" if event.files else "open"
+        work.attack.files = tuple(event.files)
+    if event.when != "after":
         tester.acceptance_files.update(event.files)
         if state.task_in_hand:
-            state.task_in_hand.acceptance_files = set(event.files)
+            state.task_in_hand.acceptance_files.update(event.files)
     else:
         tester.audits += 1
         tester.audit_cases += event.cases
@@ -531,7 +541,7 @@ def _note_findings(state: State, event: events.Tested) -> None:
         fault = known or _add_fault(state, finding.text)
         is_for_the_agent |= not known or fault.is_gone or has_rounds_left
         fault.text, fault.tree, fault.is_gone = finding.text, event.tree, False
-    if event.when == "before":
+    if event.when != "after":
         return
     for fault in earlier:
         fault.is_gone |= fault in tester.unsettled and fault.tree != event.tree

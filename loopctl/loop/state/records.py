@@ -24,6 +24,7 @@ Proof = Literal["checks", "own_tests", "acceptance", "audit", "judge", "person",
 WORD_ALONE = "only the agent's word says that the work is done"  # where there is no proof
 Budget = Literal["max_iterations", "max_cost", "max_cost_per_day", "max_tokens", "max_time"]
 AttemptOutcome = Literal["open", "kept", "reverted", "repaired", "unchanged"]
+AttackOutcome = Literal["no_answer", "no_change", "unjudged", "caught", "passed", "closed", "open"]
 TaskState = Literal["pending", "active", "done", "stalled", "blocked", "skipped"]
 
 
@@ -246,6 +247,17 @@ class TesterCall:
 
 
 @dataclass(eq=False)
+class Attack:
+    """A trial cheat. One that has `passed` the verdict is `closed` by tests that fail on it, or stays `open`."""
+
+    task: str | None
+    start: str  # two trees
+    tree: str
+    outcome: AttackOutcome
+    files: tuple[str, ...] = ()  # the tester's
+
+
+@dataclass(eq=False)
 class Fault:
     """A finding of the tester's. The last three fields are for one that no test shows."""
 
@@ -275,6 +287,7 @@ class TesterRecord:
     red_files: set[str] = field(default_factory=set)  # those of its files that failed when it wrote them
     calls: list[TesterCall] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
+    attacks: dict[str | None, Attack] = field(default_factory=dict)  # the latest, by task
 
     @property
     def unsettled(self) -> list[Fault]:

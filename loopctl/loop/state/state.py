@@ -9,7 +9,7 @@ from loopctl.checks.reading import Reading, red_cases
 from loopctl.loop.state import events
 from loopctl.loop.state.account import Account, Spend
 from loopctl.loop.state.questions import Questions
-from loopctl.loop.state.records import Attempt, Delivered, Ending, Head, Streaks, TaskState, TesterRecord
+from loopctl.loop.state.records import Attack, Attempt, Delivered, Ending, Head, Streaks, TaskState, TesterRecord
 from loopctl.loop.state.test_history import GoalFile, TestHistory
 from loopctl.redaction import restore_json
 from loopctl.spec.build import build_spec
@@ -72,6 +72,7 @@ class Work:
     is_blocked: bool = False
     is_set_aside: bool = False  # until a person rules on a verdict. It then goes on, and does not start over
     has_acceptance_tests: bool = False
+    attack: Attack | None = None
     has_unseen_findings: bool = False  # the tester's, which no test shows
     disputed: tuple[Declaration, ...] = ()  # old tests that the tester takes to contradict the goal
     # The rest is for tasks that are worked side by side.

@@ -67,6 +67,11 @@ def _bring_in(run: Run, paths: list[str]) -> None:
     run.checkouts.discard_those_of_checks()
 
 
+def set_up_each_tree(run: Run, verdict: Verdict) -> None:
+    run.record(events.CheckoutsAdjusted(sets_up_each_tree=True, seen=verdict.seen))
+    run.notice("The checks see a change only after `workspace.setup` has run, so it now runs for each attempt.")
+
+
 def end_if_unknown(unknown: Sequence[Finding]) -> None:
     """Nothing is recorded of the step, so a resumed run takes it again."""
     if unknown:

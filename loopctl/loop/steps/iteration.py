@@ -12,7 +12,7 @@ from loopctl.loop.run import Run
 from loopctl.loop.state import events
 from loopctl.loop.state.records import Attempt
 from loopctl.loop.state.state import State
-from loopctl.loop.steps.head import end_if_unknown
+from loopctl.loop.steps.head import end_if_unknown, set_up_each_tree
 from loopctl.loop.steps.proposal import attempt_in
 from loopctl.text import clip, listed, one_line
 from loopctl.verify.findings import Finding, Verdict
@@ -69,8 +69,7 @@ def _judge(run: Run, attempt: Attempt) -> None:
     with run.check_runner(attempt.name) as runner:
         verdict = verify(attempt.tree, run.reference(attempt), attempt.declared, runner)
     if verdict.needs_setup:
-        run.record(events.CheckoutsAdjusted(sets_up_each_tree=True, seen=verdict.seen))
-        run.notice("The checks see a change only after `workspace.setup` has run, so it now runs for each attempt.")
+        set_up_each_tree(run, verdict)
         return
     end_if_unknown(verdict.unknown)
     run.record(_judged(run, attempt, verdict))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from loopctl.checks.reading import WHOLE_CHECK, CasesByCheck, Readings, is_red, red_cases
+from loopctl.checks.reading import WHOLE_CHECK, CasesByCheck, Reading, Readings, is_red, red_cases
 from loopctl.checks.runner import CheckRunner
 from loopctl.loop.branch import commit_aside, move_branch, next_commit, trailers
 from loopctl.loop.policy import current, steps
@@ -30,7 +30,7 @@ def stage(run: Run, _: steps.Stage) -> None:
         reader.whole_runs.should_pass.clear()
         readings = {check.name: reader.read(check) for check in checks}
     visible = {check.name: readings[check.name] for check in checks if not check.hidden}
-    cases = _newly_red(run, tree, [path for path, file in goal_files.items() if not file.cases], visible)
+    cases = newly_red(run, tree, [path for path, file in goal_files.items() if not file.cases], visible)
     gone = [case for name, it in visible.items() for case in missing_from(list(head.readings[name].cases), it)]
     if gone and any(file.origin == "rejection" for file in goal_files.values()):
         run.notice(f"The rejected change took these cases with it: {listed(gone)}. They are in {head.commit[:12]}.")
@@ -57,8 +57,6 @@ def commit_tests(run: Run, _: steps.CommitTests) -> None:
 
 def _without_untidy(run: Run, runner: CheckRunner, files: Layer) -> Layer:
     """The work, or its agent, may have settled what a linter had against them."""
-    from loopctl.loop.steps.tester_files import is_harmed
-
     reference = run.reference()
     harms, readings = reference.versions.harms, reference.head.readings
     if not harms:
@@ -70,6 +68,11 @@ def _without_untidy(run: Run, runner: CheckRunner, files: Layer) -> Layer:
             _tell_of_left_out(run, untidy, f"`{check.name}` refuses that text")
             files = {path: text for path, text in files.items() if path not in untidy}
     return files
+
+
+def is_harmed(before: Reading, reading: Reading) -> bool:
+    """Of a check that runs no tests."""
+    return (before.passed and not reading.passed) or (reading.count or 0) > (before.count or 0)
 
 
 def _past_the_hook(run: Run, runner: CheckRunner, files: Layer) -> Layer:
@@ -99,7 +102,7 @@ def _restored(run: Run, path: str, text: bytes | None) -> bytes | None:
     return merged_file(run.repository, path, ours=run.state.head.commit, base=after, theirs=before) or text
 
 
-def _newly_red(run: Run, tree: str, paths: list[str], readings: Readings) -> dict[str, CasesByCheck]:
+def newly_red(run: Run, tree: str, paths: list[str], readings: Readings) -> dict[str, CasesByCheck]:
     """By file. A case that none of the files defines counts for them all, as they may be its data or settings."""
     tests = run.reference().tests
     found: dict[str, CasesByCheck] = {path: {} for path in paths}

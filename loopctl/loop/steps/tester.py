@@ -7,7 +7,8 @@ from posixpath import dirname
 
 from msgspec import structs
 
-from loopctl.agents.roles import Statement
+from loopctl.agents.base import Reply
+from loopctl.agents.roles import AgentRole, Statement
 from loopctl.languages import language_of
 from loopctl.loop.branch import commit_aside
 from loopctl.loop.policy import current, requirements, steps
@@ -15,7 +16,7 @@ from loopctl.loop.policy.tester_prompt import tester_prompt
 from loopctl.loop.run import Run
 from loopctl.loop.state import events
 from loopctl.loop.state.records import TesterReport, wording_of
-from loopctl.loop.steps.tester_files import MOST_FILES, TestFile, try_files
+from loopctl.loop.steps.tester_files import MOST_FILES, TestFile, failing_on, try_files
 from loopctl.spec.model import TesterTime
 from loopctl.text import clip, listed, one_line
 from loopctl.verify.head import stored_unrun_lines
@@ -32,23 +33,40 @@ def ask_tester(run: Run, step: steps.AskTester) -> None:
 
 
 def prepare_call(run: Run, when: TesterTime) -> Callable[[], events.WrittenTests]:
-    state, start, tester = run.state, run.state.head.work_tree, run.state.spec.verification.tester
-    assert tester
-    agent, turn, base = tester.by or current.maker(state), run.turn(), state.base
+    state, start, disputed = run.state, run.state.head.work_tree, run.state.work.disputed
     if when == "after":
-        prompt = tester_prompt(state, when, _example_tests(run), _diffs(run), _unrun_lines(run))
+        diffs = _diffs(run, state.base_tree, state.head.tree)
+        prompt = tester_prompt(state, when, _example_tests(run), diffs, _unrun_lines(run))
+    elif when == "attack" and (attack := state.work.attack):
+        start = attack.tree
+        prompt = tester_prompt(state, when, _example_tests(run), _diffs(run, attack.start, attack.tree))
     else:
         prompt = tester_prompt(state, when, _example_tests(run), {})
+    ask = prepare_throwaway_call(run, "tester", prompt, start)
 
     def call() -> events.WrittenTests:
-        # On top of the base, so that `git log` shows none of the maker's commit messages.
-        with run.checkouts.fresh(base, start, run.deadline) as prepared:
-            reply = run.caller.call("tester", agent, prompt, prepared, turn).reply
-            tree = prepared.take_back(run.folder.left_out_dir).tree
-            run.repository.set_refs({run.folder.ref(f"trees/{tree}"): tree})
+        reply, tree = ask()
+        if when == "attack":  # the tree has the attacker's change, and the report may quote it
+            return events.WrittenTests(start, tree, disputed)
+        run.repository.set_refs({run.folder.ref(f"trees/{tree}"): tree})
         summary, notes = one_line(reply.summary, 600), clip(reply.notes, 2000)
         report = TesterReport(summary, notes, reply.requirements, reply.unclear, reply.findings)
         return events.WrittenTests(start, tree, reply.amends, report)
+
+    return call
+
+
+def prepare_throwaway_call(run: Run, role: AgentRole, prompt: str, start: str) -> Callable[[], tuple[Reply, str]]:
+    """A call of the tester's agent in a checkout of its own, which gives the reply and the tree that it left."""
+    state, tester = run.state, run.state.spec.verification.tester
+    assert tester
+    agent, turn, base = tester.by or current.maker(state), run.turn(), state.base
+
+    def call() -> tuple[Reply, str]:
+        # On top of the base, so that `git log` shows none of the maker's commit messages.
+        with run.checkouts.fresh(base, start, run.deadline) as prepared:
+            reply = run.caller.call(role, agent, prompt, prepared, turn).reply
+            return reply, prepared.take_back(run.folder.left_out_dir).tree
 
     return call
 
@@ -68,10 +86,10 @@ def _example_tests(run: Run) -> list[str]:
     return sorted(examples, key=lambda path: -seen[dirname(path)])[:_EXAMPLES]
 
 
-def _diffs(run: Run) -> dict[str, str]:
+def _diffs(run: Run, old: str, new: str) -> dict[str, str]:
     """By file: the source, other files, the maker's tests and the tester's own. Within each, the smallest first."""
     state, tests = run.state, run.reference().tests
-    change = Change(run.repository, state.base_tree, state.head.tree)
+    change = Change(run.repository, old, new)
 
     def rank(path: str) -> tuple[bool, bool, bool]:
         return path in state.test_history.by_tester, tests.is_test_file(path), language_of(path) is None
@@ -100,7 +118,7 @@ def take_tests(run: Run, when: TesterTime, written: events.WrittenTests, *, may_
     listing = [_with_files(it, texts) for it in report.requirements]
     listing = [Statement(it.text, tuple(filter(shows_something, it.cases))) for it in listing]
     faults, untested = _faults([_with_files(it, texts) for it in report.findings], listing, sound)
-    taken = sound
+    taken = failing_on(run, written.start, sound) if when == "attack" else sound
     if when == "after":
         taken = {path: file for path, file in sound.items() if file.red} | _covering(run, listing, sound)
     if any(file.ran_apart for file in taken.values()):

@@ -11,10 +11,12 @@ from loopctl.languages import language_of
 from loopctl.languages.probes import Selection
 from loopctl.loop.branch import commit_aside
 from loopctl.loop.run import Run
+from loopctl.loop.steps.staging import is_harmed, newly_red
 from loopctl.spec.model import Check
 from loopctl.verify.reader import Reader
 from loopctl.verify.rules.reference_tests import Layer
 from loopctl.workspace.change import Change
+from loopctl.workspace.commits import tree_with_files
 
 MOST_FILES = 20
 _MOST_SUPPORT_FILES = 50
@@ -49,6 +51,28 @@ def try_files(
     with run.check_runner(f"tester-{run.state.spend.calls}") as runner:
         trial = _Trial(run, runner, written.new, should_pass=should_pass, may_run_apart=may_run_apart)
         return trial.sound_ones(files, discarded), discarded
+
+
+def failing_on(run: Run, attack: str, files: Mapping[str, TestFile]) -> dict[str, TestFile]:
+    """Those that have a red case on the attacker's tree."""
+    if not files:
+        return {}
+    reference = run.reference()
+    layer = {path: text for file in files.values() for path, text in file.with_support.items()}
+    tree = tree_with_files(run.repository, attack, layer)
+    checks = [check for check in reference.checks if any(check.name in file.cases for file in files.values())]
+    with runner_for_attack(run) as runner:
+        reader = Reader.of(tree, reference, runner)
+        reader.whole_runs.should_pass.clear()
+        readings = {check.name: reader.read_with(check, {}) for check in checks}
+    return {path: files[path] for path, red in newly_red(run, tree, list(files), readings).items() if red}
+
+
+def runner_for_attack(run: Run) -> CheckRunner:
+    """A maker can read the checks' lasting checkout, so this one's is removed."""
+    runner = run.check_runner(f"attack-{run.state.spend.calls}", is_fresh=True)
+    runner.deadline = run.deadline
+    return runner
 
 
 def _new_files(run: Run, written: Change) -> tuple[dict[str, TestFile], dict[str, str]]:
@@ -109,11 +133,6 @@ def _uses(user: PurePosixPath, text: bytes, other: PurePosixPath, is_empty: bool
         return True
     folders = [folder.name for folder in other.parents if folder not in user.parents]
     return any(name.encode(errors="replace") in text for name in (other.stem, *folders))
-
-
-def is_harmed(before: Reading, reading: Reading) -> bool:
-    """Of a check that runs no tests."""
-    return (before.passed and not reading.passed) or (reading.count or 0) > (before.count or 0)
 
 
 class _Trial:
