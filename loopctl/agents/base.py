@@ -1,6 +1,7 @@
 """What the loop asks of an agent, and what it gets back."""
 
 from abc import ABC, abstractmethod
+from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,11 @@ from loopctl.agents.roles import ROLES, AgentRole, AgentStatus, Assumption, Decl
 from loopctl.checks.base import CriterionVerdict
 from loopctl.spec.model import AgentSpec
 from loopctl.system.shell import Shell
+
+
+def encoded(picture: Path) -> tuple[str, str]:
+    """Its media type, and its bytes in base 64."""
+    return f"image/{picture.suffix[1:]}", b64encode(picture.read_bytes()).decode()
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,13 @@ class Call:
     cost_left_usd: float | None = None
     tokens_left: int | None = None
     on_activity: Callable[[str], None] = lambda _: None  # one line on what the agent is doing now
+    pictures: tuple[Path, ...] = ()  # alone in a folder of `scratch`, with plain names that end in their media subtype
+    has_product: bool = False  # the services are running for it
+
+    @property
+    def may_run(self) -> bool:
+        """A reader needs a shell to use the product."""
+        return self.may_write or self.has_product
 
     @property
     def may_write(self) -> bool:
@@ -62,6 +75,10 @@ class Agent(ABC):
 
     def why_cost_is_unknown(self) -> str | None:
         """The cause and the fix, where it is foreseeable that calls cannot be priced."""
+        return None
+
+    def why_no_pictures(self, call: Call) -> str | None:
+        """The cause, where it is foreseeable that they would not reach the model. It spends nothing."""
         return None
 
     @abstractmethod

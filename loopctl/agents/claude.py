@@ -1,9 +1,10 @@
 """Claude Code, in print mode."""
 
+import json
 import time
 from collections.abc import Mapping
 
-from loopctl.agents.base import Call
+from loopctl.agents.base import Call, encoded
 from loopctl.agents.events import AgentEvent, CallFailure, Events, Spending, refusal
 from loopctl.agents.headless import HeadlessAgent
 from loopctl.agents.prices import Usage, price
@@ -15,10 +16,7 @@ _WRITER = (
     *("--disallowedTools", "EnterWorktree,CronCreate,ScheduleWakeup"),
 )
 # A checkout's own settings can name hooks and servers, which run commands.
-_READER = (
-    *("--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob"),
-    *("--strict-mcp-config", "--setting-sources", "user"),
-)
+_READER = ("--permission-mode", "dontAsk", "--strict-mcp-config", "--setting-sources", "user")
 _HTTP_STATUS_OF = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
 _LOGIN_RETRIES = 2  # one may renew an expired token; Claude Code would go on for most of a minute
 
@@ -97,12 +95,30 @@ class Claude(HeadlessAgent):
 
     def command_line(self, call: Call) -> list[str]:
         line = ["claude", "--print", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
-        line += _WRITER if call.may_write else _READER
+        if call.may_write:
+            line += _WRITER
+        elif call.may_run:
+            line += [*_READER, "--tools", "Read,Grep,Glob,Bash", "--allowedTools", "Bash,Read"]
+        else:
+            line += [*_READER, "--tools", "Read,Grep,Glob"]
+        if call.pictures:
+            line += ["--input-format", "stream-json"]
         if self.spec.max_turns:
             line += ["--max-turns", str(self.spec.max_turns)]
         if call.cost_left_usd is not None:
             line += ["--max-budget-usd", f"{max(call.cost_left_usd, 1e-6):.6f}"]
         return line + self.own_arguments(call.role)
+
+    def stdin(self, call: Call) -> str:
+        if not call.pictures:
+            return call.prompt
+        content: list[AgentEvent] = []
+        for picture in call.pictures:
+            media_type, data = encoded(picture)
+            source = {"type": "base64", "media_type": media_type, "data": data}
+            content += [{"type": "text", "text": picture.name}, {"type": "image", "source": source}]
+        content.append({"type": "text", "text": call.prompt})
+        return json.dumps({"type": "user", "message": {"role": "user", "content": content}}, ensure_ascii=False) + "\n"
 
     def variables(self, call: Call) -> Mapping[str, str]:
         # Its memory would carry a maker's words to a judge, and a background task would outlast the result.

@@ -11,7 +11,7 @@ from pathlib import Path
 from loopctl.agents.base import Call
 from loopctl.agents.events import AgentEvent, CallFailure, Events, Spending, refusal
 from loopctl.agents.headless import HeadlessAgent, settings_folder
-from loopctl.agents.prices import Usage, price, why_unpriced
+from loopctl.agents.prices import Usage, price, why_blind, why_unpriced
 from loopctl.agents.session_file import SessionFile
 from loopctl.errors import LoopError
 from loopctl.spec.model import AgentSpec
@@ -98,7 +98,7 @@ def _own_sandbox(call: Call) -> str:
     """Sandboxes do not nest: each of its commands would fail. Ours holds it alone, and keeps a reader from writing."""
     if INSIDE in call.shell.env:
         return "danger-full-access"
-    return "workspace-write" if call.may_write else "read-only"
+    return "workspace-write" if call.may_run else "read-only"
 
 
 def require_codex_sandbox(shell: Shell) -> None:
@@ -140,9 +140,15 @@ class Codex(HeadlessAgent):
         line += ["-c", "allow_login_shell=false"]  # a login shell resets PATH, and so loses the checks' programs
         if not call.may_write:  # a reader takes no orders from an AGENTS.md, which the maker can edit
             line += ["-c", "project_doc_max_bytes=0"]
+        if call.has_product:  # its own sandbox closes loopback too
+            line += ["-c", "sandbox_workspace_write.network_access=true"]
+        line += [f"--image={picture}" for picture in call.pictures]
         if not self.sets_its_own(call.role, *self.permission_flags):
             line += ["--sandbox", _own_sandbox(call)]
         return [*line, *self.own_arguments(call.role), "-"]
+
+    def why_no_pictures(self, call: Call) -> str | None:
+        return why_blind(self.spec.model) if self.spec.model else None
 
     def why_cost_is_unknown(self) -> str | None:
         if self.spec.model:

@@ -54,6 +54,8 @@ class CommandAgent(Agent):
         result.unlink(missing_ok=True)
         settings = {"LOOP_MODEL": self.spec.model or "", "LOOP_MAX_TURNS": str(self.spec.max_turns or "")}
         files = {"LOOP_PROMPT_FILE": str(prompt), "LOOP_RESULT": str(result)}
+        if call.pictures:
+            files["LOOP_PICTURES"] = str(call.pictures[0].parent)
         watch = _Watch(call, result)
         outcome = call.shell.with_env({**settings, **self.spec.env, **files}).run(
             command_line(self.spec),

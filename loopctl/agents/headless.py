@@ -30,8 +30,8 @@ class HeadlessAgent(Agent):
     def variables(self, call: Call) -> Mapping[str, str]:
         return {}
 
-    def escaped(self, prompt: str) -> str:
-        return prompt
+    def stdin(self, call: Call) -> str:
+        return call.prompt
 
     def own_edits_undone(self, checkout: Path) -> AbstractContextManager[None]:
         """For a program that changes the checkout on its own account."""
@@ -66,7 +66,7 @@ class HeadlessAgent(Agent):
 
     def run(self, call: Call, events: Events) -> Outcome:
         prompt = call.scratch / "prompt.md"
-        prompt.write_text(self.escaped(call.prompt), encoding="utf-8", errors="replace")
+        prompt.write_text(self.stdin(call), encoding="utf-8", errors="replace")
         return call.shell.run(
             self.command_line(call),
             timeout_seconds=call.timeout_seconds,

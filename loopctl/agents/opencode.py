@@ -71,13 +71,28 @@ class Opencode(HeadlessAgent):
 
     def command_line(self, call: Call) -> list[str]:
         line = ["opencode", "run", "--format", "json", "--title", _PROFILE, "--dir", str(call.shell.cwd)]
+        line += [f"--file={picture}" for picture in call.pictures]
         if not self.sets_its_own(call.role, "--agent"):
             line += ["--agent", _PROFILE]
         return line + self.own_arguments(call.role)
 
+    def why_no_pictures(self, call: Call) -> str | None:
+        """It would put a line of text in the place of each, and go on."""
+        provider, model = (self.spec.model or "").partition("/")[0], self.spec.model
+        if not model:
+            return None
+        shell = call.shell.with_env(self.variables(call))
+        lines: list[str] = []
+        shell.run(["opencode", "models", provider, "--verbose"], timeout_seconds=120, on_stdout=lines.append)
+        with suppress(ValueError, LookupError, TypeError):
+            entry, _ = json.JSONDecoder().raw_decode("\n".join(lines[lines.index(model) + 1 :]))
+            if not entry["capabilities"]["input"]["image"]:
+                return f"opencode's entry for `{model}` has no `image` among its input `modalities`"
+        return None
+
     def variables(self, call: Call) -> Mapping[str, str]:
-        writing = "allow" if call.may_write else "deny"
-        permission = {"*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "edit": writing, "bash": writing}
+        permission = {"*": "deny", "read": "allow", "glob": "allow", "grep": "allow"}
+        permission |= {"edit": "allow" if call.may_write else "deny", "bash": "allow" if call.may_run else "deny"}
         settings = {"snapshot": False, **_inline_settings(call.shell)}  # every attempt is in git as it is
         ours = {_PROFILE: {"mode": "primary", "permission": permission}, "title": {"disable": True}}
         settings |= {"agent": settings.get("agent", {}) | ours, "default_agent": _PROFILE}  # ACP has no --agent

@@ -57,6 +57,15 @@ def why_unpriced(model: str) -> str | None:
     )
 
 
+def why_blind(model: str) -> str | None:
+    """Many a reseller's entry leaves out what a model can do, so any entry of that name may vouch for it."""
+    name = model.rpartition("/")[2]
+    entries = [entry for key, entry in _table().items() if key.rpartition("/")[2] == name]
+    if entries and not any(entry.get("supports_vision") for entry in entries):
+        return f"by litellm's table, the model `{model}` takes only text"
+    return None
+
+
 @cache
 def _rates(model: str) -> tuple[float, ...] | None:
     table = _table()

@@ -33,6 +33,13 @@ class Acp(HeadlessAgent):
     def variables(self, call: Call) -> Mapping[str, str]:
         return self._cli.variables(call) if self._cli else {}
 
+    def why_no_pictures(self, call: Call) -> str | None:
+        events = AcpEvents(self.spec, replace(call, prompt=""))
+        self.run(replace(events.call, shell=call.shell.with_env(self.variables(call))), events)
+        if events.takes_pictures is False:
+            return "it does not list `image` among its prompt capabilities"
+        return self._cli.why_no_pictures(call) if self._cli else None
+
     def own_edits_undone(self, checkout: Path) -> AbstractContextManager[None]:
         return self._cli.own_edits_undone(checkout) if self._cli else nullcontext()
 

@@ -11,6 +11,7 @@ from acp.connection import Connection
 from pydantic import BaseModel, ValidationError
 
 from loopctl.agents.acp.updates import AcpEvents
+from loopctl.agents.base import encoded
 from loopctl.agents.events import AgentEvent, CallFailure
 from loopctl.text import listed, one_line
 
@@ -59,19 +60,28 @@ class Client:
         if agent.protocol_version != PROTOCOL_VERSION:
             versions = f"version {agent.protocol_version} of the protocol, and loopctl version {PROTOCOL_VERSION}"
             raise _CannotServe(f"the agent speaks {versions}")
+        abilities = agent.agent_capabilities and agent.agent_capabilities.prompt_capabilities
+        self._events.takes_pictures = bool(abilities and abilities.image)
+        if not self._call.prompt:  # it was started only to tell that
+            return
         opened = await self._ask("session/new", schema.NewSessionRequest(cwd=str(self._call.shell.cwd), mcp_servers=[]))
         session = schema.NewSessionResponse.model_validate(opened)
         self._session = session.session_id
         if model := self._events.spec.model:
             await self._choose_model(model, session, has_older_list="models" in opened)
-        if not self._call.may_write:
+        if not self._call.may_run:
             await self._choose_reader_mode(session)
         if self._events.stop_for:
             self._events.failure = self._events.stop_for
             return
         self._events.is_prompted = True
-        text = schema.TextContentBlock(type="text", text=self._call.prompt.encode(errors="replace").decode())
-        ended = await self._ask("session/prompt", schema.PromptRequest(session_id=self._session, prompt=[text]))
+        prompt: list[Any] = []
+        for picture in self._call.pictures:
+            media_type, data = encoded(picture)
+            prompt.append(schema.TextContentBlock(type="text", text=picture.name))
+            prompt.append(schema.ImageContentBlock(type="image", mime_type=media_type, data=data))
+        prompt.append(schema.TextContentBlock(type="text", text=self._call.prompt.encode(errors="replace").decode()))
+        ended = await self._ask("session/prompt", schema.PromptRequest(session_id=self._session, prompt=prompt))
         reason = schema.PromptResponse.model_validate(ended).stop_reason
         self._events.end_turn(reason, ended.get("usage"), agent.agent_info.name if agent.agent_info else "")
 
@@ -125,7 +135,7 @@ class Client:
 
     def _permits(self, tool: AgentEvent) -> bool:
         if not self._call.may_write:
-            return tool.get("kind") in _READING
+            return tool.get("kind") in _READING or (self._call.may_run and tool.get("kind") == "execute")
         checkout = self._call.shell.cwd.resolve()
         edited = tool.get("locations", ()) if tool.get("kind") in _EDITING else ()
         return all(Path(checkout, place["path"]).resolve().is_relative_to(checkout) for place in edited)

@@ -31,6 +31,7 @@ class AcpEvents(Events):
     def __init__(self, spec: AgentSpec, call: Call) -> None:
         super().__init__(spec, call)
         self.is_prompted = False
+        self.takes_pictures: bool | None = None  # known once it has greeted us
         self.tools: dict[str, AgentEvent] = {}  # by id: all that was said of each call
         self._running: set[str] = set()
         self._message_id: object = None

@@ -9,7 +9,7 @@ from loopctl.agents.base import Call
 from loopctl.agents.builtin.settings import DEFAULT_TURNS, CallSettings
 from loopctl.agents.events import AgentEvent, CallFailure, Events
 from loopctl.agents.headless import HeadlessAgent
-from loopctl.agents.prices import Usage, why_unpriced
+from loopctl.agents.prices import Usage, why_blind, why_unpriced
 from loopctl.errors import UsageError
 from loopctl.system.shell import Shell
 
@@ -55,6 +55,8 @@ class Builtin(HeadlessAgent):
             model=self.spec.model or "",
             api_base=self.spec.api_base,
             may_write=call.may_write,
+            may_run=call.may_run,
+            pictures=list(map(str, call.pictures)),
             max_turns=self.spec.max_turns or DEFAULT_TURNS,
             timeout_seconds=call.timeout_seconds,
             cost_left_usd=call.cost_left_usd,
@@ -63,6 +65,9 @@ class Builtin(HeadlessAgent):
         (settings_file := call.scratch / "settings.json").write_text(json.dumps(asdict(settings)))
         imports = json.dumps([str(Path(entry).absolute()) for entry in sys.path])
         return [sys.executable, "-E", "-P", "-c", _START, imports, str(settings_file)]
+
+    def why_no_pictures(self, call: Call) -> str | None:
+        return why_blind(self.spec.model or "")
 
     def why_cost_is_unknown(self) -> str | None:
         return why_unpriced(self.spec.model) if self.spec.model else None

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from loopctl.agents.base import Reply
+from loopctl.agents.base import Reply, encoded
 from loopctl.agents.builtin.model import Answer, Message, Model, Refused
 from loopctl.agents.builtin.settings import CallSettings
 from loopctl.agents.builtin.tools import Denied, ToolError, Tools
@@ -38,17 +38,27 @@ def emit(kind: str, **fields: Any) -> None:
     print(json.dumps({"type": kind, **fields}), flush=True)
 
 
+def _with_pictures(prompt: str, pictures: list[str]) -> list[Message]:
+    parts: list[Message] = []
+    for picture in map(Path, pictures):
+        media_type, data = encoded(picture)
+        parts.append({"type": "text", "text": picture.name})
+        parts.append({"type": "image_url", "image_url": {"url": f"data:{media_type};base64,{data}"}})
+    return [*parts, {"type": "text", "text": prompt}]
+
+
 class Conversation:
     def __init__(self, settings: CallSettings, prompt: str) -> None:
         self.turns = 0
         self._settings = settings
-        self._tools = Tools(Shell(Path.cwd()), settings.may_write)  # first, before litellm adds to the environment
+        # First, before litellm adds to the environment.
+        self._tools = Tools(Shell(Path.cwd()), settings.may_write, settings.may_run)
         self._model = Model(settings)
         self._declarations = self._tools.declarations()
         self._spending = Spending()
         self._messages: list[Message] = [
             {"role": "system", "content": _MAKER if settings.may_write else _READER},
-            {"role": "user", "content": prompt},
+            {"role": "user", "content": _with_pictures(prompt, settings.pictures) if settings.pictures else prompt},
         ]
 
     def run(self) -> str:

@@ -10,6 +10,8 @@ class CallSettings:
     model: str
     api_base: str | None
     may_write: bool
+    may_run: bool
+    pictures: list[str]
     max_turns: int
     timeout_seconds: float
     cost_left_usd: float | None

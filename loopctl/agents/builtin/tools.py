@@ -28,12 +28,13 @@ class Denied(ToolError):
 class Tools:
     """Each tool's docstring and signature are what the model is shown."""
 
-    def __init__(self, shell: Shell, may_write: bool) -> None:
+    def __init__(self, shell: Shell, may_write: bool, may_run: bool = False) -> None:
         self._shell, self._root = shell, shell.cwd.resolve()
         reading: list[Callable[..., str]] = [self.read, self.search, self.list_files]
         writing: list[Callable[..., str]] = [self.edit, self.write, self.bash]
         self._known = {tool.__name__ for tool in reading + writing}
-        self._offered = {tool.__name__: tool for tool in reading + (writing if may_write else [])}
+        more = writing if may_write else [self.bash] if may_run else []
+        self._offered = {tool.__name__: tool for tool in (*reading, *more)}
 
     def declarations(self) -> list[dict[str, Any]]:
         return [_declaration(tool) for tool in self._offered.values()]
