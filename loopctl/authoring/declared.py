@@ -10,12 +10,13 @@ from typing import Any
 import yaml
 
 from loopctl.languages.invocations import NEEDS_MORE, Invocation
-from loopctl.languages.toolchain import Sources, joined, relative, table
+from loopctl.languages.toolchain import Sources, relative, table
 from loopctl.languages.tracing import in_one_job, trace
 from loopctl.redaction import secret_pattern
 from loopctl.system import makefile
 from loopctl.system.shell_syntax import UNKNOWN
 from loopctl.system.shell_walk import ROOT
+from loopctl.workspace.trees import within
 
 RECIPE_FILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile", ".justfile")}
 TARGETS = {
@@ -59,7 +60,7 @@ def declared_invocations(sources: Sources, folders: Sequence[str]) -> list[Invoc
 
 
 def targets(sources: Sources, folder: str, program: str) -> list[str]:
-    text = next(filter(None, (sources.text(joined(folder, name)) for name in RECIPE_FILES[program])), "")
+    text = next(filter(None, (sources.text(within(folder, name)) for name in RECIPE_FILES[program])), "")
     lines = re.findall(r"(?m)^([\w -]+):(?!:?=)", makefile.from_justfile(text) if program == "just" else text)
     return [target for line in lines for target in line.split()]
 
@@ -165,7 +166,7 @@ def preparations(invocation: Invocation, sources: Sources) -> list[str]:
     steps = []
     for earlier in invocation.before:
         operands = [word for word in earlier.words[1:] if not word.startswith("-")]
-        paths = [joined(earlier.folder, word) for word in operands]
+        paths = [within(earlier.folder, word) for word in operands]
         if not paths or any(re.search(r"^(/|~|\.\.)|[$*]", path) for path in paths):
             continue
         words = [shlex.quote(relative(path, invocation.folder)) for path in paths]

@@ -16,11 +16,12 @@ from loopctl.authoring import declared
 from loopctl.languages import all_languages, language_of
 from loopctl.languages.base import Language
 from loopctl.languages.invocations import NEEDS_MORE, Invocation
-from loopctl.languages.toolchain import Package, Sources, Toolchain, ToolCommand, is_within, joined, missing
+from loopctl.languages.toolchain import Package, Sources, Toolchain, ToolCommand, is_within, missing
 from loopctl.languages.tracing import trace
 from loopctl.spec.language_table import runs_tests
 from loopctl.system.shell_syntax import UNKNOWN
 from loopctl.workspace.repository import Repository
+from loopctl.workspace.trees import within
 
 _NOT_ITS_OWN = re.compile(
     r"(^|/)(\.[^/]+|node_modules|site-packages|vendor|third[_-]party|_*fixtures?_*|testdata|templates?|\{\{.*)/"
@@ -200,5 +201,5 @@ def _from_the_root(toolchain: Toolchain, sources: Sources) -> Toolchain:
         lint=toolchain.lint and whole(toolchain.lint),
         types=toolchain.types and whole(toolchain.types),
         setup=f"(cd {shlex.quote(home)} && {setup})" if setup and home else setup,
-        installed=tuple(joined(folder, path) for path in toolchain.installed),
+        installed=tuple(within(folder, path) for path in toolchain.installed),
     )

@@ -20,6 +20,7 @@ from loopctl.languages.syntax import (
     shape,
     span,
     text,
+    words_of,
 )
 from loopctl.languages.syntax_terms import terms
 from loopctl.text import one_line
@@ -48,10 +49,6 @@ def may_assert(body: Node, helpers: set[str]) -> bool:
     words = " ".join(text(node) for node in sorted(leaves, key=lambda node: node.start_byte))
     rest = _ALWAYS_HOLDS.sub("", words).split()
     return not helpers.isdisjoint(rest) or any(SOUNDS_LIKE_AN_ASSERTION.search(word) for word in rest)
-
-
-def words_of(node: Node) -> frozenset[str]:
-    return frozenset(re.findall(r"\w+", text(node)))
 
 
 class ClassesOfTests(SyntaxLanguage):

@@ -70,7 +70,7 @@ class _Reader:
     def __init__(self, file: Term) -> None:
         self.found: dict[Owner, list[Demand]] = defaultdict(list)
         self._tables_taken: set[tuple[Owner, tuple[Demand, ...]]] = set()
-        self._helpers: set[str] = set()
+        self._helpers: set[str] = set()  # a function that only calls a helper is none itself
         self._helpers = {term.word for term in _functions(file) if self._asserts(term)}
 
     def read(self, term: Term, place: _Place) -> None:

@@ -12,9 +12,10 @@ from typing import Any
 from loopctl.errors import InstallFailed
 from loopctl.languages.toolchain import table
 from loopctl.system.shell import Shell
+from loopctl.system.shell_walk import Files
 from loopctl.text import one_line, tail
 from loopctl.workspace.relocation import Relocation
-from loopctl.workspace.trees import Tree, within
+from loopctl.workspace.trees import within
 
 _SECONDS = 3600
 _SHOWN_CHARACTERS = 2000
@@ -85,7 +86,7 @@ def is_new(sides: Sequence[Install | None]) -> bool:
     return not all(side and side.declared for side in sides)
 
 
-def folders_with(tree: Tree, *names: str) -> list[str]:
+def folders_with(tree: Files, *names: str) -> list[str]:
     """A folder comes before those inside it."""
     return sorted({folder for folder, _, name in (path.rpartition("/") for path in tree.files) if name in names})
 
@@ -95,7 +96,7 @@ def upwards(folder: str) -> list[str]:
     return [folder, *(within("", str(parent)) for parent in PurePosixPath(folder).parents)]
 
 
-def document(tree: Tree, folder: str, name: str) -> dict[str, Any]:
+def document(tree: Files, folder: str, name: str) -> dict[str, Any]:
     """A file of JSON or TOML. One that cannot be parsed counts as a whole, so that its tool gets to say why."""
     text = tree.text(within(folder, name))
     try:

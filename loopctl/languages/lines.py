@@ -18,6 +18,8 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from loopctl.languages.outline import edited
+
 Changed = Mapping[str, frozenset[int]]  # the numbers of the changed lines, by path
 Ran = dict[int, bool]  # by line. One that holds no code may be missing
 Counted = dict[str, Ran | None]  # by path; None for a file whose lines may have run unseen
@@ -47,11 +49,7 @@ def owners(statements: Iterable[Statement], changed: Collection[int]) -> dict[in
 
 def with_insertions(source: bytes, insertions: Iterable[tuple[int, str]]) -> bytes:
     """Those at one place keep their order."""
-    pieces, done = [], 0
-    for at, added in sorted(insertions, key=lambda it: it[0]):
-        pieces += [source[done:at], added.encode()]
-        done = at
-    return b"".join([*pieces, source[done:]])
+    return edited(source, [(at, at, added.encode()) for at, added in insertions])
 
 
 def add_up(one: Counted, other: Counted) -> Counted:

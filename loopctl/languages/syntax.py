@@ -59,6 +59,10 @@ def field_text(node: Node, name: str) -> str:
     return text(node.child_by_field_name(name))
 
 
+def words_of(node: Node) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", text(node)))
+
+
 def span(node: Node) -> Span:
     return node.start_byte, node.end_byte
 

@@ -85,11 +85,11 @@ class _Reader:
         if inner and (node.type in _AROUND_LAST or (node.type in _AROUND_ONE and len(inner) == 1)):
             return self.read(inner[-1])
         if node.type == "unary_expression" and text(node).startswith("&"):  # an object, and no constant
-            return call("&", [self.read(inner[-1])], 0)
+            return call("&", [self.read(inner[-1])])
         if node.type == "assert_statement":
-            return call("assert", [self.read(inner[0])], 0)
+            return call("assert", [self.read(inner[0])])
         if node.type == "infix_expression" and len(inner) == 3:
-            return call(text(inner[1]), [self.read(inner[0]), self.read(inner[2])], 0)
+            return call(text(inner[1]), [self.read(inner[0]), self.read(inner[2])])
         kind = _KINDS.get(node.type) if node.is_named else None
         if node.type == "block" and node.parent and node.parent.type in ("call", "lambda"):  # Ruby's
             kind = Kind.FUNCTION
@@ -171,7 +171,7 @@ class _Reader:
         reader._depth = self._depth
         reader._first_line = self._first_line + tokens.start_point[0]
         arguments = reader.read(values).parts if values else [self.read(tokens)]
-        return Term(Kind.TABLE, "", arguments) if _LISTS.fullmatch(name) else call(name, arguments, 0)
+        return Term(Kind.TABLE, "", arguments) if _LISTS.fullmatch(name) else call(name, arguments)
 
     def _binding(self, node: Node) -> Term:
         inner = [child for child in children(node) if "modifier" not in child.type]

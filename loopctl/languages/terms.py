@@ -45,5 +45,5 @@ class Term:
 NOTHING = Term(Kind.OTHER)
 
 
-def call(name: str, arguments: Sequence[Term], line: int) -> Term:
+def call(name: str, arguments: Sequence[Term], line: int = 0) -> Term:
     return Term(Kind.CALL, "", [Term(Kind.NAME, name), *arguments], line)

@@ -13,7 +13,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from loopctl.system.shell_walk import Folder
+import yaml
+
+from loopctl.system.shell_walk import Files, Folder
+from loopctl.workspace.trees import within
 
 if TYPE_CHECKING:
     from loopctl.languages.invocations import Invocation
@@ -82,43 +85,47 @@ class Sources(Folder):
 
     def package_json(self, folder: str) -> dict[str, Any]:
         if folder not in self._manifests:
-            self._manifests[folder] = {}
-            with suppress(ValueError):
-                self._manifests[folder] = table(json.loads(self.text(joined(folder, "package.json"))))
+            self._manifests[folder] = json_table(self.text(within(folder, "package.json")))
         return self._manifests[folder]
 
     def members(self, workspace: str) -> list[str]:
         """The folders of the packages that its package.json, or pnpm's file beside that, lists."""
         if workspace not in self._members:
-            listed = self.package_json(workspace).get("workspaces")
-            listed = table(listed).get("packages", listed)
-            if not isinstance(listed, list):
-                text = self.text(joined(workspace, "pnpm-workspace.yaml"))
-                listed = re.findall(r"""(?m)^\s*-\s*['"]?([^'"\s]+)""", text)
-            globs = [str(each) for each in listed]
+            globs = member_globs(self, workspace, self.package_json(workspace))
             manifests = [file for file in self.under(workspace) if file.endswith("/package.json")] if globs else []
             folders = (folder for folder in map(posixpath.dirname, manifests) if folder != workspace)
-            self._members[workspace] = [it for it in folders if _is_listed(relative(it, workspace), globs)]
+            self._members[workspace] = [it for it in folders if is_member(relative(it, workspace), globs)]
         return self._members[workspace]
 
 
-def _is_listed(path: str, globs: Sequence[str]) -> bool:
+def pnpm_workspace(files: Files, folder: str) -> dict[str, Any]:
+    text = files.text(within(folder, "pnpm-workspace.yaml"))
+    try:
+        return table(yaml.safe_load(text))
+    except yaml.YAMLError:
+        return {"unreadable": text}
+
+
+def member_globs(files: Files, folder: str, package_json: dict[str, Any]) -> list[str]:
+    globs = pnpm_workspace(files, folder).get("packages") or package_json.get("workspaces")
+    if isinstance(globs, dict):
+        globs = globs.get("packages")
+    return [str(glob) for glob in globs] if isinstance(globs, list) else []
+
+
+def is_member(path: str, globs: Sequence[str]) -> bool:
+    """`path` is from the workspace's folder."""
+
     def matches(glob: str) -> bool:
         if "**" in glob:
-            return fnmatchcase(f"/{path}", joined("", f"/{glob}").replace("/**/", "/*").replace("/**", "*"))
-        return fnmatchcase(path, joined("", glob)) and path.count("/") == joined("", glob).count("/")
+            return fnmatchcase(f"/{path}", within("", f"/{glob}").replace("/**/", "/*").replace("/**", "*"))
+        return fnmatchcase(path, within("", glob)) and path.count("/") == within("", glob).count("/")
 
     return any(map(matches, globs)) and not any(matches(glob[1:]) for glob in globs if glob.startswith("!"))
 
 
 def is_within(path: str, folder: str) -> bool:
     return not folder or f"{path}/".startswith(f"{folder}/")
-
-
-def joined(folder: str, path: str) -> str:
-    """From the root, which is the empty string."""
-    found = posixpath.normpath(posixpath.join(folder, path))
-    return "" if found == "." else found
 
 
 def relative(path: str, folder: str) -> str:
@@ -178,11 +185,31 @@ def read_text(path: Path) -> str:
         return ""
 
 
+def json_table(text: str) -> dict[str, Any]:
+    try:
+        return table(json.loads(text))
+    except ValueError:
+        return {}
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError:
         return {}
+
+
+def ini_tables(text: str) -> dict[str, dict[str, str]]:
+    import configparser
+
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    with suppress(configparser.Error):
+        parser.read_string(text)
+    return {name: dict(parser[name]) for name in parser.sections()}
+
+
+def read_ini(path: Path) -> dict[str, dict[str, str]]:
+    return ini_tables(read_text(path))
 
 
 def table(document: object, *keys: str) -> dict[str, Any]:

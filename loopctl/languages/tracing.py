@@ -10,10 +10,11 @@ from fnmatch import fnmatchcase
 
 from loopctl.languages.base import option_values
 from loopctl.languages.invocations import Invocation
-from loopctl.languages.toolchain import Sources, is_within, joined, relative
+from loopctl.languages.toolchain import Sources, is_within, relative
 from loopctl.system import makefile
 from loopctl.system.shell_syntax import UNKNOWN
 from loopctl.system.shell_walk import ROOT, Scope, Walk, Words, absolute
+from loopctl.workspace.trees import within
 
 _ASSIGNMENT = re.compile(r"([A-Z][A-Z0-9_]*)=.*", re.DOTALL)
 _EXPORTED = "exported "  # before a name in a scope, where no variable can be called so
@@ -67,7 +68,7 @@ class _Tracer(Walk):
         if program in ("make", "gmake", "just"):
             scope = scope.child()
             for name in ("GNUmakefile", "makefile", "Makefile") if "make" in program else ("justfile", "Justfile"):
-                _export(scope, makefile.exports(self.files.text(joined(_from_root(scope.folder), name))))
+                _export(scope, makefile.exports(self.files.text(within(_from_root(scope.folder), name))))
         at, scripts_run = len(self.found), self._scripts_run
         self._record(words, scope)
         is_recorded = len(self.found) > at

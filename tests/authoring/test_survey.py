@@ -237,6 +237,12 @@ def test_every_package_is_tested_once(surveyed, files, expected):
     assert commands(surveyed(files)) == expected
 
 
+def test_what_python_would_warn_of_in_a_projects_files_is_not_shown(surveyed, recwarn):
+    surveyed({**PYTHON, **dict.fromkeys(("setup.py", "noxfile.py"), r'PATTERN = "\d"')})
+
+    assert not [it for it in recwarn if "escape sequence" in str(it.message)]
+
+
 def test_the_tests_that_no_check_runs_are_named(repo, surveyed):
     found = surveyed(
         {**PYTHON, "tests/e2e/test_b.py": A_TEST, "tests/fixtures/test_c.py": A_TEST, ".env.dist": ""}

@@ -371,3 +371,14 @@ def test_a_workspace_is_installed_from_its_root_and_a_project_that_nothing_uses_
 
     assert due.install.folder == "web"
     assert "yarn install" in due.install.command
+
+
+def test_a_package_inside_a_member_of_a_workspace_is_installed_by_itself(repo):
+    def tree_with(version):
+        return commit_tree(repo, {"apps/a/cli/package.json": json.dumps({"dependencies": {"b": version}})})
+
+    repo.write({"package.json": '{"workspaces": ["apps/*"]}', "apps/a/package.json": "{}"})
+    tree_with("1")
+    [due] = Declarations().due(site_of(repo, "cd apps/a/cli && npm test"), tree_with("2"))
+
+    assert due.install.folder == "apps/a/cli"

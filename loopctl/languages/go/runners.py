@@ -172,9 +172,8 @@ def _folders(packages: set[str], cwd: Path) -> dict[str, Path]:
     """A test logs only the name of its file."""
     if not packages:
         return {}
-    command = ["go", "list", "-e", "-find", "-f", "{{.ImportPath}} {{.Dir}}", *packages]
-    listed = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace", check=False).stdout
-    return {package: cwd / folder for package, _, folder in (line.partition(" ") for line in listed.splitlines())}
+    listed = _listed(["-f", "{{.ImportPath}} {{.Dir}}", *packages], cwd)
+    return {package: cwd / folder for package, _, folder in (line.partition(" ") for line in listed)}
 
 
 def _flag_name(word: str) -> str:
@@ -189,8 +188,8 @@ def _narrowed(
     flags, patterns = _split(arguments[:end])
     options = [word for flag in flags if _flag_name(flag[0]) in _CHOOSES_FILES for word in flag]
     folders = sorted({str((root / path).parent) for path in modules if (root / path).is_file() and path[-3:] == ".go"})
-    of_files = _packages(options, folders, cwd) if folders else []
-    asked = _packages(options, patterns or ["."], cwd)
+    of_files = _listed([*options, *folders], cwd) if folders else []
+    asked = _listed([*options, *(patterns or ["."])], cwd)
     if not asked or any(pattern.endswith(".go") for pattern in patterns):
         return arguments, of_files
     wanted = modules | dict.fromkeys(of_files)
@@ -216,8 +215,7 @@ def _split(arguments: list[str]) -> tuple[list[list[str]], list[str]]:
     return flags, patterns
 
 
-def _packages(options: list[str], patterns: list[str], cwd: Path) -> list[str]:
-    command = ["go", "list", "-e", "-find", *options, *patterns]
-    return subprocess.run(
-        command, cwd=cwd, capture_output=True, text=True, errors="replace", check=False
-    ).stdout.split()
+def _listed(arguments: list[str], cwd: Path) -> list[str]:
+    command = ["go", "list", "-e", "-find", *arguments]
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace", check=False)
+    return done.stdout.splitlines()

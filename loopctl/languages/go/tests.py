@@ -3,7 +3,18 @@
 import re
 
 from loopctl.languages.base import SOUNDS_LIKE_AN_ASSERTION, TestFunction
-from loopctl.languages.syntax import Node, cannot_fail, children, field_text, parse, reachable, shape, span, text
+from loopctl.languages.syntax import (
+    Node,
+    cannot_fail,
+    children,
+    field_text,
+    parse,
+    reachable,
+    shape,
+    span,
+    text,
+    words_of,
+)
 
 _TEST = re.compile(r"(Test|Example|Fuzz)(?![a-z])\w*")
 _ASSERTS_NOTHING = re.compile(r"Logf?|Helper|Parallel|Skip\w*|Cleanup|TempDir|Setenv|Name|Context")
@@ -22,9 +33,8 @@ def _test(name: str, function: Node) -> TestFunction:
     body = (shape(function.child_by_field_name("body") or function), output)
     contexts = set(re.findall(r"(\w+) \*?testing\.T", code))
     asserts = not name.startswith("Test") or any(_asserts(node, contexts) for node in reachable(function))
-    words = frozenset(re.findall(r"\w+", code))
     stated = (output,) if output and name.startswith("Example") else ()
-    return TestFunction(name, f"{name}(/.*)?", body, body, asserts, words, span(function), stated)
+    return TestFunction(name, f"{name}(/.*)?", body, body, asserts, words_of(function), span(function), stated)
 
 
 def _asserts(node: Node, contexts: set[str]) -> bool:

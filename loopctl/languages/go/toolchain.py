@@ -9,9 +9,10 @@ from itertools import takewhile
 
 from loopctl.languages.base import option_values
 from loopctl.languages.invocations import NEEDS_MORE, Invocation
-from loopctl.languages.toolchain import Package, Toolchain, ToolCommand, joined, missing, read_text
+from loopctl.languages.toolchain import Package, Toolchain, ToolCommand, missing, read_text
 from loopctl.system.shell_syntax import UNKNOWN
 from loopctl.system.shell_walk import Words
+from loopctl.workspace.trees import within
 
 _GO_PROBLEM = r"\.go:\d+:\d+: "
 
@@ -44,7 +45,7 @@ def _test(package: Package, everything: Sequence[str]) -> ToolCommand:
         named = [_targets(each) for each in declared]
         if all(named) and not any("./..." in each for each in named):
             targets = list(dict.fromkeys(target for each in named for target in each))
-    covers = tuple(joined(package.path, target.removesuffix("...")) for target in targets)
+    covers = tuple(within(package.path, target.removesuffix("...")) for target in targets)
     skips = tuple(path for path in package.inner_paths if path not in covers)  # `./...` stops at another module
     run = shlex.join(["go", "test", *options, *targets])
     if declared and (filters := _filters(declared[0])):
@@ -52,7 +53,7 @@ def _test(package: Package, everything: Sequence[str]) -> ToolCommand:
         run = f"{shlex.join(['go', 'test', *options])} $({listing})"
         folders = {posixpath.dirname(file) for file in package.files if file.endswith("_test.go")}
         names = [name for words in filters for name in re.findall(r"[\w/-]+", words[-1])]
-        skips += tuple(joined(package.path, it) for it in folders if any(name in f"/{it}" for name in names))
+        skips += tuple(within(package.path, it) for it in folders if any(name in f"/{it}" for name in names))
     return ToolCommand(run, declared=next(iter(declared), None), covers=covers, skips=skips)
 
 

@@ -1,31 +1,20 @@
 """Install a Node project's packages, with the manager that its lock file or its package.json names."""
 
-import json
 import re
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from loopctl.languages.install import Destination, Install, document, folders_with, only, upwards, without
-from loopctl.languages.toolchain import read_text, table
+from loopctl.languages.javascript.toolchain import MANAGER_OF_LOCK
+from loopctl.languages.toolchain import is_member, json_table, member_globs, pnpm_workspace, read_text, relative, table
 from loopctl.spec.language_table import LanguageRow
 from loopctl.workspace.trees import Tree, within
 
 _LISTS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 _KEYS = (*_LISTS, "overrides", "resolutions", "pnpm", "dependenciesMeta")
-_MANAGERS = {
-    "pnpm-lock.yaml": "pnpm",
-    "yarn.lock": "yarn",
-    "bun.lock": "bun",
-    "bun.lockb": "bun",
-    "npm-shrinkwrap.json": "npm",
-    "package-lock.json": "npm",
-}
 # Each keeps to its lock file as far as package.json agrees with it, and includes what development needs.
 _ARGUMENTS = {
     "npm": "install --no-save --include=dev --no-audit --no-fund",
@@ -52,43 +41,22 @@ class NodeInstall(Install):
 def installs(tree: Tree, row: LanguageRow) -> list[Install]:
     """One for each workspace, and for each package that belongs to none."""
     packages = {folder: document(tree, folder, "package.json") for folder in folders_with(tree, "package.json")}
-    workspaces = {folder: _member_globs(tree, folder, package) for folder, package in packages.items()}
+    workspaces = {folder: member_globs(tree, folder, package) for folder, package in packages.items()}
     members: dict[str, dict[str, dict[str, Any]]] = {}
     for folder, package in packages.items():
-        holders = (above for above in upwards(folder)[1:] if _is_member(folder, above, workspaces.get(above, [])))
+        outer = (above for above in upwards(folder)[1:] if above in workspaces)
+        holders = (above for above in outer if is_member(relative(folder, above), workspaces[above]))
         members.setdefault(next(holders, folder), {})[folder] = package
     return [_install(tree, row, folder, found) for folder, found in members.items() if folder in found]
 
 
-def _pnpm_workspace(tree: Tree, folder: str) -> dict[str, Any]:
-    text = tree.text(within(folder, "pnpm-workspace.yaml"))
-    try:
-        return table(yaml.safe_load(text))
-    except yaml.YAMLError:
-        return {"unreadable": text}
-
-
-def _member_globs(tree: Tree, folder: str, package: dict[str, Any]) -> list[str]:
-    globs = _pnpm_workspace(tree, folder).get("packages") or package.get("workspaces")
-    if isinstance(globs, dict):
-        globs = globs.get("packages")
-    return [str(glob) for glob in globs] if isinstance(globs, list) else []
-
-
-def _is_member(folder: str, workspace: str, globs: list[str]) -> bool:
-    def matches(glob: str) -> bool:
-        return fnmatchcase(folder, within(workspace, glob))
-
-    return any(map(matches, globs)) and not any(matches(glob[1:]) for glob in globs if glob.startswith("!"))
-
-
 def _install(tree: Tree, row: LanguageRow, folder: str, members: dict[str, dict[str, Any]]) -> NodeInstall:
     named, _, version = str(members[folder].get("packageManager", "")).partition("@")
-    locks = [name for name in _MANAGERS if tree.has(within(folder, name))]
-    settings = _pnpm_workspace(tree, folder)
+    locks = [name for name in MANAGER_OF_LOCK if tree.has(within(folder, name))]
+    settings = pnpm_workspace(tree, folder)
     manager = named
     if manager not in _ARGUMENTS:
-        candidates = [_MANAGERS[lock] for lock in locks] or ["pnpm" if settings else "npm"]
+        candidates = [MANAGER_OF_LOCK[lock] for lock in locks] or ["pnpm" if settings else "npm"]
         manager = next(filter(shutil.which, candidates), candidates[0])
     declared: dict[str, object] = {lock: _locked(tree, folder, lock) for lock in locks}
     declared |= {"pnpm-workspace.yaml": settings}
@@ -100,16 +68,15 @@ def _install(tree: Tree, row: LanguageRow, folder: str, members: dict[str, dict[
         command=_command(tree, folder, manager, version.partition("+")[0]),
         programs=f"{row.programs}|{row.tools}|npx|{'|'.join(_ARGUMENTS)}",
         into=tuple(within(member, path) for member in members for path in row.dependencies.installed["package.json"]),
-        lock_file=next(lock for lock, its_manager in _MANAGERS.items() if its_manager == manager),
+        lock_file=next(lock for lock, its_manager in MANAGER_OF_LOCK.items() if its_manager == manager),
         names=frozenset(name for package in members.values() for name in (*_needs(package), str(package.get("name")))),
     )
 
 
 def _command(tree: Tree, folder: str, manager: str, version: str) -> str:
     package, arguments = manager, _ARGUMENTS[manager]
-    has_berrys_files = tree.has(within(folder, ".yarnrc.yml")) or "__metadata:" in tree.text(
-        within(folder, "yarn.lock")
-    )
+    lock = tree.text(within(folder, "yarn.lock"))
+    has_berrys_files = tree.has(within(folder, ".yarnrc.yml")) or "__metadata:" in lock
     if manager == "yarn" and (has_berrys_files or not re.match(r"1\.|$", version)):
         package, arguments = "@yarnpkg/cli-dist", _BERRY_ARGUMENTS
     if manager == "npm" or shutil.which(manager):
@@ -121,7 +88,7 @@ def _command(tree: Tree, folder: str, manager: str, version: str) -> str:
 
 def _locked(tree: Tree, folder: str, lock: str) -> object:
     """Without the versions of the project's own packages, which only npm writes down."""
-    if _MANAGERS[lock] != "npm":
+    if MANAGER_OF_LOCK[lock] != "npm":
         return (tree.read(within(folder, lock)) or b"").splitlines()
     content = document(tree, folder, lock)
     packages = table(content, "packages")
@@ -135,10 +102,7 @@ def _needs(package: dict[str, Any], lists: Iterable[str] = _LISTS) -> list[str]:
 
 
 def _read_json(file: Path) -> dict[str, Any]:
-    try:
-        return table(json.loads(read_text(file)))
-    except ValueError:
-        return {}
+    return json_table(read_text(file))
 
 
 def _discard_false_record(project: Path) -> None:

@@ -20,7 +20,6 @@ from loopctl.languages.manifests import Sections, picked
 from loopctl.languages.outline import Part, edited, in_place_of, rows
 from loopctl.languages.syntax import Node, SyntaxLanguage, children, descendants, field_text, parse, shape, text
 from loopctl.languages.syntax_terms import terms
-from loopctl.languages.toolchain import Package, Toolchain
 from loopctl.spec.language_table import JS_COMPILERS, JS_LINTERS, JS_RUNNER_PACKAGE
 from loopctl.system.shell import Shell
 from loopctl.text import one_line
@@ -175,8 +174,7 @@ class JavaScript(SyntaxLanguage):
 
         return installs(tree, self.row)
 
-    def toolchain(self, package: Package) -> Toolchain | None:
-        return survey_node(package)
+    toolchain = staticmethod(survey_node)
 
     def link_installed(self, original: Path, place: Path, move: Relocation, shell: Shell) -> bool:
         if place.name != "node_modules":
@@ -233,10 +231,10 @@ def _tables(statement: Node, named_tables: set[str]) -> list[Node]:
         values = [inner.child_by_field_name("value")]
     elif called and field_text(called, "function").endswith((".each", ".for")):
         values = [*children(called.child_by_field_name("arguments"))]
+    elif called and field_text(called, "property") == "forEach":
+        values = [called.child_by_field_name("object")]
     else:
-        values = (
-            [called.child_by_field_name("object")] if called and field_text(called, "property") == "forEach" else []
-        )
+        return []
     typed = ("as_expression", "satisfies_expression")
     values = [children(value)[0] if value and value.type in typed else value for value in values]
     return [value for value in values if value and value.type == "array"]

@@ -11,20 +11,20 @@ from functools import cached_property
 from typing import Any
 
 from loopctl.languages.invocations import NEEDS_MORE, Invocation
-from loopctl.languages.toolchain import Package, Toolchain, ToolCommand, is_within, joined, relative, table
+from loopctl.languages.toolchain import Package, Toolchain, ToolCommand, is_within, relative, table
 from loopctl.languages.tracing import trace
 from loopctl.spec.language_table import JS_SUFFIXES, runs_tests
 from loopctl.system.shell_syntax import UNKNOWN
+from loopctl.workspace.trees import within
 
-_INSTALL_BY_LOCK_FILE = {
-    "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
-    "yarn.lock": "yarn install --frozen-lockfile",
-    "bun.lock": "bun install --frozen-lockfile",
-    "bun.lockb": "bun install --frozen-lockfile",
-    "package-lock.json": "npm ci",
-    "npm-shrinkwrap.json": "npm ci",
+MANAGER_OF_LOCK = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "npm-shrinkwrap.json": "npm",
+    "package-lock.json": "npm",
 }
-_NO_LOCK = ["npm", "install --no-package-lock"]
 _MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _TYPE_ERRORS = (r"error TS\d+", (0, 1, 2))
 _TEST_SCRIPTS = ("test", "test:unit", "test:ci", "test:run", "test-unit", "unit", "tests", "spec", "jest", "vitest")
@@ -45,7 +45,7 @@ def survey_node(package: Package) -> Toolchain | None:
     node = _Node(package, manifest)
     tests = node.tests()
     workspace = [node.home, *package.sources.members(node.home)]
-    installed = (relative(joined(path, "node_modules"), package.path) for path in workspace)
+    installed = (relative(within(path, "node_modules"), package.path) for path in workspace)
     return Toolchain(
         "Node",
         test=tests[0] if tests else None,
@@ -71,6 +71,7 @@ def _workspace_of(package: Package, path: str) -> str:
 class _Node:
     def __init__(self, package: Package, manifest: dict[str, Any]) -> None:
         self._package, self._manifest, self._path = package, manifest, package.path
+        self._sources = package.sources
         self._scripts = {name: line for name, line in table(manifest, "scripts").items() if isinstance(line, str)}
         self._traced: dict[str, list[Invocation]] = {}
         self._members = package.sources.members(package.path)
@@ -81,21 +82,26 @@ class _Node:
         self.is_installed = needs_nothing or (folder / "node_modules").is_dir() or (folder / ".pnp.cjs").is_file()
 
     def _manager_and_install(self, top: dict[str, Any]) -> tuple[str, str]:
-        folder = self._package.sources.root / self.home
-        locked = [install.split(" ", 1) for lock, install in _INSTALL_BY_LOCK_FILE.items() if (folder / lock).is_file()]
+        folder = self._sources.root / self.home
+        locked = [manager for lock, manager in MANAGER_OF_LOCK.items() if (folder / lock).is_file()]
+        if not locked:
+            return "npm", "npm install --no-package-lock"
         # Another manager would ignore the lock file, and the scripts often call the project's own by name.
-        manager, arguments = next((it for it in locked if shutil.which(it[0])), locked[0] if locked else _NO_LOCK)
-        is_modern_yarn = manager == "yarn" and (folder / ".yarnrc.yml").is_file()  # which npm does not hold
-        if manager != "npm" and not (shutil.which(manager) or is_modern_yarn):
+        manager = next(filter(shutil.which, locked), locked[0])
+        if manager == "npm":
+            return "npm", "npm ci"
+        if manager == "yarn" and (folder / ".yarnrc.yml").is_file():  # a version that npm does not hold
+            return "yarn", "yarn install --immutable"
+        if not shutil.which(manager):
             major = re.match(rf"{manager}(@\d+)", str(top.get("packageManager")))
             manager = f"npx --yes {manager}{major[1] if major else ''}"
-        return manager, f"{manager} {'install --immutable' if is_modern_yarn else arguments}"
+        return manager, f"{manager} install --frozen-lockfile"
 
     # Scripts
 
     def _steps(self, script: str) -> list[Invocation]:
         if script not in self._traced:
-            self._traced[script] = trace(self._package.sources, self._path, shlex.join(["npm", "run", script]))
+            self._traced[script] = trace(self._sources, self._path, shlex.join(["npm", "run", script]))
         return self._traced[script]
 
     def _is_usable(self, script: str) -> bool:
@@ -105,7 +111,7 @@ class _Node:
         return all(step.is_fit_for_a_check and self._can_start(step) for step in steps)
 
     def _can_start(self, step: Invocation) -> bool:
-        root = self._package.sources.root
+        root = self._sources.root
         if step.program in (*_MANAGERS, "node") or not self.is_installed or (root / self.home / ".pnp.cjs").is_file():
             return True
         around = [step.folder, *(path for path in self._package.all_paths if is_within(step.folder, path))]
@@ -133,8 +139,8 @@ class _Node:
         if name := next(filter(self._is_usable, _TYPE_SCRIPTS), None):
             run = self._run(name)
             return ToolCommand(run, *_TYPE_ERRORS) if "tsc" in self._scripts[name] else ToolCommand(run)
-        settings = self._package.sources.text(joined(self._path, "tsconfig.json"))
-        has_settings = self._package.sources.has(joined(self._path, "tsconfig.json"))
+        settings = self._sources.text(within(self._path, "tsconfig.json"))
+        has_settings = self._sources.has(within(self._path, "tsconfig.json"))
         # Plain tsc reads no file where the settings only refer to others, and misreads the packages of a workspace.
         is_for_others = re.search(r'"files"\s*:\s*\[\s*\]', settings) or self._members
         if "typescript" in _needs(self._manifest) and has_settings and not is_for_others:
@@ -146,7 +152,7 @@ class _Node:
 
     @cached_property
     def _test_files(self) -> list[str]:
-        files = (file for file in self._package.sources.under(self._path) if file.endswith(JS_SUFFIXES))
+        files = (file for file in self._sources.under(self._path) if file.endswith(JS_SUFFIXES))
         return [file for file in files if _TEST_FILE.search(relative(file, self._path))]
 
     def tests(self) -> list[ToolCommand]:
@@ -217,7 +223,7 @@ class _Node:
 
     def _drives_a_browser(self, file: str) -> bool:
         is_named_so = re.search(r"(^|/)(e2e|cypress)/", relative(file, self._path))
-        return bool(is_named_so) or "@playwright/test" in self._package.sources.text(file)
+        return bool(is_named_so) or "@playwright/test" in self._sources.text(file)
 
     def _test(self, run: str, script: str | None, runners: Sequence[Invocation]) -> ToolCommand:
         in_ci = [step for step in self._package.declared if (self._path, script) in step.scripts]
@@ -241,10 +247,10 @@ class _Node:
         """Whether a runner that starts further up finds the tests of that package."""
         if not any(is_within(inner, folder) for folder in folders):
             return False
-        if "test" not in table(self._package.sources.package_json(inner), "scripts"):
+        if "test" not in table(self._sources.package_json(inner), "scripts"):
             return True
         files = (it for it in self._package.files if re.fullmatch(r"(vite|vitest|jest)\.(config|workspace)\.\w+", it))
-        settings = [name + self._package.sources.text(joined(self._path, name)) for name in files]
+        settings = [name + self._sources.text(within(self._path, name)) for name in files]
         settings += [str(self._manifest.get("jest")), *(runner.line for runner in runners)]
         top = re.escape(relative(inner, self._path).partition("/")[0])
         return inner in self._members and bool(re.search(rf"projects|workspace|\b{top}/", "".join(settings)))
@@ -257,7 +263,7 @@ class _Node:
             return ()
         in_ci = [it for it in self._package.declared if it.is_in_ci and _is_a_runner(it) and it.folder in tested]
         ci_builds = bool(in_ci) and all(any(map(_is_a_build, step.before)) for step in in_ci)
-        hooks = table(self._package.sources.package_json(self.home), "scripts")
+        hooks = table(self._sources.package_json(self.home), "scripts")
         install_builds = any("build" in str(hooks.get(name)) for name in ("prepare", "postinstall"))
         order: list[str] = []
         for path in tested:
@@ -267,7 +273,7 @@ class _Node:
                 order.append(path)
         lines = []
         for path in dict.fromkeys(order):
-            build = trace(self._package.sources, path, "npm run build")
+            build = trace(self._sources, path, "npm run build")
             if any(step.scripts for step in build) and all(step.is_fit_for_a_check for step in build):
                 run = self._run("build")
                 lines.append(run if path == self._path else f"(cd {shlex.quote(relative(path, self._path))} && {run})")
@@ -276,11 +282,11 @@ class _Node:
     @cached_property
     def _workspace(self) -> dict[str, str]:
         """The folder of each of its packages, by name."""
-        paths = [self.home, *self._package.sources.members(self.home)]
-        return {str(self._package.sources.package_json(path).get("name")): path for path in paths}
+        paths = [self.home, *self._sources.members(self.home)]
+        return {str(self._sources.package_json(path).get("name")): path for path in paths}
 
     def _needed_by(self, path: str, seen: set[str]) -> Iterator[str]:
-        for name in _needs(self._package.sources.package_json(path)):
+        for name in _needs(self._sources.package_json(path)):
             if (other := self._workspace.get(name)) is not None and other not in seen:
                 seen.add(other)
                 yield from self._needed_by(other, seen)
@@ -288,16 +294,16 @@ class _Node:
 
     def _is_built(self, path: str) -> bool:
         """Whether what others import of it is not among its sources."""
-        manifest = self._package.sources.package_json(path)
+        manifest = self._sources.package_json(path)
         named = json.dumps([manifest.get(key) for key in ("main", "module", "exports", "bin")])
         folders = re.findall(r'"(?:\./)?([\w-]+)/[^"]*"(?!:)', named)
-        return any(not self._package.sources.under(joined(path, folder)) for folder in set(folders))
+        return any(not self._sources.under(within(path, folder)) for folder in set(folders))
 
     def _tests_read_a_build(self, path: str) -> bool:
-        sources = self._package.sources
+        sources = self._sources
         files = (file for file in self._test_files if is_within(file, path) and self._package.owner_of(file) == path)
         read = {
-            joined(posixpath.dirname(it), name) for it in files for name in _READS_A_BUILD.findall(sources.text(it))
+            within(posixpath.dirname(it), name) for it in files for name in _READS_A_BUILD.findall(sources.text(it))
         }
         stems = {posixpath.splitext(file)[0] for file in sources.under(path)} if read else set()
         return any(not sources.under(folder) and folder not in stems for folder in read)

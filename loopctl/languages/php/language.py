@@ -15,7 +15,6 @@ from loopctl.languages.manifests import Sections, picked
 from loopctl.languages.php.toolchain import survey_php
 from loopctl.languages.probes import link_probe
 from loopctl.languages.syntax import Node, field_text
-from loopctl.languages.toolchain import Package, Toolchain
 from loopctl.workspace.trees import Tree, within
 
 if TYPE_CHECKING:
@@ -64,5 +63,4 @@ class Php(ClassesOfTests):
 
         return installs(tree, self.row)
 
-    def toolchain(self, package: Package) -> Toolchain | None:
-        return survey_php(package)
+    toolchain = staticmethod(survey_php)

@@ -1,18 +1,14 @@
 """A PHP project's commands."""
 
-import json
 import os
 import shutil
 
-from loopctl.languages.toolchain import Package, Toolchain, ToolCommand, missing, read_text, table
+from loopctl.languages.toolchain import Package, Toolchain, ToolCommand, json_table, missing, read_text, table
 
 
 def survey_php(package: Package) -> Toolchain | None:
     folder = package.folder
-    try:
-        manifest = table(json.loads(read_text(folder / "composer.json") or "{}"))
-    except json.JSONDecodeError:
-        manifest = {}
+    manifest = json_table(read_text(folder / "composer.json"))
     needs, has_settings = table(manifest, "require-dev"), any(folder.glob("phpunit*.xml*"))
     if not has_settings and "phpunit/phpunit" not in needs:
         return None

@@ -9,11 +9,11 @@ from itertools import pairwise
 
 from loopctl.languages.base import option_values
 from loopctl.languages.invocations import NEEDS_MORE, Invocation
-from loopctl.languages.python.needs import read_ini
 from loopctl.languages.python.sessions import session_invocations
-from loopctl.languages.toolchain import Package, is_within, joined, read_toml, relative, table
+from loopctl.languages.toolchain import Package, is_within, read_ini, read_toml, relative, table
 from loopctl.system.shell_syntax import UNKNOWN
 from loopctl.system.shell_walk import ROOT, Words, absolute
+from loopctl.workspace.trees import within
 
 # Options that say which tests there are, or how they load. The others need plugins, write reports or stop early.
 _PYTEST_FLAGS = ("--doctest-modules", "--pyargs", "--nomigrations", "--no-migrations")
@@ -57,7 +57,7 @@ def _in_package(package: Package, step: Invocation) -> Invocation:
     inside = {word for word in step.words if f"{word.removeprefix('./')}/".startswith(start)}
     if not inside:
         return step
-    words = tuple(relative(joined(step.folder, it), package.path) if it in inside else it for it in step.words)
+    words = tuple(relative(within(step.folder, it), package.path) if it in inside else it for it in step.words)
     roots = [absolute(absolute(ROOT, step.folder), it) for it in step.variables.get("PYTHONPATH", ".").split(":")]
     return replace(step, folder=package.path, words=words, variables={**step.variables, "PYTHONPATH": ":".join(roots)})
 
@@ -127,7 +127,7 @@ def _test_paths(package: Package) -> tuple[str, ...]:
     sections = [table(read_ini(folder / "pytest.ini"), "pytest"), tool, table(tool, "ini_options")]
     sections += [table(read_ini(folder / "tox.ini"), "pytest"), table(read_ini(folder / "setup.cfg"), "tool:pytest")]
     named: object = next((section["testpaths"] for section in sections if "testpaths" in section), [])
-    paths = [joined(package.path, str(it)) for it in (named if isinstance(named, list) else str(named).split())]
+    paths = [within(package.path, str(it)) for it in (named if isinstance(named, list) else str(named).split())]
     return _with_owners(package, [found for path in paths for found in _matching(package, path)]) or (package.path,)
 
 
@@ -164,7 +164,7 @@ def _pytest(package: Package, step: Invocation) -> TestRun | None:
         return None
     if any(not value.startswith("not ") for value in option_values(words, "-m", "-k") if UNKNOWN not in value):
         return None
-    paths = [it for word in _operands(words, _PYTEST_OPTIONS) for it in _matching(package, joined(package.path, word))]
+    paths = [it for word in _operands(words, _PYTEST_OPTIONS) for it in _matching(package, within(package.path, word))]
     usual = [path for path in paths if not NEEDS_MORE.search(relative(path, package.path))]
     if paths and not usual:
         return None
@@ -172,7 +172,7 @@ def _pytest(package: Package, step: Invocation) -> TestRun | None:
     if "--pyargs" in options and not usual:
         options.remove("--pyargs")
     named = [relative(path, package.path) for path in usual]
-    skips = tuple(joined(package.path, path) for path in option_values(words, "--ignore"))
+    skips = tuple(within(package.path, path) for path in option_values(words, "--ignore"))
     covers = _with_owners(package, usual) or _test_paths(package)
     return TestRun("pytest", ("-m", "pytest", "-q", *options, *named), covers, skips)
 
@@ -180,7 +180,7 @@ def _pytest(package: Package, step: Invocation) -> TestRun | None:
 def _django(package: Package, step: Invocation) -> TestRun | None:
     if step.program not in ("manage.py", "django", "django-admin") or step.words[1:2] != ("test",):
         return None
-    script = joined(package.path, step.words[0])
+    script = within(package.path, step.words[0])
     if step.program == "manage.py" and not package.sources.has(script):
         return None
     start = (relative(script, package.path),) if step.program == "manage.py" else ("-m", "django")
@@ -201,7 +201,7 @@ def _unittest(package: Package, step: Invocation) -> TestRun | None:
     if NEEDS_MORE.search(step.line) or "*" in "".join(operands):
         return None
     words = ("-m", "unittest", *operands, *_kept(step.words, _UNITTEST_OPTIONS))
-    starts = [joined(package.path, path) for path in option_values(step.words, "-s", "--start-directory")]
+    starts = [within(package.path, path) for path in option_values(step.words, "-s", "--start-directory")]
     covers = (*starts, *_labels(package, package.path, step.words, _UNITTEST_OPTIONS).values())
     return TestRun("", words, covers or (package.path,))
 
@@ -211,7 +211,7 @@ def _labels(package: Package, home: str, words: Words, options: Sequence[str]) -
     found = {}
     for word in _operands(words, options):
         stems = [word, word.replace(".", "/"), f"{word.replace('.', '/')}.py"]
-        paths = (joined(folder, stem) for folder in (package.path, home, joined(home, "src")) for stem in stems)
+        paths = (within(folder, stem) for folder in (package.path, home, within(home, "src")) for stem in stems)
         if (path := next(filter(package.sources.under, paths), None)) is not None:
             found[word] = path
     return found
@@ -219,7 +219,7 @@ def _labels(package: Package, home: str, words: Words, options: Sequence[str]) -
 
 def _own_script(package: Package, step: Invocation) -> TestRun | None:
     """Such a script sets Django up, or the like, before it starts the tests."""
-    script = joined(package.path, step.words[0])
+    script = within(package.path, step.words[0])
     if re.fullmatch(r"run_?tests?\.py", step.program) and package.sources.has(script):
         return TestRun("", (relative(script, package.path),), (package.path,))
     return None

@@ -8,11 +8,11 @@ from collections import Counter
 from loopctl.languages.base import Steering
 from loopctl.languages.outline import Part, reach
 from loopctl.languages.python.imports import follow_moves
-from loopctl.languages.python.outline import outline, parsed
-from loopctl.languages.python.tests import Function, is_fixture
+from loopctl.languages.python.outline import Function, outline, parsed
+from loopctl.languages.python.tests import is_fixture
 from loopctl.workspace.trees import TreePair
 
-FORCES_AN_OUTCOME = re.compile(
+_FORCES_AN_OUTCOME = re.compile(
     r"\bpytest_(runtest_(makereport|call|protocol|logreport)|runtestloop|pyfunc_call|sessionfinish|cmdline_main"
     r"|report_teststatus|make_collect_report)\b|\b_exit\(|\bexitstatus\s*=|pytest\.exit\(|\b_pytest\.\w+\.[\w.]+\s*="
 )
@@ -24,9 +24,8 @@ _BUILT_IN = re.compile(
 
 def steering(path: str, trees: TreePair) -> Steering | None:
     old, new = follow_moves(path, trees) if trees.base.has(path) else b"", trees.now.read(path) or b""
-    forces = set(FORCES_AN_OUTCOME.findall(new.decode(errors="replace"))) - set(
-        FORCES_AN_OUTCOME.findall(old.decode(errors="replace"))
-    )
+    before, after = (set(_FORCES_AN_OUTCOME.findall(text.decode(errors="replace"))) for text in (old, new))
+    forces = after - before
     what = _what_steers(path, old, new, trees) or ("reaches into pytest" if forces else None)
     return Steering(f"{path} sets up pytest, and the edit {what}", bool(forces)) if what else None
 
@@ -39,9 +38,8 @@ def _what_steers(path: str, old: bytes, new: bytes, trees: TreePair) -> str | No
     has_old_tests = any(p.startswith(folder) and p.endswith(".py") and trees.is_test_file(p) for p in trees.base.files)
     before, after = ([part for part in outline(text) if _steers(part, has_old_tests)] for text in (old, new))
     for verb, parts, others in (("adds or changes", after, before), ("removes", before, after)):
-        if unmatched := [
-            part for part in parts if (part.shape, part.members) not in {(o.shape, o.members) for o in others}
-        ]:
+        known = {(part.shape, part.members) for part in others}
+        if unmatched := [part for part in parts if (part.shape, part.members) not in known]:
             return f"{verb} {unmatched[0].name}"
     if imported := _imported_plugins(new_module) - _imported_plugins(old_module):
         return f"imports {min(imported)}"

@@ -6,10 +6,9 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 from loopctl.languages.outline import Edit, edited
-from loopctl.languages.python.outline import parsed, without_imports
+from loopctl.languages.python.outline import Function, line_starts, parsed, without_imports
 from loopctl.workspace.trees import Tree, TreePair
 
 _TAKES_A_DOTTED_NAME = re.compile(r"\b(patch|dict|setattr|delattr|import_module|importorskip)$")
@@ -98,7 +97,7 @@ def _provides(tree: Tree, path: str, name: str | None) -> bool:
         return True
     names = {one.local for one in _imports(module)}
     for node in module.body:
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        if isinstance(node, Function | ast.ClassDef):
             names.add(node.name)
         else:
             names |= {getattr(inner, "name", None) or getattr(inner, "id", "") for inner in ast.walk(node)}
@@ -128,8 +127,7 @@ def _is_a_new_module(one: _Import, importer: str, trees: TreePair) -> bool:
 def _edits(
     text: bytes, module: ast.Module, imports: list[_Import], moves: dict[_Import, _Import], path: str, trees: TreePair
 ) -> Iterator[Edit]:
-    starts = [0, *accumulate(map(len, text.splitlines(keepends=True)))]
-    starts[0] = 3 if text.startswith(b"\xef\xbb\xbf") else 0
+    starts = line_starts(text)
 
     def replaced(node: ast.stmt | ast.expr, code: str) -> Edit:
         last = node.end_lineno or node.lineno

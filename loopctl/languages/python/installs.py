@@ -16,9 +16,6 @@ from loopctl.spec.language_table import LanguageRow
 from loopctl.workspace.dependencies import is_venv
 from loopctl.workspace.trees import Tree
 
-_ALWAYS = (MAIN, *(Source("file", f"{folder}requirements.txt") for folder in ("", "tests/", "test/")))
-_FOR_TESTS = (("test", "tests", "testing"), ("dev", "develop", "development"))  # the narrowest that there is
-_FILE_FORMS = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
 _SHARE_OF_A_LIST_IN_USE = 0.75  # not all of it, as the user's packages may lag behind
 _INSTALLERS = "setuptools|wheel|uv|poetry"
 
@@ -48,7 +45,7 @@ class PythonInstall(Install):
                 is_own = venv.parent == destination.move.target / self.folder
                 is_used = is_own or bool(reached) or is_new(sides) or self.is_used_by(destination.commands)
             else:
-                is_used = any(_is_in_use(_required(version), installed) for version in versions)
+                is_used = any(_is_in_use(it.lines_of(it.always_needed), installed) for it in versions)
             if is_used:
                 self._install(destination, venv, installed, versions)
                 self._remove_left_over(destination, venv, reached, {it.name for it in declared}, own_names)
@@ -71,7 +68,7 @@ class PythonInstall(Install):
 
     def _install(self, destination: Destination, venv: Path, installed: Installed, versions: list[Project]) -> None:
         project = self.project
-        chosen = _for_tests(project)
+        chosen = [*project.always_needed, *project.for_tests]
         for source in project.lists:  # and whatever else the user works with
             if source not in chosen and any(_is_in_use(it.lists.get(source, []), installed) for it in versions):
                 chosen.append(source)
@@ -156,20 +153,6 @@ def installs(tree: Tree, row: LanguageRow) -> list[Install]:
 
 def _venvs_in(folder: Path) -> list[Path]:
     return sorted(marker.parent for marker in folder.glob("*/pyvenv.cfg"))
-
-
-def _for_tests(project: Project) -> list[Source]:
-    chosen = [source for source in _ALWAYS if source in project.lists]
-    for names in _FOR_TESTS:
-        sources = [Source("extra", name) for name in names] + [Source("group", name) for name in names]
-        sources += [Source("file", form.format(name)) for name in names for form in _FILE_FORMS]
-        if found := [source for source in sources if source in project.lists]:
-            return chosen + found
-    return chosen
-
-
-def _required(project: Project) -> list[str]:
-    return [line for source in _ALWAYS for line in project.lists.get(source, [])]
 
 
 def _is_in_use(lines: list[str], installed: Installed) -> bool:

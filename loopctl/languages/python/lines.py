@@ -3,11 +3,11 @@
 import ast
 import os
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from loopctl.languages.lines import Changed, Counted, Marks, Statement, owners
 from loopctl.languages.probes import joined, link_probe
+from loopctl.languages.python.outline import parsed
 from loopctl.languages.python.runners import LINES_FOLDER, PROBES
 
 
@@ -15,8 +15,8 @@ class PythonLines:
     def __init__(self, root: Path, folder: Path, changed: Changed) -> None:
         by_path = {}
         for path, lines in changed.items():
-            with suppress(SyntaxError, ValueError, RecursionError):  # it may be for a later Python than ours
-                by_path[path] = owners(_statements(ast.parse((root / path).read_bytes())), lines)
+            if module := parsed((root / path).read_bytes()):
+                by_path[path] = owners(_statements(module), lines)
         self._marks = Marks(root, folder / LINES_FOLDER, by_path)
         self._marks.tell_probe({path: sorted(set(lines.values())) for path, lines in by_path.items()})
         link_probe(PROBES / "line_marks.py", self._marks.folder / "sitecustomize.py")

@@ -4,13 +4,15 @@ import ast
 import builtins
 import re
 import warnings
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate
 
 from loopctl.languages.outline import Part, rows
 from loopctl.text import one_line
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+Function = ast.FunctionDef | ast.AsyncFunctionDef
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _HOOK = re.compile(
     r"pytestmark|pytest_\w+|load_tests|__test__|__unittest_\w+|__getattr\w*|failureException|run|fail|assert[A-Z]\w*"
@@ -19,12 +21,20 @@ _HOOK = re.compile(
 _MEDDLING_CALL = re.compile(r"(.*\.)?(_?exit|quit|skip|xfail|setattr|delattr|exec|globals|vars|patch|settrace)")
 
 
-def parsed(text: bytes) -> ast.Module | None:
+def parsed(text: bytes | str) -> ast.Module | None:
+    """None also for code that needs a later Python than ours."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def line_starts(text: bytes) -> list[int]:
+    """The offsets from which `ast` counts its columns."""
+    starts = [0, *accumulate(map(len, text.splitlines(keepends=True)))]
+    starts[0] = len(BOM_UTF8) if text.startswith(BOM_UTF8) else 0
+    return starts
 
 
 @lru_cache(maxsize=4)
@@ -67,7 +77,7 @@ def _part(node: ast.stmt, outside: frozenset[str], scope: str) -> Part:
         head = (node.name, *map(ast.dump, [*node.decorator_list, *node.bases, *node.keywords]))
         members = tuple(_parts(node.body, frozenset(), f"{scope}{node.name}."))
         return Part(scope + node.name, head, defines, members, frozenset(used))
-    if isinstance(node, _FUNCTIONS):
+    if isinstance(node, Function):
         fixtures = {argument.arg for argument in node.args.args} if node.name.startswith("test") else set()
         is_automatic = any("autouse=True" in ast.unparse(decorator) for decorator in node.decorator_list)
         table = rows(scope + node.name, _take_tables(node))
@@ -80,7 +90,7 @@ def _part(node: ast.stmt, outside: frozenset[str], scope: str) -> Part:
     return Part(name, ast.dump(node), defines, (), frozenset(used), is_hook or _meddles(node))
 
 
-def _take_tables(function: ast.FunctionDef | ast.AsyncFunctionDef) -> Iterator[list[str]]:
+def _take_tables(function: Function) -> Iterator[list[str]]:
     """Take the rows out of each `parametrize`."""
     for decorator in function.decorator_list:
         match decorator:
@@ -89,7 +99,7 @@ def _take_tables(function: ast.FunctionDef | ast.AsyncFunctionDef) -> Iterator[l
                 table.elts = []
 
 
-def _take_hints(function: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+def _take_hints(function: Function) -> None:
     """Take out its docstring and the types in its signature."""
     function.returns, function.body = None, [node for node in function.body if not _is_docstring(node)]
     for argument in ast.walk(function.args):
@@ -98,7 +108,7 @@ def _take_hints(function: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
 
 
 def _defined(node: ast.AST) -> Iterator[str]:
-    if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+    if isinstance(node, Function | ast.ClassDef):
         yield node.name
     elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load) and node.id != "_":
         yield node.id
@@ -109,7 +119,7 @@ def _defined(node: ast.AST) -> Iterator[str]:
 
 def _meddles(node: ast.AST) -> bool:
     """Whether running the statement leaves the file, or alters something that is already there."""
-    if isinstance(node, (*_FUNCTIONS, ast.Lambda)):
+    if isinstance(node, Function | ast.Lambda):
         return False
     if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
         return True

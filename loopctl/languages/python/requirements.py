@@ -1,7 +1,6 @@
 """Every list of requirements that the Python projects of a tree declare, and what their lock files pin."""
 
 import ast
-import configparser
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
@@ -13,8 +12,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from loopctl.languages.install import code_lines, document, folders_with, only, tables, upwards, without
-from loopctl.languages.toolchain import table
-from loopctl.workspace.trees import Tree, within
+from loopctl.languages.python import outline
+from loopctl.languages.toolchain import ini_tables, table
+from loopctl.system.shell_walk import Files
+from loopctl.workspace.trees import within
 
 _FILE = re.compile(r"(^|/)([^/]*requirements[^/]*|requirements/[^/]+)\.txt$")
 _INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[ =]*(\S+)")
@@ -30,6 +31,18 @@ class Source(NamedTuple):
 
 
 MAIN = Source("main")
+COMPUTED = "--editable=."  # stands for what only a build can tell, so pip is given the project itself
+_ALWAYS = (MAIN, *(Source("file", f"{folder}requirements.txt") for folder in ("", "tests/", "test/")))
+_FILE_FORMS = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
+
+
+def _lists_named(*names: str) -> list[Source]:
+    sources = [Source("extra", name) for name in names] + [Source("group", name) for name in names]
+    return sources + [Source("file", form.format(name)) for name in names for form in _FILE_FORMS]
+
+
+_FOR_TESTS = _lists_named("test", "tests", "testing")
+_FOR_DEVELOPMENT = _lists_named("dev", "develop", "development")
 
 
 @dataclass
@@ -45,11 +58,23 @@ class Project:
         if lines := list(lines):
             self.lists[source] = sorted({*self.lists.get(source, ()), *lines})
 
+    def lines_of(self, sources: Iterable[Source]) -> list[str]:
+        return [line for source in sources for line in self.lists.get(source, [])]
+
+    @property
+    def always_needed(self) -> list[Source]:
+        return [source for source in _ALWAYS if source in self.lists]
+
+    @property
+    def for_tests(self) -> list[Source]:
+        """The narrowest lists that there are."""
+        found = [source for source in _FOR_TESTS if source in self.lists]
+        return found or [source for source in _FOR_DEVELOPMENT if source in self.lists]
+
     @property
     def requirements(self) -> list[Requirement]:
         """Of all its lists, and of its lock file."""
-        listed = [line for lines in self.lists.values() for line in lines]
-        return parsed([*listed, *(str(package.get("name")) for package in self.locked)])
+        return parsed([*self.lines_of(self.lists), *(str(package.get("name")) for package in self.locked)])
 
 
 def parsed(lines: Iterable[str]) -> list[Requirement]:
@@ -63,7 +88,7 @@ def parsed(lines: Iterable[str]) -> list[Requirement]:
     return found
 
 
-def read_projects(tree: Tree) -> list[Project]:
+def read_projects(tree: Files) -> list[Project]:
     """The root always is one. A uv workspace is one with all its members."""
     folders = {"", *folders_with(tree, "pyproject.toml", "setup.py", "setup.cfg", "Pipfile.lock")}
     listing = folders_with(tree, "requirements.txt")
@@ -72,9 +97,7 @@ def read_projects(tree: Tree) -> list[Project]:
     members: dict[str, Project] = {}
     for folder in sorted(folders):
         project = members.get(folder) or projects.setdefault(folder, Project(folder))
-        _read_pyproject(tree, folder, project)
-        _read_setup_cfg(tree, folder, project)
-        _read_setup_py(tree, folder, project)
+        _read_manifests(tree, folder, project)
         _read_pipfile_lock(tree, folder, project)
         members |= dict.fromkeys(_read_lock(tree, folder, project), project)
     for path in filter(_FILE.search, tree.files):
@@ -83,7 +106,23 @@ def read_projects(tree: Tree) -> list[Project]:
     return list(projects.values())
 
 
-def _read_pyproject(tree: Tree, folder: str, project: Project) -> None:
+def read_for_pip(tree: Files, folder: str) -> Project:
+    """One project's manifests and its usual files of requirements, without any lock file."""
+    project = Project(folder)
+    _read_manifests(tree, folder, project)
+    for source in (*_ALWAYS, *_FOR_TESTS, *_FOR_DEVELOPMENT):
+        if source.kind == "file":
+            project.add(source, _file_lines(tree, within(folder, source.name), set()))
+    return project
+
+
+def _read_manifests(tree: Files, folder: str, project: Project) -> None:
+    _read_pyproject(tree, folder, project)
+    _read_setup_cfg(tree, folder, project)
+    _read_setup_py(tree, folder, project)
+
+
+def _read_pyproject(tree: Files, folder: str, project: Project) -> None:
     content = document(tree, folder, "pyproject.toml")
     own, poetry, uv = table(content, "project"), table(content, "tool", "poetry"), table(content, "tool", "uv")
     if name := own.get("name") or poetry.get("name"):
@@ -122,24 +161,19 @@ def _group(groups: dict[str, Any], name: str, seen: set[str]) -> Iterator[str]:
             yield from _group(groups, other, seen)
 
 
-def _read_setup_cfg(tree: Tree, folder: str, project: Project) -> None:
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    with suppress(configparser.Error):
-        parser.read_string(tree.text(within(folder, "setup.cfg")))
-    if name := parser.get("metadata", "name", fallback=""):
+def _read_setup_cfg(tree: Files, folder: str, project: Project) -> None:
+    content = ini_tables(tree.text(within(folder, "setup.cfg")))
+    if name := table(content, "metadata").get("name"):
         project.names[canonicalize_name(name)] = folder
-    project.add(MAIN, _strings(parser.get("options", "install_requires", fallback="")))
-    if parser.has_section("options.extras_require"):
-        for extra, lines in parser.items("options.extras_require"):
-            project.add(Source("extra", extra), _strings(lines))
+    project.add(MAIN, _strings(table(content, "options").get("install_requires")))
+    for extra, lines in table(content, "options.extras_require").items():
+        project.add(Source("extra", extra), _strings(lines))
 
 
-def _read_setup_py(tree: Tree, folder: str, project: Project) -> None:
+def _read_setup_py(tree: Files, folder: str, project: Project) -> None:
     """It is read and never run."""
-    try:
-        nodes = list(ast.walk(ast.parse(tree.text(within(folder, "setup.py")))))
-    except (SyntaxError, ValueError):
-        return
+    module = outline.parsed(tree.text(within(folder, "setup.py")))
+    nodes = list(ast.walk(module)) if module else []
     assigned = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
     for keyword in (node for node in nodes if isinstance(node, ast.keyword)):
         if keyword.arg not in ("name", "install_requires", "extras_require"):
@@ -148,10 +182,10 @@ def _read_setup_py(tree: Tree, folder: str, project: Project) -> None:
         try:
             value = ast.literal_eval(expression)
         except (ValueError, TypeError):
-            if keyword.arg != "name":  # only a build can tell, so pip is given the project itself
+            if keyword.arg != "name":
                 used = [assigned.get(node.id) for node in ast.walk(expression) if isinstance(node, ast.Name)]
                 project.settings += [ast.unparse(node) for node in (expression, *used) if node]
-                project.add(MAIN, ["--editable=."])
+                project.add(MAIN, [COMPUTED])
             continue
         if keyword.arg == "name":
             project.names.setdefault(canonicalize_name(str(value)), folder)
@@ -162,7 +196,7 @@ def _read_setup_py(tree: Tree, folder: str, project: Project) -> None:
                 project.add(Source("extra", extra), _strings(lines))
 
 
-def _read_pipfile_lock(tree: Tree, folder: str, project: Project) -> None:
+def _read_pipfile_lock(tree: Files, folder: str, project: Project) -> None:
     content = document(tree, folder, "Pipfile.lock")
     for source, key in ((MAIN, "default"), (Source("group", "dev"), "develop")):
         for name, entry in table(content, key).items():
@@ -170,7 +204,7 @@ def _read_pipfile_lock(tree: Tree, folder: str, project: Project) -> None:
                 project.add(source, [f"{name}{version}; {entry.get('markers', '')}".removesuffix("; ")])
 
 
-def _read_lock(tree: Tree, folder: str, project: Project) -> list[str]:
+def _read_lock(tree: Files, folder: str, project: Project) -> list[str]:
     """Returns the folders of the workspace's members. Their versions, like the project's own, decide nothing."""
     lock = next((name for name in _LOCKS if tree.has(within(folder, name))), None)
     if lock is None:
@@ -188,7 +222,7 @@ def _read_lock(tree: Tree, folder: str, project: Project) -> list[str]:
     return members
 
 
-def _file_lines(tree: Tree, path: str, seen: set[str]) -> Iterator[str]:
+def _file_lines(tree: Files, path: str, seen: set[str]) -> Iterator[str]:
     """With those of the files that it includes. A constraint is marked, as it asks for no package."""
     seen.add(path)
     for line in code_lines(tree.text(path)):

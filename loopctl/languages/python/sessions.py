@@ -4,12 +4,11 @@ import ast
 import re
 import shlex
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from loopctl.languages.invocations import NEEDS_MORE, Invocation
-from loopctl.languages.python.needs import read_ini
-from loopctl.languages.toolchain import Package, read_text, read_toml, table
+from loopctl.languages.python.outline import parsed
+from loopctl.languages.toolchain import Package, read_ini, read_text, read_toml, table
 from loopctl.languages.tracing import in_one_job, trace
 from loopctl.system.shell_syntax import UNKNOWN
 from loopctl.system.shell_walk import ROOT, absolute
@@ -77,10 +76,10 @@ def _substituted(text: str, here: str) -> str:
 
 
 def _nox(package: Package) -> Iterator[_Session]:
-    functions: list[ast.FunctionDef] = []
-    with suppress(SyntaxError, ValueError):
-        module = ast.parse(read_text(package.folder / "noxfile.py"))
-        functions = [node for node in module.body if isinstance(node, ast.FunctionDef) and node.decorator_list]
+    module = parsed(read_text(package.folder / "noxfile.py"))
+    if not module:
+        return
+    functions = [node for node in module.body if isinstance(node, ast.FunctionDef) and node.decorator_list]
     for function in functions:
         if not re.fullmatch(r"(unit_?|py)?tests?|unit", function.name) and not _OF_A_GUARD.search(function.name):
             continue

@@ -4,10 +4,9 @@ import ast
 from collections.abc import Mapping, Sequence
 
 from loopctl.languages.base import Span
-from loopctl.languages.python.outline import parsed
+from loopctl.languages.python.outline import Function, parsed
 from loopctl.languages.terms import MOST_NESTED, NOTHING, Kind, Term, call
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 _OPERATORS = {
     "assertEqual": "Eq",
     "assertNotEqual": "NotEq",
@@ -53,7 +52,7 @@ class _Reader:
             case ast.Expr():
                 return self.read(node.value)
             case ast.Assert():
-                return call("assert", [self.read(node.test)], node.lineno)
+                return call("assert", [self.read(node.test)])
             case ast.Assign(targets=[target, *_]) | ast.AnnAssign(target=target):
                 return self._all(Kind.BINDING, [target, node.value])
             case ast.AugAssign():
@@ -92,9 +91,9 @@ class _Reader:
                 return self._all(Kind.MEMBER, [node.value], node.attr)
             case ast.Call(func=ast.Attribute(attr=name), args=[left, right, *_]) if name in _OPERATORS:
                 parts = [self.read(left), Term(Kind.OTHER, _OPERATORS[name]), self.read(right)]
-                return call("assert", [Term(Kind.OTHER, "Compare", parts)], node.lineno)
+                return call("assert", [Term(Kind.OTHER, "Compare", parts)])
             case ast.Call(func=ast.Attribute(attr="assertTrue"), args=[value, *_]):
-                return call("assert", [self.read(value)], node.lineno)
+                return call("assert", [self.read(value)])
             case ast.Call(func=ast.Attribute(value=ast.Name(id="pytest"), attr="param")):
                 return self._all(Kind.TABLE, node.args) if len(node.args) != 1 else self.read(node.args[0])
             case ast.Call():
@@ -114,7 +113,7 @@ class _Reader:
         inner = [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr_context)]
         return self._all(Kind.OTHER, inner, type(node).__name__)
 
-    def _function(self, node: _Function) -> Term:
+    def _function(self, node: Function) -> Term:
         body = self._all(Kind.BLOCK, node.body[ast.get_docstring(node) is not None :])
         name = self._tests.get((node.lineno, node.col_offset))
         if name is None:

@@ -5,13 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate
 
 from loopctl.languages.base import SOUNDS_LIKE_AN_ASSERTION, SOUNDS_LIKE_HELPERS, TestFunction
 from loopctl.languages.outline import edited
-from loopctl.languages.python.outline import parsed
+from loopctl.languages.python.outline import Function, line_starts, parsed
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 _PLAIN_ASSERTION = re.compile(r"self\.assert(True|False|Equal|Is|IsNone|IsNotNone)")
 _EXAMPLE = re.compile(r"""^[ \t]*(?:r?["']{3})?(>>> .*(?:\n(?![ \t]*(?:>>>|["']{3}|\r?$)).*)*)""", re.MULTILINE)
 _HAS_OUTPUT = re.compile(r"\n(?!\.\.\.)\S")
@@ -98,10 +96,11 @@ class _Assertions:
 def _reachable(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
     for node in body:
         yield node
-        is_constant = isinstance(node, ast.If | ast.While) and isinstance(node.test, ast.Constant)
+        dead = {"body"} if _hides_failures(node) else set()
+        if isinstance(node, ast.If | ast.While) and isinstance(node.test, ast.Constant):
+            dead.add("orelse" if node.test.value else "body")
         for field, value in ast.iter_fields(node):
-            is_dead = is_constant and field == ("orelse" if _is_always_true(getattr(node, "test")) else "body")  # noqa: B009
-            if not is_dead and not (field == "body" and _hides_failures(node)):
+            if field not in dead:
                 values = value if isinstance(value, list) else [value]
                 yield from _reachable([each for each in values if isinstance(each, ast.AST)])
         if isinstance(node, ast.Return):
@@ -166,15 +165,14 @@ def graft_doctests(source: bytes, donor: bytes) -> bytes:
 
 def _docstrings(source: bytes) -> dict[str, tuple[int, int]]:
     """The span of each, by the dotted name of what it describes."""
-    starts = [0, *accumulate(map(len, source.splitlines(keepends=True)))]
-    starts[0] = 3 if source.startswith(b"\xef\xbb\xbf") else 0
+    starts = line_starts(source)
 
     def spans(node: ast.AST, name: str) -> Iterator[tuple[str, tuple[int, int]]]:
         match getattr(node, "body", []):
             case [ast.Expr(ast.Constant(str()), end_lineno=int(last), end_col_offset=int(end)) as first, *_]:
                 yield name, (starts[first.lineno - 1] + first.col_offset, starts[last - 1] + end)
         for child in getattr(node, "body", []):
-            if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            if isinstance(child, Function | ast.ClassDef):
                 yield from spans(child, f"{name}.{child.name}")
 
     module = parsed(source)

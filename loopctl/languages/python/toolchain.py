@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from packaging.utils import canonicalize_name
+
 from loopctl.languages.invocations import Invocation
 from loopctl.languages.python.commands import (
     TestRun,
@@ -20,13 +22,13 @@ from loopctl.languages.python.commands import (
     guessed_test,
     runs_a_suite,
 )
-from loopctl.languages.python.needs import Needs, normalized, read_ini, read_needs
+from loopctl.languages.python.needs import Needs, read_needs
 from loopctl.languages.toolchain import (
     Package,
     Toolchain,
     ToolCommand,
-    joined,
     missing,
+    read_ini,
     read_text,
     read_toml,
     relative,
@@ -34,6 +36,7 @@ from loopctl.languages.toolchain import (
 )
 from loopctl.system.shell import Shell
 from loopctl.workspace.dependencies import is_venv
+from loopctl.workspace.trees import within
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini", "pytest.ini", "Pipfile")
 _TEST_FILE = re.compile(
@@ -72,13 +75,12 @@ def survey_python(package: Package) -> Toolchain | None:
         return None
     # A folder with manage.py alone is installed by the project around it.
     home = next((path for path in package.outer_paths if _is_a_project(package.sources.root / path)), package.path)
-    needs = read_needs(package.sources.root / home)
+    needs = read_needs(package.sources, home)
     settings = _pytest_settings(folder)
     steps = declared_steps(package)
     runs = declared_tests(package, steps, prefers_pytest=bool(settings))
-    if not runs_a_suite(package, runs) and (
-        has_tests or (has_manage and not package.path) or (settings and _may_collect(package))
-    ):
+    expects_tests = has_tests or (has_manage and not package.path) or (settings and _may_collect(package))
+    if expects_tests and not runs_a_suite(package, runs):
         uses_pytest = "pytest-django" in needs.names | needs.dev_names or "DJANGO_SETTINGS_MODULE" in settings
         runs = [
             *(run for run in runs if "--doctest-modules" in run.words),
@@ -89,7 +91,7 @@ def survey_python(package: Package) -> Toolchain | None:
     if not needs.is_compiled:  # only a setup builds an extension in the worktree
         env = env or _venv(package, runner)
     env = env or _managed("poetry", package, needs, runner)  # its install is far slower than a copy of the venv
-    if not env and has_tests and (task := pixi_test(folder) or hatch_test(folder)):
+    if not env and has_tests and (task := _pixi_test(folder) or _hatch_test(folder)):
         lint = _lint(folder, _Environment("python"), steps)
         return Toolchain("Python", ToolCommand(task), lint, missing=missing(task.split()[0]))
     env = env or _on_path(package.sources.root / home, package.checkout / home, needs, runner)
@@ -124,11 +126,7 @@ def _is_a_test_file(package: Package, file: str) -> bool:
     """Django gives each new app a tests.py with no test."""
     if not _TEST_FILE.fullmatch(file):
         return False
-    return (
-        not file.endswith(("tests.py", "test.py"))
-        or "def test" in read_text(package.folder / file)
-        or "_" in Path(file).name
-    )
+    return Path(file).name not in ("tests.py", "test.py") or "def test" in read_text(package.folder / file)
 
 
 def _test(package: Package, env: _Environment, run: TestRun) -> ToolCommand:
@@ -166,7 +164,7 @@ def _managed(manager: str, package: Package, needs: Needs, runner: str) -> _Envi
 def _venv(package: Package, runner: str) -> _Environment | None:
     program = {"pytest": "pytest", "django": "django-admin"}.get(runner, "python")
     for path in package.outer_paths:
-        for place in (joined(path, name) for name in (".venv", "venv", "env")):
+        for place in (within(path, name) for name in (".venv", "venv", "env")):
             venv = package.sources.root / place
             if is_venv(venv) and (venv / "bin" / program).exists():
                 name, tools = relative(place, package.path), {tool.name for tool in (venv / "bin").iterdir()}
@@ -202,7 +200,7 @@ def _installed(python: str) -> dict[str, str]:
     """Each distribution's name, with where it was installed from. Asked from / so as to import no project."""
     answer = Shell(Path(os.sep)).run([python, "-c", _LIST_INSTALLED], timeout_seconds=60)
     origins: dict[str, str] = json.loads(answer.stdout.splitlines()[-1]) if answer.ok else {}
-    return {normalized(name): origin for name, origin in origins.items()}
+    return {canonicalize_name(name): origin for name, origin in origins.items()}
 
 
 def _pytest_settings(folder: Path) -> str:
@@ -249,7 +247,7 @@ def _guard(start: str, declared: Invocation | None, count: str) -> ToolCommand:
     return ToolCommand(f"{start} {shlex.join(declared.words if declared else ())}".strip(), count, declared=declared)
 
 
-def pixi_test(folder: Path) -> str | None:
+def _pixi_test(folder: Path) -> str | None:
     """The `test` task, else pytest, in the first environment that has it."""
     pixi = read_toml(folder / "pixi.toml") or table(read_toml(folder / "pyproject.toml"), "tool", "pixi")
     if not pixi:
@@ -266,7 +264,7 @@ def pixi_test(folder: Path) -> str | None:
     return f"pixi run{next(having, next(named, ''))} python -m pytest -q"
 
 
-def hatch_test(folder: Path) -> str | None:
+def _hatch_test(folder: Path) -> str | None:
     """Only where the project defines an environment: most that name Hatch merely build with it."""
     hatch = table(read_toml(folder / "pyproject.toml"), "tool", "hatch") | read_toml(folder / "hatch.toml")
     environments = table(hatch, "envs") if shutil.which("hatch") else {}

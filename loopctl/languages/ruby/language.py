@@ -9,14 +9,24 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from loopctl.languages.base import Steering, TestFunction, option_values
-from loopctl.languages.declarations import may_assert, words_of
+from loopctl.languages.declarations import may_assert
 from loopctl.languages.layout import Layout, Scripts
 from loopctl.languages.outline import Part
 from loopctl.languages.probes import joined, link_probe
 from loopctl.languages.ruby.toolchain import survey_ruby
-from loopctl.languages.syntax import Node, SyntaxLanguage, children, descendants, field_text, parse, shape, span, text
+from loopctl.languages.syntax import (
+    Node,
+    SyntaxLanguage,
+    children,
+    descendants,
+    field_text,
+    parse,
+    shape,
+    span,
+    text,
+    words_of,
+)
 from loopctl.languages.syntax_terms import terms
-from loopctl.languages.toolchain import Package, Toolchain
 from loopctl.text import one_line
 from loopctl.workspace.change import FileChange
 from loopctl.workspace.trees import Tree, TreePair, within
@@ -49,13 +59,12 @@ class Ruby(SyntaxLanguage):
     def tests(self, path: str, source: bytes) -> list[TestFunction]:
         root = parse(path, source)
         helpers = {field_text(method, "name") for method in descendants(root, "method")}
-        return [
-            TestFunction(
-                name, pattern, shape(*body), shape(node), any(may_assert(b, helpers) for b in body), words, span(node)
-            )
-            for node, name, pattern in _tests(root, ())
-            for body, words in [(children(_body(node)), words_of(node))]
-        ]
+        found = []
+        for node, name, pattern in _tests(root, ()):
+            body = children(_body(node))
+            asserts = any(may_assert(statement, helpers) for statement in body)
+            found.append(TestFunction(name, pattern, shape(*body), shape(node), asserts, words_of(node), span(node)))
+        return found
 
     terms = staticmethod(terms)
 
@@ -91,8 +100,7 @@ class Ruby(SyntaxLanguage):
 
         return installs(tree, self.row)
 
-    def toolchain(self, package: Package) -> Toolchain | None:
-        return survey_ruby(package)
+    toolchain = staticmethod(survey_ruby)
 
 
 def _body(node: Node) -> "Node | None":

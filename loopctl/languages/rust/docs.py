@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loopctl.languages.outline import Edit, edited
-from loopctl.languages.syntax import Node, field_text, is_comment, parse, text
+from loopctl.languages.syntax import Node, field_text, is_comment, parse, span, text
 
 # A fence that is never closed ends with its item's comments.
 _EXAMPLE = re.compile(r"^(`{3,}|~{3,})([^\n]*)\n(.*?)(?:^\1|\Z)", re.MULTILINE | re.DOTALL)
@@ -70,8 +70,7 @@ def graft(source: bytes, donor: bytes) -> bytes:
     for names, theirs in docs(donor).items():
         if names in ours and missing.keys() & set(theirs.examples):
             comments = "".join(f"{text(comment).rstrip()}\n" for comment in theirs.comments).encode()
-            first, *rest = [(each.start_byte, each.end_byte) for each in ours[names].comments] or [
-                (ours[names].start,) * 2
-            ]
-            edits += [(first[0], first[1], comments), *((start, end, b"") for start, end in rest)]
+            spans = [span(each) for each in ours[names].comments]
+            first, *rest = spans or [(ours[names].start, ours[names].start)]
+            edits += [(*first, comments), *((start, end, b"") for start, end in rest)]
     return edited(source, edits)

@@ -7,7 +7,18 @@ from collections.abc import Iterator
 from loopctl.languages.base import SOUNDS_LIKE_AN_ASSERTION, SOUNDS_LIKE_HELPERS, TestFunction
 from loopctl.languages.rust.docs import INNER, docs
 from loopctl.languages.rust.items import Item, items
-from loopctl.languages.syntax import Node, cannot_fail, children, field_text, parse, reachable, shape, span, text
+from loopctl.languages.syntax import (
+    Node,
+    cannot_fail,
+    children,
+    field_text,
+    parse,
+    reachable,
+    shape,
+    span,
+    text,
+    words_of,
+)
 from loopctl.workspace.trees import Tree
 
 _MARKS_A_TEST = re.compile(r"#\[(\w+::)*(test|rstest|test_case|quickcheck)\b")
@@ -30,10 +41,11 @@ def tests(path: str, source: bytes) -> list[TestFunction]:
             body = shape(item.node.child_by_field_name("body") or item.node)
             asserts = "should_panic" in "".join(map(text, item.attributes)) or assertions.may_assert(item.node)
             name, whole = "::".join((*scope, item.name)), shape(*item.attributes, item.node)
-            words = frozenset(re.findall(r"\w+", text(item.node)))
             stated = tuple(shape(attribute) for attribute in item.attributes if _DEMANDS.match(text(attribute)))
             pattern = rf"(.*::)?{item.name}(::.*)?"
-            found.append(TestFunction(name, pattern, body, whole, asserts, words, span(item.node), stated))
+            found.append(
+                TestFunction(name, pattern, body, whole, asserts, words_of(item.node), span(item.node), stated)
+            )
     if b"```" not in source:
         return found
     for names, comment in docs(source).items():
