@@ -20,10 +20,10 @@ LEFT_OUT = (
 _DEEPEST = 10
 # By content, since a name proves nothing. SVG is none of them: it is a document, and may hold a script.
 _PICTURE_TYPES = {
-    "image/png": rb"\x89PNG\r\n\x1a\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"RIFF....WEBP",
+    "png": rb"\x89PNG\r\n\x1a\n",
+    "jpeg": rb"\xff\xd8\xff",
+    "gif": rb"GIF8[79]a",
+    "webp": rb"RIFF....WEBP",
 }
 _writing = threading.Lock()
 
@@ -80,7 +80,13 @@ def trim(root: Path, spared: Collection[Path], is_accepted: Callable[[str], bool
                 excess -= sum(file.st_size for file in found[folder])
 
 
-def picture_type(file: Path) -> str | None:
-    with file.open("rb") as opened:
-        start = opened.read(12)
-    return next((name for name, mark in _PICTURE_TYPES.items() if re.match(mark, start, re.DOTALL)), None)
+def pictures_under(folder: Path) -> dict[str, tuple[Path, str]]:
+    """By name, each file with its media subtype."""
+    found = {}
+    for file in files_under(folder):
+        with file.open("rb") as opened:
+            start = opened.read(12)
+        for kind, mark in _PICTURE_TYPES.items():
+            if re.match(mark, start, re.DOTALL):
+                found[str(file.relative_to(folder))] = file, kind
+    return found

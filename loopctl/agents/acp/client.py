@@ -18,7 +18,7 @@ from loopctl.text import listed, one_line
 _READING = ("read", "search", "think")
 _EDITING = ("edit", "delete", "move")
 # Modes in which agents only read, or ask before they act. `plan` is none: agents leave it, or run commands in it.
-_READER_MODES = ("read-only", "ask", "approve", "default")
+_READING_MODES, _ASKING_MODES = ("read-only", "ask"), ("approve", "default")
 
 
 class _CannotServe(Exception):
@@ -69,7 +69,7 @@ class Client:
         self._session = session.session_id
         if model := self._events.spec.model:
             await self._choose_model(model, session, has_older_list="models" in opened)
-        if not self._call.may_run:
+        if not self._call.may_write:
             await self._choose_reader_mode(session)
         if self._events.stop_for:
             self._events.failure = self._events.stop_for
@@ -101,7 +101,8 @@ class Client:
     async def _choose_reader_mode(self, session: schema.NewSessionResponse) -> None:
         key, offered = _option(session, "mode")
         offered = offered or [mode.id for mode in (session.modes.available_modes if session.modes else ())]
-        mode = next((mode for mode in _READER_MODES if mode in offered), None)
+        wanted = _ASKING_MODES if self._call.may_run else (*_READING_MODES, *_ASKING_MODES)
+        mode = next((mode for mode in wanted if mode in offered), None)
         if mode and key:
             await self._set_option(key, mode)
         elif mode:

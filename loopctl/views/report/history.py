@@ -1,4 +1,4 @@
-"""What only a report tells of a run: each attempt's diff and prompt, the plots and the grid. Its size is bounded."""
+"""What only a report tells of a run: each attempt's diff and prompt, the plots, the grid and the pictures."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from loopctl.loop.journal.runs import RunDir
 from loopctl.loop.state.records import Attempt
 from loopctl.loop.state.state import State
 from loopctl.redaction import redact
+from loopctl.views.report.gallery import Gallery, gallery_of
 from loopctl.views.report.grid import Grid, grid_of
 from loopctl.views.report.plot import Plot, places_of, plots_of
 
@@ -34,6 +35,7 @@ class History:
     grid: Grid
     entries: Sequence[Entry]
     unlisted: int  # attempts
+    gallery: Gallery
 
 
 def history_of(folder: RunDir, state: State, diff_of: DiffOf) -> History:
@@ -43,7 +45,7 @@ def history_of(folder: RunDir, state: State, diff_of: DiffOf) -> History:
     measured = [attempt for attempt in attempts if attempt.verdict and attempt.changed_anything]
     columns = _chosen(measured, _MOST_COLUMNS)
     grid = grid_of(partial(read_events, folder.journal), state, columns, len(measured) - len(columns))
-    return History(plots_of(state), grid, entries, len(attempts) - len(entries))
+    return History(plots_of(state), grid, entries, len(attempts) - len(entries), gallery_of(folder, state))
 
 
 def _by_worth(attempts: Sequence[Attempt]) -> list[int]:
