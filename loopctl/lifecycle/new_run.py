@@ -38,7 +38,7 @@ from loopctl.system.locks import LockHeld, locked
 from loopctl.system.shell import Outcome, Shell
 from loopctl.text import listed, one_line, plural, tail, text_of, with_unix_line_ends
 from loopctl.unattended.memory.ledger import Ledger
-from loopctl.unattended.memory.records import item_key
+from loopctl.unattended.memory.records import Pause, item_key
 from loopctl.unattended.memory.store import ref_word
 from loopctl.unattended.route import Route
 from loopctl.views.progress import Progress
@@ -226,6 +226,9 @@ class _StartGate:
             if self._triggered or self.route.pushes:
                 raise
             self._started.notices.append(f"Going by what this clone remembers. {error.cause}")
+        self._require_no_pause()
+
+    def _require_no_pause(self) -> None:
         if self._triggered and (reason := self.ledger.why_paused()):
             self._started.paused = True
             raise _Held(reason)
@@ -270,6 +273,7 @@ class _StartGate:
             for run, delivery in open_deliveries(self.route, self.ledger.store, target).items()
             if (delivery.item, delivery.target) == (item, target)
         }
+        self._pause_on_drift()
         parked = {
             run: f"run {run}, which "
             + ("waits" if entry.state == "waiting" else f"`loopctl resume {run}` can still deliver")
@@ -280,6 +284,17 @@ class _StartGate:
         waiting = sorted(set((unmerged | parked).values()))
         if len(waiting) >= (most := self._spec.deliver.max_open):
             raise _Held(f"max_open ({most}) is reached by unmerged work: {listed(waiting)}")
+
+    def _pause_on_drift(self) -> None:
+        """An unpause starts the count again."""
+        from loopctl.unattended.delivery.backlog import declined_in_a_row
+
+        name = self._spec.name
+        unpause = self.ledger.pauses.read().pauses.get(name, Pause(at=0))
+        if urls := declined_in_a_row(self.route, self.ledger.store.read(), since=unpause.at):
+            with self.ledger.pauses.editing() as memory:
+                memory.pauses[name] = Pause(reason=f"its last three pull requests were closed unmerged: {listed(urls)}")
+            self._require_no_pause()
 
     def _require_delivery(self) -> None:
         from loopctl.unattended.memory.parked_runs import why_not_shared

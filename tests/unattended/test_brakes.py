@@ -1,4 +1,5 @@
 import signal
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -6,8 +7,10 @@ import yaml
 
 from loopctl.loop.state.account import DAY_SECONDS
 from loopctl.spec.build import build_spec
+from loopctl.unattended.delivery.backlog import declined_in_a_row
+from loopctl.unattended.forges.client import PullRequest
 from loopctl.unattended.memory.ledger import Ledger, is_fruitless, spent_in_a_day
-from loopctl.unattended.memory.records import LedgerEntry, LoopMemory, Pause
+from loopctl.unattended.memory.records import Delivery, LedgerEntry, LoopMemory, Pause
 from loopctl.workspace.repository import Repository
 from tests.support.lamps import say
 from tests.support.project import wait_for
@@ -59,6 +62,42 @@ def test_a_run_is_fruitless_if_it_spent_and_delivered_nothing(last, pauses):
     memory.runs["3"] = last
     assert is_fruitless(memory, {}, "nightly") == pauses
     assert not is_fruitless(memory, {"nightly": Pause(paused=False, at=last.at + 1)}, "nightly")
+
+
+@pytest.mark.parametrize(
+    ("numbers", "since", "urls"),
+    [
+        ([8, 1, 2, 3], 0, ["1", "2", "3"]),
+        ([1, 2, 3], 1, []),  # the first is older than the unpause
+        ([1, 2, 2], 0, []),
+        ([1, 2, 8, 3], 0, []),
+        ([1, 2, 9], 0, []),
+    ],
+)
+def test_drift_is_three_distinct_pull_requests_that_are_still_closed_and_unmerged(numbers, since, urls):
+    forge = SimpleNamespace(pull_request=lambda it: PullRequest(it, "", it == 9, "", is_merged=it == 8))
+    deliveries = {str(at): Delivery(number=it, url=str(it), settled=True, at=at) for at, it in enumerate(numbers, 1)}
+    assert declined_in_a_row(SimpleNamespace(forge=forge), LoopMemory(deliveries=deliveries), since) == urls
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("service", ["github", "gitlab"])
+def test_three_declined_pull_requests_pause_a_loop_that_always_runs_in_a_fresh_clone(origin, host, service):
+    forge = host(service)
+    origin.publish("test -f a", agent=origin.project.agent("touch a"), trigger=NIGHTLY, deliver={"to": "pull_request"})
+
+    def night():
+        return origin.clone().loopctl("run", SPEC, "--json").json
+
+    for _ in range(3):
+        last = night()
+        forge.pulls[-1] |= {"open": False, "declined": True}
+        origin.git("branch", "-D", last["delivery"]["branch"])
+    held = night()
+    assert (held["state"], held["agent_calls"]) == ("no_op", 0)
+    assert "closed unmerged" in held["reason"] and last["delivery"]["url"] in held["reason"]
+    assert origin.clone().loopctl("unpause", "nightly").code == 0
+    assert (night()["state"], len(forge.pulls)) == ("success", 4)
 
 
 def test_a_run_of_unknown_cost_counts_as_all_that_it_might_have_spent(project):

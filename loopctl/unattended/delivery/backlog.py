@@ -5,11 +5,12 @@ from dataclasses import replace
 from loopctl.unattended.delivery.comments import Reviews
 from loopctl.unattended.delivery.merged import is_merged
 from loopctl.unattended.forges.client import NotFound, PullRequest
-from loopctl.unattended.memory.records import Delivery, LoopMemory
+from loopctl.unattended.memory.records import Delivery, LoopMemory, best
 from loopctl.unattended.memory.store import MemoryStore, taking_turns
 from loopctl.unattended.route import Route
 
 _DEEPEN_COMMITS = 200
+DECLINED_IN_A_ROW = 3
 
 
 def open_deliveries(route: Route, store: MemoryStore, target: str) -> dict[str, Delivery]:
@@ -45,8 +46,28 @@ def open_deliveries(route: Route, store: MemoryStore, target: str) -> dict[str, 
             if run not in still_open and run in memory.runs:  # a person has dealt with a half-made delivery
                 entry = memory.runs[run]
                 memory.runs[run] = replace(entry, undelivered=False, has_questions=False, merged=run in merged)
-        memory.deliveries = {run: it for run, it in memory.deliveries.items() if not it.settled or run in found}
+        needed = {*found, *_last_pull_requests(memory)}
+        memory.deliveries = {run: it for run, it in memory.deliveries.items() if not it.settled or run in needed}
     return {run: delivery for run, delivery in unsettled.items() if run in still_open}
+
+
+def declined_in_a_row(route: Route, memory: LoopMemory, since: float) -> list[str]:
+    """The last three pull requests, if all were closed unmerged. The forge is asked, as one may have been reopened."""
+    last = [it for it in _last_pull_requests(memory).values() if it.settled and it.at > since]
+    if len(last) < DECLINED_IN_A_ROW:
+        return []
+    pulls = (_pull_request(route, delivery) for delivery in last)
+    are_declined = all(pull and not (pull.is_open or pull.is_merged) for pull in pulls)
+    return [delivery.url for delivery in reversed(last)] if are_declined else []
+
+
+def _last_pull_requests(memory: LoopMemory) -> dict[str, Delivery]:
+    """By run, newest first. With `deliver.branch`, several runs have the same one."""
+    runs: dict[int, str] = {}
+    for run, delivery in best(memory.deliveries).items():
+        if delivery.number:
+            runs.setdefault(delivery.number, run)
+    return {run: memory.deliveries[run] for run in list(runs.values())[:DECLINED_IN_A_ROW]}
 
 
 def _pull_request(route: Route, delivery: Delivery) -> PullRequest | None:
