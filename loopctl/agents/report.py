@@ -18,6 +18,7 @@ MAX_TEXT = 4000
 MAX_LESSONS = 20
 _MAX_BLOCK = 200_000
 _STATUSES = get_args(AgentStatus)
+_CHOICES = {"a": "A", "b": "B", "same": "same"}
 _MOST_ENTRIES = 200
 _ENTRY_CHARACTERS = 1000
 _TESTERS_FIELDS = ("requirements", "unclear", "findings")
@@ -150,12 +151,18 @@ def _verdicts(value: Any) -> tuple[CriterionVerdict, ...] | None:
         return None
     found: dict[int, CriterionVerdict] = {}
     for item in value:
-        if not isinstance(item, dict) or not isinstance(item.get("pass"), bool):
+        if not isinstance(item, dict) or not (number := _whole(item.get("criterion"))):
             return None
-        if not (number := _whole(item.get("criterion"))):
+        passed = item["pass"] if isinstance(item.get("pass"), bool) else None
+        better = _CHOICES.get(str(item.get("better")).strip().lower(), "")
+        if passed is None and not better:
             return None
-        if number not in found or found[number].passed:  # of two verdicts on one criterion, a failure stands
-            found[number] = CriterionVerdict(number, item["pass"], _text(item.get("evidence")) or "")
+        verdict = CriterionVerdict(number, passed, _text(item.get("evidence")) or "", better)
+        earlier = found.get(number, verdict)
+        # Of two verdicts on one criterion, a failure stands, and two choices are none.
+        found[number] = verdict if earlier.passed else earlier
+        if earlier.better != better:
+            found[number] = replace(found[number], better="")
     return tuple(found.values())
 
 
@@ -174,7 +181,11 @@ _FIELDS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
     "unclear": ("unclear", "a list", _unclear),
     "findings": ("findings", "a list", _statements),
     "plan": ("plan", "an object", lambda value: value if isinstance(value, dict) else None),
-    "verdicts": ("verdicts", 'a list of {"criterion": a number from 1, "pass": true or false}', _verdicts),
+    "verdicts": (
+        "verdicts",
+        'a list of {"criterion": a number from 1, "pass": true or false}, or with "better": "A", "B" or "same"',
+        _verdicts,
+    ),
 }
 
 

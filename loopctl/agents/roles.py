@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from loopctl.redaction import Prose
 
-AgentRole = Literal["maker", "tester", "judge", "controller", "planner"]
+AgentRole = Literal["maker", "tester", "judge", "comparing judge", "controller", "planner"]
 AgentStatus = Literal["ok", "done", "blocked", "rate_limited", "error"]
 
 
@@ -81,6 +81,12 @@ ROLES: dict[AgentRole, Role] = {
     "judge": Role(
         '{"verdicts": [{"criterion": <its number>, "pass": <true or false>, "evidence": <text>}, ...]}',
         "Give one verdict for each criterion. As evidence, name the file and what you saw there.",
+        must_answer=True,
+        is_reviewer=True,
+    ),
+    "comparing judge": Role(
+        '{"verdicts": [{"criterion": <its number>, "better": <"A", "B" or "same">, "evidence": <text>}, ...]}',
+        "Give one verdict for each criterion. As evidence, say what you saw in each version.",
         must_answer=True,
         is_reviewer=True,
     ),

@@ -51,6 +51,7 @@ class PreparedCheckout:
     ) -> None:
         self.checkout = checkout
         self.site = site
+        self.slot = slot
         self._name = name
         self._workspace = site.workspace
         self._teardown_file = site.teardown_file(slot)

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class CriterionVerdict:
     criterion: int  # from 1
-    passed: bool
+    passed: bool | None
     evidence: str = ""
+    better: str = ""  # "A", "B" or "same", from a judge that compares
 
 
 @dataclass(frozen=True)

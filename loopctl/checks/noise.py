@@ -1,11 +1,16 @@
-"""Tell a metric's real change from its noise."""
+"""Tell a metric's real change from its noise.
+
+Each of several numbers is another draw at a lucky reading, so they share the chance that one number is allowed.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean, stdev, variance
 
+from loopctl.checks.reading import Samples
 from loopctl.spec.model import Check
+from loopctl.text import listed
 
 WORTH_A_SECOND_LOOK = 0.15
 WORSE = 0.01
@@ -22,19 +27,50 @@ def gain(check: Check, before: Sequence[float], after: Sequence[float]) -> float
     return difference if check.direction == "max" else -difference
 
 
-def has_gained(check: Check, before: Sequence[float], after: Sequence[float]) -> bool:
-    return bool(after) and (not before or gain(check, before, after) > 0)
+def has_gained(check: Check, before: Samples, after: Samples) -> bool:
+    if not before:
+        return bool(after)
+    return any(gain(check, before[key], after[key]) > 0 for key in _common(before, after))
 
 
-def is_better(check: Check, before: Sequence[float], after: Sequence[float], chance: float) -> bool:
-    return _stands_out(check, before, after, gain(check, before, after), chance)
+def better_keys(check: Check, before: Samples, after: Samples, chance: float) -> list[str]:
+    return _standing_out(check, before, after, chance, sign=1)
 
 
-def is_worse(check: Check, before: Sequence[float], after: Sequence[float], chance: float = WORSE) -> bool:
-    return _stands_out(check, before, after, -gain(check, before, after), chance)
+def worse_keys(check: Check, before: Samples, after: Samples, chance: float = WORSE) -> list[str]:
+    return _standing_out(check, before, after, chance, sign=-1)
 
 
-def describe_miss(check: Check, before: Sequence[float], after: Sequence[float]) -> str:
+def is_better(check: Check, before: Samples, after: Samples, chance: float) -> bool:
+    return bool(better_keys(check, before, after, chance))
+
+
+def is_worse(check: Check, before: Samples, after: Samples, chance: float = WORSE) -> bool:
+    return bool(worse_keys(check, before, after, chance))
+
+
+def is_noisy(samples: Samples) -> bool:
+    return any(len(set(each)) > 1 for each in samples.values())
+
+
+def _common(before: Samples, after: Samples) -> list[str]:
+    return [key for key in after if key in before]
+
+
+def _standing_out(check: Check, before: Samples, after: Samples, chance: float, sign: int) -> list[str]:
+    """The largest change first."""
+    changes = {key: sign * gain(check, before[key], after[key]) for key in _common(before, after)}
+    draws = max(sum(len({*before[key], *after[key]}) > 1 for key in changes), 1)
+    found = [key for key in changes if _stands_out(check, before[key], after[key], changes[key], chance / draws)]
+    return sorted(found, key=changes.__getitem__, reverse=True)
+
+
+def describe_miss(check: Check, before: Samples, after: Samples) -> str:
+    keys = sorted(_common(before, after), key=lambda key: -abs(gain(check, before[key], after[key])))
+    return listed([f"{key} {_describe_miss(check, before[key], after[key])}".strip() for key in keys], 3)
+
+
+def _describe_miss(check: Check, before: Sequence[float], after: Sequence[float]) -> str:
     """The numbers of a change that does not stand out either way, and why it does not."""
     change, numbers = gain(check, before, after), f"{_with_spread(before)} → {_with_spread(after)}"
     if change == 0:

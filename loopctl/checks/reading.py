@@ -9,7 +9,7 @@ from typing import Literal
 
 from loopctl.redaction import Prose
 from loopctl.spec.model import Check
-from loopctl.text import plural
+from loopctl.text import listed, plural
 
 # A case's id is "<module>::<name>", with any parameters last, in brackets. It holds no path of the checkout.
 # "broken" marks a module that could not be collected or compiled. Its id is the module's, or WHOLE_SUITE.
@@ -20,6 +20,8 @@ WHOLE_SUITE = "(build)"
 UNLOADED = "(not loaded) "  # before a broken file, where a report does not tell which cases are its own
 WHOLE_CHECK = ""  # a check without cases is one case, of this name
 MAX_FAILURES = 50
+
+Samples = Mapping[str, tuple[float, ...]]  # of each of a metric's numbers. A bare number has the key WHOLE_CHECK
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class Reading:
     cases: Mapping[str, CaseStatus] = field(default_factory=dict)
     failures: tuple[Failure, ...] = ()  # worst first, at most MAX_FAILURES
     count: int | None = None
-    samples: tuple[float, ...] = ()
+    samples: Samples = field(default_factory=dict)
+    is_tally: bool = False  # its numbers are a comparing judge's: each criterion's wins less its losses
     detail: str = ""  # why it is unmeasured, or the telling part of the output where there are no failures to list
     cannot_start: bool = False  # no such program, no test found, no number: fatal at the baseline
     standing_only: int = 0  # passing cases that the tree has under another id
@@ -55,8 +58,35 @@ class Reading:
         return self.outcome == "pass"
 
     @property
+    def values(self) -> dict[str, float]:
+        return {key: fmean(samples) for key, samples in self.samples.items()}
+
+    @property
     def value(self) -> float | None:
-        return fmean(self.samples) if self.samples else None
+        """Of several numbers, their mean."""
+        values = self.values.values()
+        if self.is_tally:
+            return sum(values)
+        return fmean(values) if values else None
+
+
+StoredSamples = tuple[float, ...] | dict[str, tuple[float, ...]]  # in a journal, a bare number has no key
+
+
+def stored_samples(samples: Samples) -> StoredSamples:
+    return dict(samples) if samples.keys() - {WHOLE_CHECK} else samples.get(WHOLE_CHECK, ())
+
+
+def samples_from(stored: StoredSamples) -> Samples:
+    if isinstance(stored, dict):
+        return stored
+    return {WHOLE_CHECK: stored} if stored else {}
+
+
+def reaches_target(check: Check, value: float) -> bool:
+    if check.target is None:
+        return True
+    return value <= check.target if check.direction == "min" else value >= check.target
 
 
 def mark_of(problem: Failure) -> str:
@@ -116,8 +146,11 @@ def describe(reading: Reading) -> str:
         return "unmeasured"
     if reading.is_cut_short:
         return "fails, so the rest was not run"
-    if reading.value is not None:
-        return f"{reading.value:.6g}"
+    if reading.is_tally:
+        wins = round(reading.value or 0)
+        return plural(wins, "win") if wins >= 0 else f"{plural(-wins, 'comparison')} lost"
+    if reading.samples:
+        return listed([f"{key} {value:.6g}".strip() for key, value in reading.values.items()], 4)
     if reading.count is not None:
         return plural(reading.count, "problem")
     if reading.cases:

@@ -33,7 +33,7 @@ class Judges:
     """What judges are told, and the way to ask one."""
 
     goal: str
-    ask: Callable[[PreparedCheckout, AgentSpec | None, str], Sequence[CriterionVerdict]]
+    ask: Callable[[PreparedCheckout, Check, AgentSpec | None, str], Sequence[CriterionVerdict]]
 
 
 @dataclass(frozen=True)
@@ -213,6 +213,50 @@ class CheckRunner:
             theirs, ours = self._sample(check, [their_place, our_place])
         return theirs, ours
 
+    def read_against(self, check: Check, other: tuple[str, Reading] | None) -> Reading:
+        """A judge that compares, on our tree against the `other` and its reading. With none, a tally begins here."""
+        from loopctl.checks.comparing import Comparing, first_tally, read_comparison
+
+        if not self._judges:
+            return Reading("unmeasured", detail="not asked")
+        site, ask = self.checkouts.site, partial(self._ask_to_compare, self._judges, check)
+        comparing = Comparing(site.repository, self._judges.goal, site.work_item, partial(self._one_side, check), ask)
+        if not other:
+            return first_tally(check, self.tree, comparing)
+        tree, tally = other
+        reading = tally if tree == self.tree else read_comparison(check, self.tree, tree, tally, comparing)
+        if reading.outcome == "unmeasured":
+            self.notice(f"`{check.name}` is {reading.detail}.")
+        return reading
+
+    @contextmanager
+    def _one_side(self, check: Check, tree: str) -> Iterator[CheckContext]:
+        """Of a comparison. The two get the same folder and ports, one after the other, and neither has a history."""
+        from loopctl.checkouts.pair import commit_without_history
+
+        self.end_services()
+        commit = commit_without_history(self.checkouts.site.repository, tree)
+        with self.checkouts.fresh(commit, tree, self.deadline) as prepared:
+            overlaid = self._lay_overlay(check.overlay, prepared) if check.overlay else []
+            try:
+                with self._context(check, _Place(prepared, frozenset(overlaid))) as context:
+                    yield context
+            finally:
+                self.end_services()
+
+    def _ask_to_compare(
+        self, judges: Judges, check: Check, trees: tuple[str, str], judge: AgentSpec | None, prompt: str
+    ) -> Sequence[CriterionVerdict]:
+        from loopctl.checkouts.pair import side_by_side
+
+        site, stopwatch = self.checkouts.site, self.checkouts.stopwatch
+        agent = judge or site.spec.agent
+        may_run_a_script = bool(agent and agent.command)  # of the repository's, by its relative path
+        with side_by_side(site, self.prepared.slot, trees, stopwatch, with_common_files=may_run_a_script) as pair:
+            if check.overlay:
+                self._lay_overlay(check.overlay, pair)
+            return self._ask(judges, pair, check, judge, prompt)
+
     def _sample(self, check: Check, places: list[_Place]) -> list[Reading]:
         from loopctl.checks.metric import averaged
 
@@ -291,20 +335,21 @@ class CheckRunner:
                 scratch,
                 folder.log(self.occasion, check.name),
                 lambda path: path in place.overlaid or self._is_test_file(path),
-                self._judge_context(prepared),
+                self._judge_context(check, prepared),
             )
             prepared.checkout.needs_sweep = True
             yield context
 
-    def _judge_context(self, prepared: PreparedCheckout) -> JudgeContext | None:
+    def _judge_context(self, check: Check, prepared: PreparedCheckout) -> JudgeContext | None:
         if not self._judges:
             return None
         site = self.checkouts.site
         change = Change(site.repository, site.base, self.tree)
-        return JudgeContext(self._judges.goal, site.work_item, change, partial(self._ask, self._judges, prepared))
+        ask = partial(self._ask, self._judges, prepared, check)
+        return JudgeContext(self._judges.goal, site.work_item, change, ask)
 
     def _ask(
-        self, judges: Judges, prepared: PreparedCheckout, judge: AgentSpec | None, prompt: str
+        self, judges: Judges, prepared: PreparedCheckout, check: Check, judge: AgentSpec | None, prompt: str
     ) -> Sequence[CriterionVerdict]:
         """A judge is an agent, so it gets a checkout that no check uses afterwards. Other checks go on meanwhile."""
         self.end_services()
@@ -312,7 +357,7 @@ class CheckRunner:
             if prepared is self.prepared:
                 prepared = stack.enter_context(self.checkouts.fresh(self._commit, self.tree, self.deadline))
             self._turn.close()
-            verdicts = judges.ask(prepared, judge, prompt)
+            verdicts = judges.ask(prepared, check, judge, prompt)
             self._take_turn()
         return verdicts
 

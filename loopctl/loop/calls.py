@@ -215,7 +215,7 @@ class Caller:
         saved.write_text(redact(prompt), encoding="utf-8", errors="replace")
         variables = {
             "LOOP_ITERATION": str(max(turn.iteration, 1)),
-            "LOOP_ROLE": role,
+            "LOOP_ROLE": role.removeprefix("comparing "),
             "LOOP_ATTEMPT": str(turn.attempt),
             "LOOP_TASK": turn.task.replace("\0", ""),
             **REFLOG_MARK,

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from loopctl.agents.roles import AgentRole
 from loopctl.checkouts.pool import Checkouts
 from loopctl.checkouts.prepared import PreparedCheckout
 from loopctl.checkouts.site import Site
@@ -177,10 +178,11 @@ class Run:
         return awake_seconds() - self._clock_origin
 
     def _ask_judge(
-        self, checkout: PreparedCheckout, judge: AgentSpec | None, prompt: str
+        self, checkout: PreparedCheckout, check: Check, judge: AgentSpec | None, prompt: str
     ) -> Sequence[CriterionVerdict]:
         agent = judge or current.maker(self.state)
-        return self.caller.call("judge", agent, prompt, checkout, self.turn()).reply.verdicts
+        role: AgentRole = "comparing judge" if check.compares else "judge"
+        return self.caller.call(role, agent, prompt, checkout, self.turn()).reply.verdicts
 
     def _site(self, work_dir: Path) -> Site:
         state, started = self.state, self.state.started

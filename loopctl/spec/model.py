@@ -47,7 +47,7 @@ Destination = Literal["branch", "push", "pull_request"]
 LEVELS = {1: "deterministic", 2: "rule", 3: "field truth", 4: "model judge", 5: "human"}
 LEVELS_OF_KIND: dict[Kind, tuple[int, ...]] = {
     "run": (1, 2),
-    "metric": (1,),
+    "metric": (1, 4),
     "field": (3,),
     "judge": (4,),
     "human": (5,),
@@ -123,7 +123,7 @@ class Check:
         Key(COMMAND, "Passes when it exits 0 with no failing case.", name="run", is_kind=True),
         Key(
             COMMAND,
-            "Prints a number, as its last line or where `pattern` finds it.",
+            "Prints a number or a JSON object of numbers, as its last line or where `pattern` finds it.",
             name="metric",
             is_kind=True,
             only_with=("direction",),
@@ -144,7 +144,7 @@ class Check:
     level: int = key(
         1,
         keys.LEVEL,
-        "It follows from the kind. Write 2 on a `run` that is a linter, schema or policy.",
+        "It follows from the kind. Write 2 on a `run` that is a linter, schema or policy, and 4 on a model's `metric`.",
         shown_default="",
     )
     timeout_seconds: float = key(600, DURATION, "The limit on one run of the check.", name="timeout")
@@ -214,6 +214,13 @@ class Check:
         only_with=("judge",),
     )
     evidence: str | None = key(None, COMMAND, "The judges see its output.", only_with=("judge",))
+    compares: bool = key(
+        False,
+        BOOLEAN,
+        "The judges say which is better, the attempt or the last kept commit.",
+        name="compare",
+        only_with=("judge",),
+    )
     question: str = key(
         "", TEXT, "A question, answered with `loopctl approve` or `loopctl reject`.", name="human", is_kind=True
     )
@@ -224,8 +231,13 @@ class Check:
         return self.role in ("goal", "final")
 
     @property
+    def has_numbers(self) -> bool:
+        """Those of a judge that compares are each criterion's wins."""
+        return self.kind == "metric" or self.compares
+
+    @property
     def is_open_metric(self) -> bool:
-        return self.kind == "metric" and self.target is None and self.is_goal
+        return self.has_numbers and self.target is None and self.is_goal
 
     @property
     def is_secret(self) -> bool:
@@ -246,6 +258,8 @@ def _settle_check(given: Attributes, section: Section) -> Check:
         if (role := given.get("role")) in ("guard", "sealed"):
             section["role"].refuse(f"A `{kind}` check is always final, so its role cannot be `{role}`.")
         given["role"] = "final"
+    if given.get("compares"):
+        given["direction"] = "max"
     return Check(kind=kind, origin=section.path, **given)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from loopctl.errors import LoopError
 
-_FIRST_PORT, _PORTS_OF_A_SLOT = 21000, 10
+_FIRST_PORT, PORTS_OF_A_SLOT = 21000, 10
 _MOST_SLOTS = 500  # which stays below the ports that the system hands out
 
 
@@ -50,7 +50,7 @@ def _take(descriptor: int, mode: int) -> bool:
 def free_slot(besides: Collection[int]) -> Iterator[int]:
     """A small number with ten free ports, from `first_port`. No other process on this machine gets it meanwhile."""
     for slot in (slot for slot in range(1, _MOST_SLOTS) if slot not in besides):
-        *ports, lock = range(first_port(slot), first_port(slot) + _PORTS_OF_A_SLOT + 1)
+        *ports, lock = range(first_port(slot), first_port(slot) + PORTS_OF_A_SLOT + 1)
         with ExitStack() as held:
             with ExitStack() as tried:
                 is_free = _bind(lock, held) and all(_bind(port, tried) for port in ports)
@@ -61,7 +61,7 @@ def free_slot(besides: Collection[int]) -> Iterator[int]:
 
 
 def first_port(slot: int) -> int:
-    return _FIRST_PORT + slot * 2 * _PORTS_OF_A_SLOT
+    return _FIRST_PORT + slot * 2 * PORTS_OF_A_SLOT
 
 
 def _bind(port: int, stack: ExitStack) -> bool:

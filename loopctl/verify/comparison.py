@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import fmean
 
 from loopctl.checks import noise
 from loopctl.checks.reading import (
@@ -17,11 +16,13 @@ from loopctl.checks.reading import (
     cut_off,
     function_of,
     is_red,
+    reaches_target,
     red_cases,
+    samples_from,
     worse_status,
 )
 from loopctl.spec.model import Check
-from loopctl.verify.findings import Excuse, Excuses, Finding, FindingKind, Verdict
+from loopctl.verify.findings import Cause, Excuse, Excuses, Finding, FindingKind, Verdict
 
 Cases = Mapping[str, CaseStatus]
 _NOTE = "(with the reference tests alone)"
@@ -68,7 +69,10 @@ def _misses(checks: Sequence[Check], readings: Readings, head: Readings) -> Iter
     for check in checks:
         before, after = head.get(check.name), readings.get(check.name)
         if check.is_goal and not check.is_secret and before and before.samples and after and after.samples:
-            yield Finding("miss", check=check.name, detail=noise.describe_miss(check, before.samples, after.samples))
+            missed = noise.describe_miss(check, before.samples, after.samples)
+            if check.compares:
+                missed = "the judge did not prefer it in both orders, on any criterion"
+            yield Finding("miss", check=check.name, detail=missed)
 
 
 def compare(check: Check, after: Reading, criteria: KeepCriteria) -> list[Finding]:
@@ -93,10 +97,10 @@ def _findings(check: Check, before: Reading, after: Reading, criteria: KeepCrite
         return
     flaky = criteria.flaky.get(check.name, frozenset())
     base = criteria.base.get(check.name, before)
-    if check.kind == "metric":
+    if check.has_numbers:
         if accepted := criteria.excuses.get(check.name, Excuse()).samples:
-            base = replace(base, samples=accepted)
-        detailed = list(_metric(check, base, before, after, criteria.chance))
+            base = replace(base, samples=samples_from(accepted))
+        detailed = [*_keys(check, base, before, after, criteria), *_metric(check, base, before, after, criteria.chance)]
     else:
         detailed = [*_cases(check, base, before, after, criteria), *_count(before, after)]
     yield from detailed
@@ -121,17 +125,36 @@ def unexcused(findings: Sequence[Finding], reading: Reading, excuse: Excuse) -> 
             yield finding
 
 
+def _keys(check: Check, base: Reading, before: Reading, after: Reading, criteria: KeepCriteria) -> Iterator[Finding]:
+    """A metric's keys come and go as a suite's cases do."""
+    gone = [key for key in before.samples if key not in after.samples and key in (base.samples or before.samples)]
+    if gone and (criteria.keep_cases or before.samples.keys().isdisjoint(after.samples)):
+        yield Finding("gone", cases=tuple(key or check.name for key in gone))
+    short = [
+        key for key, value in after.values.items() if key not in before.samples and not reaches_target(check, value)
+    ]
+    if short:
+        yield Finding("new_failure", "off_target", cases=tuple(key or check.name for key in short))
+
+
 def _metric(check: Check, base: Reading, before: Reading, after: Reading, chance: float) -> Iterator[Finding]:
-    if check.role == "guard" and check.target is not None and after.passed:
-        return
-    values = fmean(before.samples), fmean(after.samples)
-    if noise.is_better(check, before.samples, after.samples, chance):
-        yield Finding("better", numbers=values)
-    elif noise.is_worse(check, before.samples, after.samples):
-        yield Finding("worse", numbers=values)
-    elif len(after.samples) == 1 and base.samples and noise.is_worse(check, base.samples, after.samples):
-        # Steps that each stay within the margin must not add up to a loss.
-        yield Finding("worse", "than_the_base", numbers=(fmean(base.samples), fmean(after.samples)))
+    now, samples = after.values, after.samples
+    if check.role == "guard" and check.target is not None:
+        samples = {key: samples[key] for key in samples if not reaches_target(check, now[key])}
+
+    def moved(kind: FindingKind, keys: list[str], since: Reading, cause: Cause = "") -> Finding:
+        then = since.values
+        numbers = tuple(number for key in keys for number in (then[key], now[key]))
+        return Finding(kind, "compared" if check.compares else cause, cases=tuple(filter(None, keys)), numbers=numbers)
+
+    if better := noise.better_keys(check, before.samples, samples, chance):
+        yield moved("better", better, before)
+    # Steps that each stay within the margin must not add up to a loss.
+    read_once = {key: each for key, each in samples.items() if len(each) == 1 and key not in better}
+    if worse := noise.worse_keys(check, before.samples, samples):
+        yield moved("worse", worse, before)
+    elif not check.compares and (worse := noise.worse_keys(check, base.samples, read_once)):
+        yield moved("worse", worse, base, "than_the_base")
 
 
 def _count(before: Reading, after: Reading) -> Iterator[Finding]:

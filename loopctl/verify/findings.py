@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from loopctl.checks.reading import WHOLE_CHECK, CasesByCheck, Reading, Readings, red_cases
+from loopctl.checks.reading import WHOLE_CHECK, CasesByCheck, Reading, Readings, StoredSamples, red_cases
 from loopctl.redaction import Prose
 
 Progress = Literal["fixed", "collected", "passes", "lower", "better", "retired"]
@@ -28,6 +28,8 @@ Cause = Literal[
     "still_flaky",
     "than_the_base",
     "lost_gain",
+    "compared",
+    "off_target",
     "setup",
     "more_rules",
     "guessed",
@@ -70,7 +72,7 @@ class Finding:
     cases: tuple[str, ...] = ()
     path: str = ""
     line: int | None = None
-    numbers: tuple[float, ...] = ()  # a count, or a value before and after
+    numbers: tuple[float, ...] = ()  # a count, or a value before and after, for each of a metric's `cases` in turn
     detail: str = ""  # words from elsewhere, such as a tool's output or a rule's advice. Never read by a program
     advice: str = ""  # likewise: how to mend a setup or an install
     hidden: bool = False
@@ -97,7 +99,7 @@ class Excuse(Struct, frozen=True, omit_defaults=True):
 
     cases: frozenset[str] = frozenset()  # WHOLE_CHECK where it fails with no red case
     count: int | None = None
-    samples: tuple[float, ...] = ()  # of a metric that got worse
+    samples: StoredSamples = ()  # of a metric that got worse
 
     def covers(self, reading: Reading) -> bool:
         if reading.outcome != "fail" or (reading.count or 0) > (self.count or 0):

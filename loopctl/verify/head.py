@@ -315,6 +315,11 @@ def _lost_gain(reader: Reader, check: Check, found: Confirmation) -> list[Findin
     if after.samples and not (is_gaining and before.samples):
         return []
     if after.samples and noise.is_better(replace(check, min_gain=0), before.samples, after.samples, noise.CONFIRMED):
-        return []
+        if check.repeats == 1 or len(after.samples) == 1:
+            return []
+        # Losses that each hid in the noise may have added up in another of its numbers.
+        findings = compare(check, after, replace(reference.criteria, head={check.name: before}))
+        losses = [replace(it, cause="than_the_base") for it in findings if it.kind == "worse"]
+        return [] if check.name in reference.excuses else losses
     detail = f"{describe(before)} → {describe(after)}"
     return [Finding("worse", "lost_gain", check.name, detail=detail, hidden=check.hidden)]

@@ -44,6 +44,10 @@ class Reader:
 
     def read(self, check: Check) -> Reading:
         """By the reference tests and by the tree's own. What no amendment is seen to affect has one reading."""
+        if check.compares:
+            sides = (self.reference.head, self.reference.base)
+            tallies = ((it.tree, it.readings[check.name]) for it in sides if check.name in it.readings)
+            return self.runner.read_against(check, next((it for it in tallies if it[1].samples), None))
         if check.kind != "run":
             return self.read_with(check, {})
         own = self.read_own(check)

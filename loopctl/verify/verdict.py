@@ -346,7 +346,7 @@ def _cases_of(findings: Sequence[Finding]) -> list[str]:
 
 def _is_in_doubt(check: Check, theirs: Reading, ours: Reading) -> bool:
     """A noisy difference is measured a second time before it is believed."""
-    if not theirs.samples or not ours.samples or len({*theirs.samples}) == len({*ours.samples}) == 1:
+    if not theirs.samples or not ours.samples or not any(noise.is_noisy(it.samples) for it in (theirs, ours)):
         return False
     looks_better = noise.is_better(check, theirs.samples, ours.samples, noise.WORTH_A_SECOND_LOOK)
     return (check.is_goal and looks_better) or noise.is_worse(check, theirs.samples, ours.samples, noise.CONFIRMED)

@@ -22,8 +22,8 @@ _BY_KIND: dict[FindingKind, str] = {
     "passes": "now passes",
     "lower": "{0} → {1} problems",
     "higher": "{0} → {1} problems",
-    "better": "{0:.6g} → {1:.6g}",
-    "worse": "got worse, {0:.6g} → {1:.6g}",
+    "better": "{moves}",
+    "worse": "got worse, {moves}",
     "miss": "{detail}",
     "unmeasured": "can no longer be measured ({first_line})",
     "undeclared": "{path} has an undeclared amendment: {amendment}",
@@ -42,8 +42,10 @@ _BY_CAUSE: dict[Cause, str] = {
     "not_run": "{count} did not run, as the command may have stopped at a failure ({cases})",
     "goal": "{detail}",
     "still_flaky": "no progress, as it is still flaky",
-    "than_the_base": "is worse than at the start, {0:.6g} → {1:.6g}",
+    "than_the_base": "is worse than at the start, {moves}",
     "lost_gain": "the gain did not hold, {detail}",
+    "compared": "judged {kind} than the last kept commit, on {count} ({cases})",
+    "off_target": "{count} new and off the target ({cases})",
     "setup": "{detail}",
     "guessed": "{detail}",
     "frozen": "{detail}",
@@ -175,6 +177,11 @@ def _joined(verdict: Verdict, texts: Iterable[str]) -> str:
     return f"no progress: {missed or 'no failing goal check improved'}"
 
 
+def _moves(finding: Finding) -> str:
+    moves = zip(finding.cases or [""], finding.numbers[::2], finding.numbers[1::2], strict=False)
+    return listed([f"{key} {before:.6g} → {after:.6g}".strip() for key, before, after in moves], 3)
+
+
 def _filled(template: str, finding: Finding) -> str:
     cases = list(finding.cases)
     count = plural(len(cases), "case")
@@ -185,6 +192,8 @@ def _filled(template: str, finding: Finding) -> str:
         amendment += f" ({listed(cases)})"
     return template.format(
         *finding.numbers,
+        kind=finding.kind,
+        moves=_moves(finding),
         count=count,
         more_cases=plural(int(finding.numbers[0]), "more case") if finding.cause == "later_stage" else "",
         cases=listed(cases, 3),

@@ -75,7 +75,8 @@ def _check(row: CheckSummary) -> dict[str, Any]:
 def _measurement(measurement: Measurement | None) -> dict[str, Any] | None:
     if measurement is None:
         return None
-    return {"passed": measurement.passed, "value": measurement.value, "text": measurement.text}
+    by_key = {"values": measurement.values} if measurement.values else {}
+    return {"passed": measurement.passed, "value": measurement.value, **by_key, "text": measurement.text}
 
 
 def _task(task: TaskSummary) -> dict[str, Any]:

@@ -228,7 +228,8 @@ def _last_reading(state: State, check: Check) -> Reading | None:
 def _measurement(reading: Reading | None) -> Measurement | None:
     if reading is None:
         return None
-    return Measurement(reading.passed, reading.outcome, score(reading), describe(reading))
+    values = {key: value for key, value in reading.values.items() if key}
+    return Measurement(reading.passed, reading.outcome, score(reading), describe(reading), values)
 
 
 def _failures(readings: dict[str, Reading]) -> Iterator[Failure]:

@@ -134,6 +134,7 @@ class Measurement(Struct, frozen=True):
     outcome: str
     value: float | None
     text: str
+    values: dict[str, float] = {}  # of a metric with several
 
 
 class CheckSummary(Struct, frozen=True, kw_only=True):

@@ -13,7 +13,21 @@ import pytest
 )
 def test_the_number_is_read_and_held_against_its_target(read, command, keys, value, outcome):
     reading = read(command, kind="metric", **keys)
-    assert (reading.samples, reading.outcome) == ((value,), outcome)
+    assert (reading.samples, reading.outcome) == ({"": (value,)}, outcome)
+
+
+@pytest.mark.parametrize(
+    ("command", "keys", "values"),
+    [
+        ("""echo '{"old": 1}'; echo '{"a": 1, "b": 2.5}'""", {}, {"a": 1, "b": 2.5}),
+        ("""printf 'built\\n{\\n  "a": 1,\\n  "b": 2\\n}\\n'""", {}, {"a": 1, "b": 2}),
+        ("""echo 'sizes {"a": 1}'; echo done""", {"pattern": "sizes (.*)"}, {"a": 1}),
+        ("""echo '{"loss": 3, "step": 9}'""", {"pattern": r'"loss": (\d+)'}, {"": 3}),
+        ("""printf '{"%s/a.js": 1, "//h:%s/": 2}' "$PWD" $LOOP_PORT""", {}, {"a.js": 1, "//h:$LOOP_PORT/": 2}),
+    ],
+)
+def test_a_json_object_has_a_number_for_each_key(read, command, keys, values):
+    assert read(command, kind="metric", env={"LOOP_PORT": "21040"}, **keys).values == values
 
 
 @pytest.mark.parametrize(
@@ -24,6 +38,12 @@ def test_the_number_is_read_and_held_against_its_target(read, command, keys, val
         ("true", {}, True),
         ("echo 3", {"pattern": r"loss=(\S+)"}, True),
         ("no-such-program", {}, True),
+        ("echo '{}'", {}, True),
+        ("""echo '{"a": 1, "b": null}'""", {}, True),
+        ("""echo '{"a": true}'""", {}, True),
+        ("""echo '{"a": {"b": 1}}'""", {}, True),
+        ("""echo '{"a": 9, "a": 1}'""", {}, True),
+        ("""echo '{"a": 1, "b": NaN}'""", {}, False),
         ("echo NaN", {}, False),
         ("echo -inf", {}, False),
         ("echo 1e999", {}, False),
@@ -32,5 +52,5 @@ def test_the_number_is_read_and_held_against_its_target(read, command, keys, val
 )
 def test_anything_but_a_finite_number_from_a_clean_exit_is_unmeasured(read, command, keys, cannot_start):
     reading = read(command, kind="metric", **keys)
-    assert (reading.outcome, reading.samples, reading.cannot_start) == ("unmeasured", (), cannot_start)
+    assert (reading.outcome, reading.samples, reading.cannot_start) == ("unmeasured", {}, cannot_start)
     assert reading.detail

@@ -84,7 +84,7 @@ def test_the_t_distribution_matches_its_tables(t, freedom, tail):
 
 
 def test_a_margin_is_met_exactly_despite_rounding():
-    assert noise.is_better(Check("m", "metric", min_gain=0.1), [0.3], [0.2], 0.01)
+    assert noise.is_better(Check("m", "metric", min_gain=0.1), {"": [0.3]}, {"": [0.2]}, 0.01)
 
 
 def test_an_open_final_metric_has_a_baseline_and_a_sealed_script_is_not_named(project):

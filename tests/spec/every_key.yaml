@@ -57,6 +57,7 @@ verification:
     - judge: [The names are clear.]
       by: [codex, {command: ./judge.sh}]
       evidence: make screenshots
+      compare: true
     - human: Ship it?
   rules:
     protect: [auto, "docs/**"]

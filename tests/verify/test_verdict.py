@@ -122,7 +122,7 @@ def test_a_judge_is_one_kind_of_check_and_is_asked_only_once_the_others_pass(wit
     it = with_lamps({"judge": ["It is tidy."], "name": "tidy", "role": "final"})
     prompts = []
 
-    def ask(checkout, judge, prompt):
+    def ask(checkout, check, judge, prompt):
         prompts.append(prompt)
         return [CriterionVerdict(1, False, "a mess")]
 

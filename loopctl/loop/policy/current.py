@@ -57,6 +57,11 @@ def open_metrics(state: State) -> list[Check]:
     return [check for check in goals(state) if check.is_open_metric]
 
 
+def is_led_by_a_judge(state: State) -> bool:
+    """Then the budget may well end in the middle of a verdict, and what was won before still counts."""
+    return any(check.compares for check in open_metrics(state))
+
+
 def is_red_by_flakes_alone(state: State, check: Check, reading: Reading) -> bool:
     return not reading.passed and state.flaky.get(check.name, frozenset()) >= set(red_cases(reading) or [WHOLE_CHECK])
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from loopctl.checks.reading import describe
 from loopctl.loop.policy import current, steps, stopping
 from loopctl.loop.policy.proof import proof_of
 from loopctl.loop.policy.steps import Conclude, Step
@@ -96,7 +97,7 @@ def _unread_checks(state: State) -> tuple[Check, ...]:
 
 
 def _within_iteration(state: State, clock: Clock) -> Step | None:
-    """None where time ended on unmeasured work, which a resumed run then takes up."""
+    """None where a budget ended on unmeasured work, which a resumed run then takes up."""
     latest = state.work.latest_in_slots()
     if not latest and (question := current.approval_to_take_up(state)):
         return steps.TakeApproved(question)
@@ -105,7 +106,8 @@ def _within_iteration(state: State, clock: Clock) -> Step | None:
     if can_call and (missing := set(range(1, state.work.slots + 1)) - {attempt.slot for attempt in latest}):
         return steps.Propose(tuple(sorted(missing)))
     if unjudged := [attempt.slot for attempt in latest if not attempt.is_empty and not attempt.verdict]:
-        return None if stopping.out_of_time(state, clock.elapsed_seconds) else steps.Verify(tuple(unjudged))
+        is_over = stopping.spent_budget if current.is_led_by_a_judge(state) else stopping.out_of_time
+        return None if is_over(state, clock.elapsed_seconds) else steps.Verify(tuple(unjudged))
     if can_call and not any(attempt.verdict and attempt.verdict.keep for attempt in latest):
         # What git's merge broke is no fault of the agent's, so mending it uses up no repair.
         allowed = state.spec.verification.repairs + sum(
@@ -325,8 +327,8 @@ def _stopping(state: State, clock: Clock, ending: Ending | None) -> Step:
 
 
 def _value(state: State, check: Check, at_baseline: bool) -> str:
-    value = (state.baseline if at_baseline else state.head.readings)[check.name].value
-    return "no reading" if value is None else f"{value:.6g}"
+    reading = (state.baseline if at_baseline else state.head.readings)[check.name]
+    return describe(reading) if reading.samples else "no reading"
 
 
 def _closing(state: State, conclusion: Ending) -> Step:

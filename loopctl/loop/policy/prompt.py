@@ -56,6 +56,10 @@ _NO_AMENDMENTS = (
     "nor may a check's script or settings, and no test may be removed or skipped. If one contradicts the goal, do not "
     "work around it in the source: report `blocked`, and say which test and why."
 )
+_COMPARED = (
+    "A judge compares your change with the last kept commit, and is not told which is which. To gain, be clearly "
+    "better on one of these. To be worse on any is a loss."
+)
 _CONTROLLER = (
     "You steer a coding agent that works in a loop. Read the evidence below, and the files if you need to, and set "
     "its next step in a few sentences. You may change nothing, and you cannot declare success: the checks do that. "
@@ -334,18 +338,32 @@ def checks_on_head(state: State) -> str:
 
 
 def _check(state: State, check: Check, reading: Reading, limit: int) -> str:
-    head = f"### {check.name}: {describe(reading)}"
+    has_keys = len(reading.samples) > 1 and not check.compares
+    head = f"### {check.name}: {plural(len(reading.samples), 'number') if has_keys else describe(reading)}"
     lines = [head + ("" if check.is_goal else " (a guard: it must not get worse)")]
     if check.command and check.command != check.name:
         lines.append(f"Command: `{one_line(check.command, 400)}`")
     if check.kind == "metric":
         target = "" if check.target is None else f" The target is {check.target:g}."
         lines.append(f"{'Lower' if check.direction == 'min' else 'Higher'} is better.{target}")
+    if has_keys:
+        return "\n".join([*lines, *_each_number(check, reading, limit)])
+    if check.compares:
+        lines.append(_COMPARED)
+        lines += within(limit, (f"- {one_line(criterion, 2000)}" for criterion in check.criteria))
     if flaky := sorted(state.flaky.get(check.name, ())):
         lines.append(f"Flaky, as it both passed and failed on one tree: {listed([c or check.name for c in flaky])}")
     if not reading.passed:
         lines += _what_fails(reading, reading.failures, limit if check.is_goal else limit // 4)
     return "\n".join(lines)
+
+
+def _each_number(check: Check, reading: Reading, limit: int) -> list[str]:
+    worst_first = sorted(reading.values.items(), key=lambda it: it[1], reverse=check.direction == "min")
+    lines = within(min(limit, _LIST_CHARACTERS), (f"- {key}: {value:.6g}" for key, value in worst_first))
+    if more := len(worst_first) - len(lines):
+        lines.append(f"- and {more:,} more")
+    return ["Each number counts on its own. None may get worse or go missing. Worst first:", *lines]
 
 
 def _what_fails(reading: Reading, failures: Sequence[Failure], limit: int) -> list[str]:

@@ -16,11 +16,12 @@ def proof_of(state: State) -> list[Proof]:
     goals = [check for check in current.all_checks(state) if check.is_goal]
     amended = {path for path, change in state.test_history.changes.items() if change.kind == "amendment"}
     found: dict[Proof, bool] = {
-        "checks": any(_went_green(state, check) for check in goals) or bool(current.gaining_metrics(state)),
+        "checks": any(_went_green(state, check) for check in goals)
+        or any(check.level < 4 for check in current.gaining_metrics(state)),
         "own_tests": head.has_own_tests,
         "acceptance": bool((tester.acceptance_files & tester.red_files) - amended),
         "audit": bool(tester.audit_cases) and not tester.discarded,
-        "judge": any(check.kind == "judge" for check in goals),
+        "judge": any(check.level == 4 for check in goals),
         "person": any(check.kind == "human" and check.name in head.answered for check in goals)
         or any(it.kind == "amendment" and it.status == "approved" and it.cases for it in state.questions.by_id.values())
         or bool(state.questions.disputes("approved")),
@@ -40,7 +41,7 @@ def task_proof(state: State, task_run: TaskRun) -> list[Proof] | None:
     found: dict[Proof, bool] = {
         "checks": any(_went_green(state, check) for check in goals),
         "acceptance": bool((task_run.acceptance_files & state.tester.red_files) - amended),
-        "judge": any(check.kind == "judge" for check in goals),
+        "judge": any(check.level == 4 for check in goals),
         "person": "human" in answered or any(it.task == task.name for _, it in state.questions.disputes("approved")),
         "field": "field" in answered,
     }
@@ -50,12 +51,7 @@ def task_proof(state: State, task_run: TaskRun) -> list[Proof] | None:
 def _went_green(state: State, check: Check) -> bool:
     """By the work, and not by an amendment, nor because the project had no tests."""
     first = state.baseline.get(check.name)
-    if (
-        check.kind not in ("run", "metric")
-        or not first
-        or first.passed
-        or check.name in state.test_history.empty_checks
-    ):
+    if check.level > 2 or not first or first.passed or check.name in state.test_history.empty_checks:
         return False
     amendments = (change for change in state.test_history.changes.values() if change.kind == "amendment")
     not_mended = {case for change in amendments for case in change.cases}

@@ -9,7 +9,17 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from loopctl.agents.roles import AgentRole, AgentStatus, Declaration
-from loopctl.checks.reading import CasesByCheck, CaseStatus, CheckOutcome, Failure, Reading, Readings
+from loopctl.checks.reading import (
+    CasesByCheck,
+    CaseStatus,
+    CheckOutcome,
+    Failure,
+    Reading,
+    Readings,
+    StoredSamples,
+    samples_from,
+    stored_samples,
+)
 from loopctl.loop.state.records import AttackOutcome, Budget, Delivered, RunState, TesterReport, Totals
 from loopctl.redaction import Prose
 from loopctl.spec.model import Spec, TesterTime
@@ -26,12 +36,13 @@ class StoredReading(Struct, omit_defaults=True):
     gone: tuple[str, ...] = ()
     count: int | None = None
     failures: tuple[Failure, ...] = ()
-    samples: tuple[float, ...] = ()
+    samples: StoredSamples = ()
     detail: Prose[str] = ""
     standing_only: int = 0
     selectable_sessions: int = 0
     problem_marks: dict[str, int] = {}  # those whose number differs from the head's
     is_cut_short: bool = False
+    is_tally: bool = False
 
 
 class Evidence(Struct):
@@ -63,12 +74,13 @@ def _encode(new: Reading, before: Reading | None) -> StoredReading:
         gone,
         new.count,
         new.failures,
-        new.samples,
+        stored_samples(new.samples),
         new.detail,
         new.standing_only,
         new.selectable_sessions,
         marks,
         new.is_cut_short,
+        new.is_tally,
     )
 
 
@@ -82,8 +94,9 @@ def _decode(entry: StoredReading, before: Reading | None) -> Reading:
         cases,
         entry.failures,
         entry.count,
-        entry.samples,
-        entry.detail,
+        samples_from(entry.samples),
+        is_tally=entry.is_tally,
+        detail=entry.detail,
         seconds=entry.seconds,
         standing_only=entry.standing_only,
         selectable_sessions=entry.selectable_sessions,

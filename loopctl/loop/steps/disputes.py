@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from loopctl.checks.reading import WHOLE_CHECK, Reading, red_cases
+from loopctl.checks.reading import WHOLE_CHECK, Reading, red_cases, stored_samples
 from loopctl.loop.policy import current, steps
 from loopctl.loop.run import Run
 from loopctl.loop.state import events
@@ -63,7 +63,7 @@ def _left_red(state: State, attempt: Attempt, verdict: Verdict) -> Iterator[tupl
             cases |= _red_but_for_goal_files(state, name, reading)
             cases -= excused.get(name, Excuse()).cases
         if cases or findings:
-            yield name, Excuse(frozenset(cases), reading.count, reading.samples)
+            yield name, Excuse(frozenset(cases), reading.count, stored_samples(reading.samples))
 
 
 def _red_but_for_goal_files(state: State, check: str, reading: Reading) -> set[str]:
@@ -94,8 +94,8 @@ def _is_covered(state: State, approved: Dispute, verdict: Verdict, left_red: dic
 
 
 def _cases_of(finding: Finding) -> tuple[str, ...]:
-    """A higher count has only places, which the next edit may shift."""
-    return finding.cases if finding.check and finding.kind != "higher" else ()
+    """A higher count has only places, which the next edit may shift. A worse number is excused by its samples."""
+    return finding.cases if finding.check and finding.kind not in ("higher", "worse") else ()
 
 
 def _subject(finding: Finding) -> tuple[str, str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import TypeVar
 
 from loopctl.checks.reading import lower_is_better, red_cases
@@ -62,7 +63,12 @@ def propose(run: Run, step: steps.Propose) -> None:
 def verify_attempts(run: Run, step: steps.Verify) -> None:
     state = run.state
     due = [attempt for attempt in state.work.latest_in_slots() if attempt.slot in step.slots]
-    _in_parallel(due, lambda one: _judge(run, one))
+
+    def judge(attempt: Attempt) -> None:
+        with run.beside_other_calls() if current.is_led_by_a_judge(state) else nullcontext():
+            _judge(run, attempt)
+
+    _in_parallel(due, judge)
 
 
 def _judge(run: Run, attempt: Attempt) -> None:
@@ -148,7 +154,8 @@ def _rank(state: State, attempt: Attempt) -> tuple[float, ...]:
     for check in (check for check in current.measured_checks(state) if check.is_goal):
         reading = attempt.readings.get(check.name)
         unmet += 1 if reading is None else (not reading.passed) + len(red_cases(reading)) + (reading.count or 0)
-        if check.kind == "metric":
+        if check.has_numbers:
+            unmet += len(reading.failures) if reading and not reading.passed else 0
             value = reading.value if reading else None
             metrics.append(float("inf") if value is None else value if lower_is_better(check) else -value)
     lacks_claim = current.waits_for_claim(state) and attempt.status != "done"

@@ -48,7 +48,7 @@ class Grid:
 
 def grid_of(events: Callable[[], Iterable[Event]], state: State, attempts: Sequence[Attempt], left_out: int) -> Grid:
     """Old attempts have given up their cases, so the journal is replayed: to choose the rows, then to fill them."""
-    plotted = {c.name for c in state.spec.all_checks if c.kind == "metric" or c.role == "sealed"}
+    plotted = {c.name for c in state.spec.all_checks if c.has_numbers or c.role == "sealed"}
     first = {name: reading for name, reading in state.baseline.items() if name not in plotted}
     if not first or not attempts:
         return Grid(attempts, (), 0, left_out)

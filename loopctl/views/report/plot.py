@@ -137,7 +137,11 @@ def _plot(state: State, check: Check) -> Plot | None:
 def _unit(state: State, check: Check) -> str | None:
     """None for a check that only passes or fails."""
     if check.kind == "metric":
-        return "lower is better" if lower_is_better(check) else "higher is better"
+        mean = "the mean of its numbers; " if len(state.baseline[check.name].samples) > 1 else ""
+        by = "a model's number; " if check.level == 4 else ""
+        return f"{by}{mean}{'lower' if lower_is_better(check) else 'higher'} is better"
+    if check.compares:
+        return "wins, as a model judged"
     if check.kind == "judge":
         return "criteria that a model judged to be met"
     if check.count:

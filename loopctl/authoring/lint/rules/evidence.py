@@ -205,6 +205,9 @@ def _counts_cases_otherwise(subject: Subject) -> bool:
     )
 
 
+_LEVELS_IN_WORDS = {"run": "1, or 2 for a linter, schema or policy", "metric": "1, or 4 where a model makes the number"}
+
+
 @rule(
     id="level-mismatch",
     severity="error",
@@ -225,7 +228,7 @@ def level_mismatch(subject: Subject) -> Iterator[Problem]:
     for each in spec.all_checks:
         declared = subject.section(*each.origin, "level").read(LEVEL, each.level)
         if declared != each.level:
-            real = "1, or 2 for a linter, schema or policy" if each.kind == "run" else _described(each.level)
+            real = _LEVELS_IN_WORDS.get(each.kind) or _described(each.level)
             message = f"A `{each.kind}` check is level {real}, not {declared}."
             yield Problem((*each.origin, "level"), message, "Remove `level`: it follows from the kind of check.")
     is_certain = subject.knows_checks and all(subject.knows(*goal.origin, "level") for goal in subject.goals)
@@ -243,7 +246,7 @@ def _described(level: int) -> str:
 @rule(
     id="noisy-metric",
     severity="warning",
-    summary="A metric that looks like a timing or a training result has neither `repeats` nor `min_gain`.",
+    summary="A metric that is a model's, or seems a timing or training result, has neither `repeats` nor `min_gain`.",
     why="Without a margin, a lucky reading is kept as a gain and an unlucky one reverts good work.",
     example="""
         goal: Make the parser faster.
@@ -260,6 +263,6 @@ def noisy_metric(subject: Subject) -> Iterator[Problem]:
         has_margin = each.repeats > 1 or subject.has(*each.origin, "min_gain")
         if has_margin or not subject.knows(*each.origin) or _READS_A_FILE.fullmatch(each.command):
             continue
-        if _NOISY.search(each.command.lower()):
+        if each.level == 4 or _NOISY.search(each.command.lower()):
             fix = "Add `repeats: 5`, or a margin such as `min_gain: 2%`. If the number is exact, say `min_gain: 0`."
             yield Problem((*each.origin, "metric"), "This metric is likely to differ from run to run.", fix)

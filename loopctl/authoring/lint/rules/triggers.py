@@ -108,9 +108,11 @@ def _fix_for_zone(zone: str) -> str | None:
 )
 def unattended_judge(subject: Subject) -> Iterator[Problem]:
     checks = [each for each in subject.spec.all_checks if each.role != "sealed"]
-    if subject.spec.trigger.is_unattended and subject.knows_checks and {each.kind for each in checks} == {"judge"}:
+    if subject.spec.trigger.is_unattended and subject.knows_checks and {each.level for each in checks} == {4}:
         fix = "Add a check that runs a command, as a goal or a guard, or a `human` check."
-        yield Problem((*checks[0].origin, "judge"), "Only a model checks this unattended loop.", fix, on_key=True)
+        yield Problem(
+            (*checks[0].origin, checks[0].kind), "Only a model checks this unattended loop.", fix, on_key=True
+        )
 
 
 @rule(
