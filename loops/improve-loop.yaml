@@ -1,36 +1,37 @@
-description: Improve another loop's skill, on held-out cases.
+description: Improve another loop's skill, on your own past commits.
 params:
+  spec:
+    description: The other loop's spec
   skill:
-    description: The file of instructions that the other loop names in `skills`
-  practice:
-    description: A folder with without.yaml and with.yaml, two specs for the same cases that differ only in that skill
-  held_out:
-    description: The same for other cases, outside the repository
-  repeat:
-    default: 5
-    description: Runs of each spec for one measurement. Each is a whole loop, and this loop's budget does not count its cost
+    description: The file of instructions that it names in `skills`
+  commits:
+    default: 20
+    description: How many past commits are tasks. The older half is the metric, and the later half is sealed
+  max_cost:
+    default: 25
+    description: Dollars for one measurement, which this loop's own budget does not count
 goal: |
-  Improve ${{ params.skill }}, so that the loop which reads it succeeds more often. Run ${{ params.practice }}/with.yaml
-  with `loopctl run`, and read in `loopctl show` where its agent goes wrong. Then change one instruction.
-  Write advice that applies to any case: your change is judged on cases that you cannot see.
+  Improve ${{ params.skill }}, so that the loop ${{ params.spec }}, which reads it, can redo more of this repository's
+  commits from their messages alone. Find what an agent must know here and would not guess: conventions, traps, and
+  how work is tested. Change one instruction at a time. Write advice that applies to any change, and no commit's answer.
 verification:
   repairs: 0
   checks:
-    - name: practice cases
-      role: guard
-      metric: loopctl compare ${{ params.practice }}/without.yaml ${{ params.practice }}/with.yaml --repeat ${{ params.repeat }} --json
-      pattern: &difference '"metric": *(-?[\d.]+(?:e-?\d+)?)'
+    - name: older commits
+      metric: loopctl compare ${{ params.spec }} --history ${{ params.commits }} --shard 1/2 --max-cost ${{ params.max_cost }} --json
+      pattern: &solved '"metric": *([\d.]+)'
       direction: max
-      # One run in five may go either way by chance.
+      # One commit in ten may go either way by chance.
       min_gain: 0.2
-      timeout: 2h
-    - name: held-out cases
-      hidden: true
-      metric: loopctl compare ${{ params.held_out }}/without.yaml ${{ params.held_out }}/with.yaml --repeat ${{ params.repeat }} --json
-      pattern: *difference
+      exit_codes: 0
+      timeout: 4h
+    - name: later commits
+      role: sealed
+      metric: loopctl compare ${{ params.spec }} --history ${{ params.commits }} --shard 2/2 --max-cost ${{ params.max_cost }} --json
+      pattern: *solved
       direction: max
-      min_gain: 0.2
-      timeout: 2h
+      exit_codes: 0
+      timeout: 4h
   rules:
     only: ["${{ params.skill }}"]
     max_changed_lines: 40
@@ -42,4 +43,4 @@ workspace:
 stop:
   max_iterations: 6
   max_stall: 3
-  max_time: 12h
+  max_time: 24h

@@ -31,7 +31,9 @@ from loopctl.system.sandbox import means as table
 from loopctl.system.sandbox.means import INSIDE, Means
 from loopctl.system.sandbox.policy import Access, Network, Policy
 from loopctl.system.shell import Shell
+from loopctl.workspace import dependencies
 from loopctl.workspace.repository import Repository
+from loopctl.workspace.worktree import work_parents
 
 Paths = dict[Path, Access]
 
@@ -123,6 +125,8 @@ def _of_site(site: Site, root: Path) -> Paths:
     beside = [repository.root / path for path in neighbours(repository, site.base, site.spec)]
     read_only = [*of_repository(repository), *beside, site.work_dir.parent, *map(Path, filter(None, [site.spec_file]))]
     paths |= _each("read", (repository.root / path for path in read_only))
+    if repository.present:
+        paths |= _without_later_commits(site, repository.present)
     if root == repository.root.resolve():
         paths = {path: access for path, access in paths.items() if access != "read" or root not in path.parents}
         paths |= _each("write", [repository.common_dir])
@@ -130,6 +134,19 @@ def _of_site(site: Site, root: Path) -> Paths:
     else:
         paths |= _each("write", shared_paths(repository, site.workspace))
     return paths | _each("hidden", site.secret_paths)
+
+
+def _without_later_commits(site: Site, present: Repository) -> Paths:
+    """Other work folders hold them too. The user's dependencies stay in sight, and so do programs on PATH."""
+    stores = present.git("count-objects", "-v").splitlines()
+    borrowed = [Path(line.removeprefix("alternate: ")).parent for line in stores if line.startswith("alternate: ")]
+    lenders = [git_dir.parent if git_dir.name == ".git" else git_dir for git_dir in borrowed]
+    root = present.root
+    on_path = [os.path.relpath(folder, root) for folder in os.get_exec_path() if root in Path(folder).parents]
+    installed = dependencies.installed(root, dependencies.project_files(present.git))
+    shown = [root / path for path in dependencies.untracked(present.git, [*installed, *on_path])]
+    shown += [*_environments(), present.common_dir / "modules", site.repository.common_dir, site.work_dir]
+    return _each("hidden", [*of_repository(present), *lenders, *work_parents()]) | _each("read", shown)
 
 
 def of_machine(passed_on: frozenset[str] = frozenset()) -> Paths:

@@ -41,7 +41,7 @@ class Declarations:
 
     def due(self, site: Site, tree: str) -> list[DueInstall]:
         """The projects of `tree` on which it, the base and the user's own files do not all agree."""
-        repository = site.repository
+        repository = site.repository.with_the_present
         with self._lock:
             if not self._users_trees or self._changed_manifests(repository, site.base, tree):
                 self._users_trees.append(_users_tree(repository, site.base))

@@ -54,7 +54,7 @@ COMMANDS = {
     "Look after specs and runs": {
         "lint": "Find mistakes in specs, without running them.",
         "schema": "Print a JSON Schema.",
-        "compare": "Run two specs from one commit and report the difference.",
+        "compare": "Compare specs on one job, or on your past commits.",
         "clean": "Clean up after killed runs, and optionally delete old runs.",
     },
 }

@@ -13,6 +13,7 @@ import typer
 
 from loopctl.commands.options import Directory, repository
 from loopctl.errors import LoopError, UsageError
+from loopctl.text import plural
 
 if TYPE_CHECKING:
     from loopctl.loop.journal.runs import RunDir
@@ -34,6 +35,7 @@ def command(
 
 def clean(repository: Repository, name: str | None, older_than: str | None, everything: bool) -> Iterator[str]:
     """Yields a line for each thing done."""
+    from loopctl.lifecycle.comparing.progress import delete_stored
     from loopctl.lifecycle.kept import free_kept
     from loopctl.loop.journal.log import last_event
     from loopctl.loop.journal.runs import find_run, stored_runs
@@ -48,6 +50,8 @@ def clean(repository: Repository, name: str | None, older_than: str | None, ever
     if freed := free_kept(repository):
         yield f"Removed the dependencies and readings that `check` had kept: {freed / 1e6:,.1f} MB."
     cutoff = time.time() - _seconds(older_than) if older_than else time.time() if everything else 0
+    if deleted := delete_stored(repository, cutoff):
+        yield f"Deleted {plural(deleted, 'comparison')}."
     for folder in (run for run in stored_runs(repository) if not run.is_active):
         last = last_event(folder.journal)
         yield from _clear_up(repository, folder)

@@ -12,9 +12,10 @@ class SchemaName(StrEnum):
     spec = auto()
     result = auto()
     check = auto()
+    compare = auto()
 
 
 def command(
-    name: Annotated[SchemaName, typer.Argument(help="A spec, or the --json of `run` or `check`.")] = SchemaName.spec,
+    name: Annotated[SchemaName, typer.Argument(help="A spec, or a command's --json.")] = SchemaName.spec,
 ) -> None:
     print((bundled_dir("schemas") / f"{name}.schema.json").read_text(encoding="utf-8"), end="")

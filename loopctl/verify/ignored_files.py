@@ -33,6 +33,8 @@ class IgnoredFiles:
         self._root = repository.root
         self._secret: list[str] = []
         self._sizes: dict[str, dict[str, int]] = {}  # by the path that git ignores, of each file in it
+        if repository.present:  # they may have been built from later commits
+            return
         listing = ("ls-files", "-z", "-o", "-i", "--directory", "--exclude-standard", *EXCLUDE_CACHES)
         paths = {path.removesuffix("/") for path in repository.git.records(*listing)}
         # Git also lists a folder whose present files are all ignored.

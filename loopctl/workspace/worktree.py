@@ -18,7 +18,7 @@ from loopctl.workspace.dependencies import watch_list
 from loopctl.workspace.files import Signature, make_room, remove, signature, unlock
 from loopctl.workspace.git import nul_separated
 from loopctl.workspace.own_repository import OwnRepository
-from loopctl.workspace.repository import Repository, own_git_dir
+from loopctl.workspace.repository import Repository
 
 _IN_HOME = "loopctl-work"
 _LEFT_OUT_BY_TOOLS = re.compile(
@@ -31,7 +31,7 @@ _CLAIMING = threading.Lock()  # parallel attempts make their worktrees side by s
 def work_dir_for(repository: Repository, run_id: str) -> Path:
     """Its name is short, as the whole path of a socket must fit in 108 bytes."""
     name = _digest(run_id)
-    for parent in _work_parents():
+    for parent in work_parents():
         with suppress(OSError):
             if not parent.is_relative_to(repository.root):
                 _make_private(parent)
@@ -44,7 +44,7 @@ def work_dir_for(repository: Repository, run_id: str) -> Path:
 def find_in_work_parents(pattern: str) -> list[Path]:
     """Among the work folders of all repositories, also where earlier releases made them."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    parents = dict.fromkeys((*_work_parents(), (cache / "loopctl").resolve()))
+    parents = dict.fromkeys((*work_parents(), (cache / "loopctl").resolve()))
     return [path for parent in parents if os.access(parent, os.R_OK | os.X_OK) for path in parent.glob(pattern)]
 
 
@@ -53,11 +53,11 @@ def work_dirs_of(repository: Repository, run_id: str) -> list[Path]:
     found = [*find_in_work_parents(f"*{_digest(run_id)}"), *find_in_work_parents(f"*-{run_id}")]
     for note in repository.common_dir.glob("worktrees/*"):
         if named := re.match(rf".*({_digest(run_id)}|-{re.escape(run_id)})(?=-)", note.name):
-            found.append(_work_parents()[0] / named[0])
+            found.append(work_parents()[0] / named[0])
     return [path for path in found if not is_of_another_repository(repository, path)]
 
 
-def _work_parents() -> list[Path]:
+def work_parents() -> list[Path]:
     """Best first. Unfinished edits should outlive a reboot, and tools leave out paths that have certain folders."""
     usual = [(Path.home() / _IN_HOME).resolve(), Path(tempfile.gettempdir(), f"loopctl-{os.getuid()}").resolve()]
     usual.sort(key=lambda path: "/." in str(path))
@@ -116,7 +116,7 @@ class Worktree(OwnRepository):
         large_files: tuple[str, ...] = (),
     ) -> None:
         root = work_dir / f"{work_dir.name}-{name}"
-        super().__init__(repository, root, own_git_dir(repository.root), work_dir / f"{name}.index", ref)
+        super().__init__(repository, root, repository.git_dir, work_dir / f"{name}.index", ref)
         self._large_files: dict[str, Signature] = dict.fromkeys(large_files)  # each with that of our copy
 
     def create(self, commit: str, tree: str) -> None:

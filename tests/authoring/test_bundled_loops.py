@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from loopctl.bundled import bundled_dir
-from loopctl.lifecycle.load_spec import load_spec
+from tests.support.history import SOLVE, commit_history, spec_of
 from tests.support.toolchains import require
 
 DONE = """\nsay '{"status": "done"}'"""
@@ -235,15 +235,15 @@ def test_change_with_approval(project):
 
 @pytest.mark.slow
 def test_improve_loop(project):
-    """The inner agent solves a case only if its prompt holds that case's hint."""
-    project.commit({"skill.md": "Be brief.\n"})
-    for folder, hint in (("practice", "hint-one"), ("held-out", "hint-two")):
-        spec = {"goal": "Solve it.", "agent": {"command": f"grep -q {hint} && touch solved; true"}}
-        spec |= {"verification": {"checks": [{"run": "test -f solved"}]}, "stop": {"max_iterations": 1}}
-        project.write({f"../{folder}/without.yaml": json.dumps(spec)})
-        project.write({f"../{folder}/with.yaml": json.dumps({**spec, "skills": ["skill.md"]})})
-    params = {"skill": "skill.md", "practice": project.tmp / "practice", "held_out": project.tmp / "held-out"}
-    assert_ended(run(project, "improve-loop", "echo hint-two > skill.md", repeat=1, **params), "improved", 1)
-    assert "held-out" not in project.prompt(1).replace("held-out cases", "")
-    spec = load_spec("improve-loop", [f"{key}={value}" for key, value in params.items()], project.root).spec
-    assert [check.name for check in spec.all_checks if check.is_goal] == ["held-out cases"]
+    """The inner agent can redo the older commit once its skill has a hint, and never sees the answer."""
+    commit_history(project, "ab", **{"skill.md": "Be brief.\n"})
+    seen = project.tmp / "seen"
+    look = f'echo "$LOOPCTL_SANDBOXED" $(cat {project.root}/b.txt ~/loopctl-work/*/*/b.txt) >> {seen}\n'
+    work = f'{look}grep -q "hint-$name" "$LOOP_PROMPT_FILE" && {SOLVE}'
+    spec = spec_of(project, "inner", work, skills=["skill.md"], stop={"max_iterations": 1})
+    ran = run(project, "improve-loop", "echo hint-a > skill.md" + DONE, spec=spec, skill="skill.md", commits=2)
+    assert_ended(ran, "improved", 1)
+    assert [(it["gain"], it["climbed_gain"]) for it in ran.json["sealed"]] == [(0, 1)]
+    words = seen.read_text().split()
+    if {"bubblewrap", "namespaces"} & {*words}:  # Landlock hides nothing in the temporary folder, where this all lies
+        assert "b" not in words

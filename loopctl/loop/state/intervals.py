@@ -20,6 +20,8 @@ class Estimate:
 
 def rate(successes: int, runs: int) -> Estimate:
     """Wilson's interval, which stays honest at 0 and at 100%."""
+    if not runs:
+        return Estimate(None)
     share, spread = successes / runs, _Z**2 / runs
     middle = (share + spread / 2) / (1 + spread)
     half = _Z * math.sqrt(share * (1 - share) / runs + spread / (4 * runs)) / (1 + spread)
@@ -31,6 +33,13 @@ def fisher_p(successes_a: int, successes_b: int, runs: int) -> float:
     total = successes_a + successes_b
     ways = [math.comb(runs, a) * math.comb(runs, total - a) for a in range(total + 1)]
     return sum(way for way in ways if way <= ways[successes_a]) / sum(ways)
+
+
+def sign_test_p(only_a: int, only_b: int) -> float:
+    """McNemar's exact test, two-sided, from the pairs in which only one side succeeded."""
+    pairs = only_a + only_b
+    ways = sum(math.comb(pairs, fewer) for fewer in range(min(only_a, only_b) + 1))
+    return min(2 * ways / (1 << pairs), 1.0)
 
 
 def ratio(amounts: Sequence[float], counts: Sequence[int]) -> Estimate:

@@ -16,7 +16,7 @@ from loopctl.views.summary import Summary
 from loopctl.views.task_graph import graph_of
 
 
-def as_html(summary: Summary) -> str:
+def render(template: str, **values: object) -> str:
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -25,14 +25,18 @@ def as_html(summary: Summary) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return templates.get_template("page.html").render(
+    return templates.get_template(template).render(text=text, **values)
+
+
+def as_html(summary: Summary) -> str:
+    return render(
+        "page.html",
         summary=summary,
         brief=brief_of(summary),
         run_facts=run_facts(summary),
         anchor=_anchor,
         graph=graph_of(summary.tasks),
         wording=wording,
-        text=text,
         classified=classified,
         marks=MARKS,
         legend=LEGEND,
