@@ -72,7 +72,7 @@ def read_comparison(check: Check, ours: str, theirs: str, their_tally: Reading, 
         is_won = all(vote.tree == ours for vote in every)
         is_lost = any(all(vote.tree == theirs for vote in pair) for pair in pairs)
         tally[name] = (their_tally.values.get(name, 0) + is_won - is_lost,)
-        if not is_won:
+        if not (is_won or check.is_secret):  # the maker is told
             against = next((it for it in every if it.tree == theirs), None) or next(it for it in every if not it.tree)
             failures.append(Failure(name, against.why))
     return Reading("pass", failures=tuple(failures), samples=tally, is_tally=True, seconds=time.monotonic() - start)

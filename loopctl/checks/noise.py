@@ -1,6 +1,7 @@
 """Tell a metric's real change from its noise.
 
 Each of several numbers is another draw at a lucky reading, so they share the chance that one number is allowed.
+A false alarm costs less than a false gain or a missed loss, so up to five numbers each have an alarm's whole chance.
 """
 
 import math
@@ -15,6 +16,8 @@ from loopctl.text import listed
 WORTH_A_SECOND_LOOK = 0.15
 WORSE = 0.01
 CONFIRMED = 0.05
+WORSE_AT_THE_END = 0.002  # where a false alarm would cost the whole run
+_ALARMS_NOT_SHARED = 5
 
 
 def chance_allowed(tries_since_last_keep: int) -> float:
@@ -34,23 +37,32 @@ def has_gained(check: Check, before: Samples, after: Samples) -> bool:
 
 
 def better_keys(check: Check, before: Samples, after: Samples, chance: float) -> list[str]:
-    return _standing_out(check, before, after, chance, sign=1)
+    return _standing_out(check, before, after, chance / max(_draws(before, after), 1), sign=1)
 
 
 def worse_keys(check: Check, before: Samples, after: Samples, chance: float = WORSE) -> list[str]:
-    return _standing_out(check, before, after, chance, sign=-1)
+    return _standing_out(check, before, after, _for_an_alarm(chance, before, after), sign=-1)
 
 
 def is_better(check: Check, before: Samples, after: Samples, chance: float) -> bool:
     return bool(better_keys(check, before, after, chance))
 
 
-def is_worse(check: Check, before: Samples, after: Samples, chance: float = WORSE) -> bool:
-    return bool(worse_keys(check, before, after, chance))
+def is_in_doubt(check: Check, before: Samples, after: Samples) -> bool:
+    """A noisy difference is measured a second time before it is believed."""
+    if not _draws(before, after):
+        return False
+    looks_better = _standing_out(check, before, after, _for_an_alarm(WORTH_A_SECOND_LOOK, before, after), sign=1)
+    return bool((check.is_goal and looks_better) or worse_keys(check, before, after, CONFIRMED))
 
 
-def is_noisy(samples: Samples) -> bool:
-    return any(len(set(each)) > 1 for each in samples.values())
+def _draws(before: Samples, after: Samples) -> int:
+    """How many of the numbers are noisy."""
+    return sum(len({*before[key]}) > 1 or len({*after[key]}) > 1 for key in _common(before, after))
+
+
+def _for_an_alarm(chance: float, before: Samples, after: Samples) -> float:
+    return chance / max(_draws(before, after) / _ALARMS_NOT_SHARED, 1)
 
 
 def _common(before: Samples, after: Samples) -> list[str]:
@@ -60,8 +72,7 @@ def _common(before: Samples, after: Samples) -> list[str]:
 def _standing_out(check: Check, before: Samples, after: Samples, chance: float, sign: int) -> list[str]:
     """The largest change first."""
     changes = {key: sign * gain(check, before[key], after[key]) for key in _common(before, after)}
-    draws = max(sum(len({*before[key], *after[key]}) > 1 for key in changes), 1)
-    found = [key for key in changes if _stands_out(check, before[key], after[key], changes[key], chance / draws)]
+    found = [key for key in changes if _stands_out(check, before[key], after[key], changes[key], chance)]
     return sorted(found, key=changes.__getitem__, reverse=True)
 
 

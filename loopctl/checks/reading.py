@@ -159,6 +159,13 @@ def describe(reading: Reading) -> str:
     return "passes" if reading.passed else "fails"
 
 
+def describe_moves(before: Mapping[str, float], after: Mapping[str, float]) -> str:
+    """Of the numbers that differ, the largest moves."""
+    moved = [key for key, value in after.items() if before.get(key, value) != value]
+    moved.sort(key=lambda key: -abs(after[key] - before[key]))
+    return listed([f"{key} {before[key]:.6g} → {after[key]:.6g}".strip() for key in moved], 3)
+
+
 def is_red(case: str, reading: Reading) -> bool:
     """Of a case, a module or a whole check."""
     if case == WHOLE_CHECK or not reading.cases:

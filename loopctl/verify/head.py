@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from loopctl.checkouts.pool import Checkouts
 from loopctl.checks import noise
-from loopctl.checks.reading import CasesByCheck, Reading, describe, flips, red_parts, varying_functions
+from loopctl.checks.reading import CasesByCheck, Reading, describe, describe_moves, flips, red_parts, varying_functions
 from loopctl.checks.runner import CheckRunner
 from loopctl.checks.store import Store, Stored
 from loopctl.errors import CannotMeasure, NeedsNewRun
@@ -307,6 +307,8 @@ def _lost_gain(reader: Reader, check: Check, found: Confirmation) -> list[Findin
     before = reference.base.readings[check.name]
     on_head = reference.head.readings.get(check.name)
     is_gaining = check in reference.goals and on_head and noise.has_gained(check, before.samples, on_head.samples)
+    any_gain = replace(check, min_gain=0)
+    claimed = noise.better_keys(any_gain, before.samples, on_head.samples, noise.CONFIRMED) if on_head else []
     if is_gaining and check.repeats > 1:
         before, after = reader.read_in_turn(check, reference.base.commit)
     else:
@@ -314,12 +316,13 @@ def _lost_gain(reader: Reader, check: Check, found: Confirmation) -> list[Findin
     found.readings[check.name] = after
     if after.samples and not (is_gaining and before.samples):
         return []
-    if after.samples and noise.is_better(replace(check, min_gain=0), before.samples, after.samples, noise.CONFIRMED):
-        if check.repeats == 1 or len(after.samples) == 1:
-            return []
-        # Losses that each hid in the noise may have added up in another of its numbers.
-        findings = compare(check, after, replace(reference.criteria, head={check.name: before}))
-        losses = [replace(it, cause="than_the_base") for it in findings if it.kind == "worse"]
-        return [] if check.name in reference.excuses else losses
-    detail = f"{describe(before)} → {describe(after)}"
+    # Only the numbers that gained are tried again, as each other one would raise the bar.
+    retried = {key: after.samples[key] for key in claimed if key in after.samples} or after.samples
+    has_gained = noise.is_better(any_gain, before.samples, retried, noise.CONFIRMED)
+    # Losses that each hid in the noise may have added up in another of its numbers.
+    lost = noise.worse_keys(check, before.samples, after.samples, noise.WORSE_AT_THE_END) if check.repeats > 1 else []
+    if has_gained and (not lost or check.name in reference.excuses):
+        return []
+    shown = {key: after.values[key] for key in lost} or after.values
+    detail = describe_moves(before.values, shown) or f"{describe(before)} → {describe(after)}"
     return [Finding("worse", "lost_gain", check.name, detail=detail, hidden=check.hidden)]

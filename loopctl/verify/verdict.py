@@ -262,7 +262,7 @@ class _Evaluation:
 
         head = self._reference.head
         theirs, ours = reader.read_in_turn(check, head.commit)
-        if _is_in_doubt(check, theirs, ours):
+        if noise.is_in_doubt(check, theirs.samples, ours.samples):
             theirs_again, ours_again = reader.read_in_turn(check, head.commit)
             theirs = averaged(check, [theirs, theirs_again])
             ours = averaged(check, [ours, ours_again])
@@ -342,11 +342,3 @@ def _passed(case: str, reading: Reading) -> bool:
 
 def _cases_of(findings: Sequence[Finding]) -> list[str]:
     return [case for finding in findings for case in finding.cases or [WHOLE_CHECK]]
-
-
-def _is_in_doubt(check: Check, theirs: Reading, ours: Reading) -> bool:
-    """A noisy difference is measured a second time before it is believed."""
-    if not theirs.samples or not ours.samples or not any(noise.is_noisy(it.samples) for it in (theirs, ours)):
-        return False
-    looks_better = noise.is_better(check, theirs.samples, ours.samples, noise.WORTH_A_SECOND_LOOK)
-    return (check.is_goal and looks_better) or noise.is_worse(check, theirs.samples, ours.samples, noise.CONFIRMED)

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Sequence
 
+from loopctl.checks.reading import describe_moves
 from loopctl.text import listed, one_line, plural
 from loopctl.verify.findings import Cause, Finding, FindingKind, Verdict
 
@@ -178,8 +179,9 @@ def _joined(verdict: Verdict, texts: Iterable[str]) -> str:
 
 
 def _moves(finding: Finding) -> str:
-    moves = zip(finding.cases or [""], finding.numbers[::2], finding.numbers[1::2], strict=False)
-    return listed([f"{key} {before:.6g} → {after:.6g}".strip() for key, before, after in moves], 3)
+    keys = finding.cases or [""]
+    before, after = (dict(zip(keys, finding.numbers[start::2], strict=False)) for start in (0, 1))
+    return describe_moves(before, after)
 
 
 def _filled(template: str, finding: Finding) -> str:

@@ -109,7 +109,7 @@ def _check(state: State, check: Check) -> Gauge:
     first = score(state.at_base[check.name]) if check.name in state.at_base else None
     kept = (a.scores.get(check.name) for a in state.attempts[-_ATTEMPTS_SEARCHED:] if a.outcome == "kept")
     trend = sparkline([value for value in (first, *kept) if value is not None][-_TREND_POINTS:])
-    start = f", from {first:.6g}" if trend and first is not None else ""
+    start = f", from {first:.6g}" if trend and first is not None and len(reading.samples) < 2 else ""
     target = f", target {check.target:g}" if check.target is not None else ""
     return Gauge(name, describe(reading) + start + target, trend=trend, passed=reading.passed)
 

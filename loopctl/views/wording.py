@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+from loopctl.checks.reading import describe_moves
 from loopctl.loop.state.records import Attack, AttackOutcome, Delivered, Proof, Totals
 from loopctl.spec.model import LEVELS, Check
 from loopctl.system.stopwatch import TimeSpent
@@ -90,6 +91,9 @@ def check_title(check: Check) -> str:
 
 
 def check_result(row: CheckSummary) -> str:
+    moves = row.before and row.after and describe_moves(row.before.values, row.after.values)
+    if moves and not row.check.compares:
+        return f"{check_title(row.check)}: {moves}"
     texts = dict.fromkeys(it.text for it in (row.before, row.after) if it)
     words = f"{check_title(row.check)}: {' → '.join(texts)}"
     return words if row.after else f"{words} at the start, and not read since"

@@ -89,6 +89,16 @@ def test_as_a_guard_it_reverts_a_loss_and_lets_a_tie_pass(project):
     assert (*counts(ran), ran.json["level"]) == ("success", 2, 1, 1, 1)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("is_hidden", [False, True])
+def test_the_maker_hears_why_a_tie_is_no_gain_unless_the_check_is_hidden(project, is_hidden):
+    check, agent = larger(project, hidden=is_hidden), project.agent("touch comment", "echo 4 > n", "true")
+    ran = project.run(check, agent=agent, verification={"repairs": 0}, stop={"max_iterations": 3})
+    assert counts(ran) == ("stalled", 3, 0, 2)
+    told = project.prompt(3)
+    assert {"found the two the same: A has 5" in told, "is larger" in told} == {not is_hidden}
+
+
 @pytest.mark.parametrize(
     ("votes", "gain"),
     [

@@ -57,7 +57,9 @@ verification:
     - judge: [The names are clear.]
       by: [codex, {command: ./judge.sh}]
       evidence: make screenshots
+    - judge: The page is easier to read.
       compare: true
+      role: guard
     - human: Ship it?
   rules:
     protect: [auto, "docs/**"]

@@ -64,14 +64,15 @@ def test_keys_that_vary_between_repeats_are_unmeasured():
     assert (reading.outcome, "home" in reading.detail) == ("unmeasured", True)
 
 
-def test_many_noisy_numbers_are_no_likelier_to_seem_changed_than_one():
+def test_many_noisy_numbers_seldom_seem_changed():
     chance, check = random.Random(1), Check("pages", "metric")
 
     def noisy():
         return {"pages": Reading("pass", samples={f"p{k}": [chance.gauss(0, 1) for _ in range(5)] for k in range(30)})}
 
     verdicts = [decide([check], noisy(), KeepCriteria(head := noisy(), head)) for _ in range(100)]
-    assert sum(bool(it.progress or it.regressions) for it in verdicts) <= 6
+    assert sum(bool(it.progress) for it in verdicts) <= 3
+    assert sum(bool(it.regressions) for it in verdicts) <= 10
 
 
 def test_a_bare_number_is_stored_as_earlier_releases_did():

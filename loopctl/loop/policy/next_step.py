@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from loopctl.checks.reading import describe
+from loopctl.checks.reading import describe, describe_moves
 from loopctl.loop.policy import current, steps, stopping
 from loopctl.loop.policy.proof import proof_of
 from loopctl.loop.policy.steps import Conclude, Step
@@ -320,15 +320,17 @@ def _stopping(state: State, clock: Clock, ending: Ending | None) -> Step:
         return Conclude(Ending("stalled", f"no gain was confirmed, and {ending.reason}", budget=ending.budget))
     if not current.is_green(state) or state.head.is_refused:
         return Conclude(ending)
-    gains = [f"{c.name} went from {_value(state, c, True)} to {_value(state, c, False)}" for c in gaining]
+    gains = [_gain(state, check) for check in gaining]
     return _proving(state, clock) or Conclude(
         Ending("improved", f"{listed(gains)}, and {ending.reason}", budget=ending.budget)
     )
 
 
-def _value(state: State, check: Check, at_baseline: bool) -> str:
-    reading = (state.baseline if at_baseline else state.head.readings)[check.name]
-    return describe(reading) if reading.samples else "no reading"
+def _gain(state: State, check: Check) -> str:
+    before, after = state.baseline[check.name], state.head.readings[check.name]
+    if len(before.samples) > 1 and not check.compares:
+        return f"{check.name} gained ({describe_moves(before.values, after.values)})"
+    return f"{check.name} went from {describe(before) if before.samples else 'no reading'} to {describe(after)}"
 
 
 def _closing(state: State, conclusion: Ending) -> Step:

@@ -411,6 +411,8 @@ def what_went_wrong(attempt: Attempt, limit: int) -> list[str]:
 
 def _new_failures(attempt: Attempt, readings: Readings) -> Iterator[tuple[str, list[Failure]]]:
     regressions = [f for f in (attempt.verdict.regressions if attempt.verdict else ()) if not f.hidden]
+    if attempt.verdict and attempt.verdict.misses:
+        yield from ((name, list(reading.failures)) for name, reading in readings.items() if reading.is_tally)
     for name in dict.fromkeys(finding.check for finding in regressions if finding.check in readings):
         cases = {case for finding in regressions if finding.check == name for case in finding.cases}
         failures = readings[name].failures

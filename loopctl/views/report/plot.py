@@ -131,7 +131,8 @@ def _plot(state: State, check: Check) -> Plot | None:
     attempts = [(attempt, value) for attempt, value in attempts if value is not None or attempt.outcome != "kept"]
     attempts.sort(key=lambda pair: pair[0].outcome == "kept")  # drawn last, and so on top
     unit = _unit(state, check)
-    return Plot(check.name, unit or "1 is a pass", unit is None, check.target, places_of(state), kept, attempts)
+    target = None if len(state.baseline[check.name].samples) > 1 else check.target  # it holds for each, not their mean
+    return Plot(check.name, unit or "1 is a pass", unit is None, target, places_of(state), kept, attempts)
 
 
 def _unit(state: State, check: Check) -> str | None:
