@@ -10,3 +10,8 @@ def bundled_dir(name: Literal["schemas", "loops"]) -> Path:
     package = Path(__file__).parent
     in_wheel = package / "_bundled" / name
     return in_wheel if in_wheel.is_dir() else package.parent / name
+
+
+def bundled_files() -> dict[str, Path]:
+    """The loops, by name."""
+    return {path.stem: path for path in sorted(bundled_dir("loops").glob("*.yaml"))}

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from loopctl.bundled import bundled_dir
+from loopctl.bundled import bundled_files
 from loopctl.errors import UsageError
 from loopctl.spec.build import draft_spec
 from loopctl.spec.findings import did_you_mean
@@ -40,7 +40,3 @@ def bundled_loop(name: str) -> BundledLoop:
     spec, _ = draft_spec(document, {}, name)
     trigger = ", ".join([*(["schedule"] if spec.trigger.schedule else []), *spec.trigger.events]) or "manual"
     return BundledLoop(name, spec.description, spec.level, trigger, declared_params(document))
-
-
-def bundled_files() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(bundled_dir("loops").glob("*.yaml"))}

@@ -107,8 +107,10 @@ def read_plan(answer: Mapping[str, Any] | None, tests: Sequence[str], *, is_new_
         for task in given.tasks
         if not any(map(str.strip, task.acceptance)) and task.name != SET_UP
     ]
-    faults += [] if given.tasks else ["`tasks` is empty."]
-    faults += [] if tests or (given.test or "").strip() else ["`test` is missing, and the project has no test command."]
+    if not given.tasks:
+        faults.append("`tasks` is empty.")
+    if not tests and not (given.test or "").strip():
+        faults.append("`test` is missing, and the project has no test command.")
     if faults:
         raise UnsoundPlan("\n".join(faults))
     plan = Plan(given.goal, given.tasks) if tests else Plan(given.goal, given.tasks, given.test, given.install)

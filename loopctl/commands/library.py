@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loopctl.bundled import bundled_dir
+from loopctl.bundled import bundled_dir, bundled_files
 from loopctl.commands.options import Json
 from loopctl.errors import UsageError
 
@@ -25,7 +25,7 @@ def command(
 
 
 def library(name: str | None, *, as_json: bool, skill: bool) -> str:
-    from loopctl.authoring.library import bundled_file, bundled_files, bundled_loop
+    from loopctl.authoring.library import bundled_file, bundled_loop
 
     if skill:
         if name or as_json:

@@ -5,7 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -86,7 +86,8 @@ class CiJob:
     def _runs(self, event: CiEvent) -> Iterator[State]:
         is_first = self.slot == 1
         if event.run or event.action in ("approve", "reject"):
-            yield from self._act_on_named_run(event) if is_first else ()
+            if is_first:
+                yield from self._act_on_named_run(event)
             return
         if is_first and event.kind in ("schedule", "manual"):
             yield from self._resume_due_runs()
@@ -152,8 +153,10 @@ class CiJob:
                 return
 
     def _start(self, work_item: str | None) -> State:
-        request = RunRequest(self.reference, params=self.params, event_item=work_item, triggered=True)
-        request = replace(request, overrides={"agent": self.agent}) if self.agent else request
+        overrides = {"agent": self.agent} if self.agent else {}
+        request = RunRequest(
+            self.reference, params=self.params, overrides=overrides, triggered=True, event_item=work_item
+        )
         progress = Progress()
         return self._finished(run_loop(self.repository, request, progress), progress)
 

@@ -10,7 +10,7 @@ from typing import Any
 from loopctl.authoring.lint.files import SUFFIXES, ProjectFiles, read_spec_file, specs_in, specs_of
 from loopctl.authoring.lint.linter import findings_in
 from loopctl.authoring.lint.subject import Subject
-from loopctl.bundled import bundled_dir
+from loopctl.bundled import bundled_files
 from loopctl.errors import UsageError
 from loopctl.spec.build import build_spec
 from loopctl.spec.findings import did_you_mean
@@ -105,7 +105,7 @@ def _find(reference: str, root: Path | None) -> Path:
     candidates = [Path(reference), *([root / reference] if root else [])]
     if found := next((path for path in candidates if path.exists() and not path.is_dir()), None):
         return found
-    bundled = {path.stem: path for path in sorted(bundled_dir("loops").glob("*.yaml"))}
+    bundled = bundled_files()
     if reference in bundled:
         return bundled[reference]
     if any(path.is_dir() for path in candidates):

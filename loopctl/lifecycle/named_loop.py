@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopctl.authoring.lint.files import ProjectFiles, read_spec_file, specs_in, specs_of
+from loopctl.authoring.lint.files import ProjectFiles, read_spec_file, specs_of
 from loopctl.authoring.lint.subject import Subject
-from loopctl.bundled import bundled_dir
+from loopctl.bundled import bundled_files
 from loopctl.errors import LoopError, UsageError
 from loopctl.spec.build import draft_spec
 from loopctl.spec.findings import did_you_mean
@@ -30,7 +30,7 @@ def loop_named(repository: Repository, word: str) -> NamedLoop:
     """A spec file, or the name of a loop in the repository or the library."""
     if path := next((path for path in (Path(word), repository.root / word) if path.is_file()), None):
         return _read(repository, path)
-    known = (_read(repository, path) for path in (*specs_of(repository.root), *specs_in(bundled_dir("loops"))))
+    known = (_read(repository, path) for path in (*specs_of(repository.root), *bundled_files().values()))
     return next((loop for loop in known if loop.name == word), NamedLoop(word))
 
 

@@ -8,6 +8,7 @@ import time
 from loopctl.agents.roles import Assumption
 from loopctl.loop.run import Decision
 from loopctl.loop.state.state import State
+from loopctl.spec.forge_table import in_ci
 from loopctl.spec.model import Check
 from loopctl.system.interrupts import TICK_SECONDS, raise_if_interrupted
 from loopctl.views.progress import Progress
@@ -27,7 +28,7 @@ def ask_at_the_terminal(progress: Progress, check: Check, state: State) -> Decis
 
 
 def is_person_here() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()) and not os.environ.get("CI")
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()) and not in_ci()
 
 
 def ask_yes_or_no() -> tuple[bool, str] | None:

@@ -33,51 +33,96 @@ _MARK = "# Written by `loopctl ci"
 _RECORD = "# options: "
 
 
+class _WorkflowFile:
+    """Where a workflow goes, and what is there already."""
+
+    def __init__(self, forge: Forge, command: str, output: str | None, default: Path) -> None:
+        self._forge, self._command = forge, command
+        self.is_stdout = output == "-"
+        self.path = Path(output) if output else default
+        self._exists = not self.is_stdout and self.path.is_file()
+        self._old = self.path.read_text(encoding="utf-8-sig", errors="replace") if self._exists else ""
+        self.recorded = _recorded(self._old)
+
+    def shown(self, root: Path) -> str:
+        path = self.path.resolve()
+        if self.is_stdout or not path.is_relative_to(root):
+            return f"{self._forge.workflow_folder}/FILE.yml"
+        return str(path.relative_to(root))
+
+    def text_for(self, workflow: dict[str, Any], options: Options) -> str:
+        header = _header(self._forge, options, self._command)
+        try:
+            edited = self._forge.with_hand_edits(workflow, self._old) if self._old.startswith(_MARK) else None
+            if edited is None:
+                return header + as_yaml(workflow)
+            text = header + as_yaml(edited)
+            is_current = self.recorded == options and yaml.safe_load(self._old) == yaml.safe_load(text)
+        except yaml.YAMLError as error:
+            said = one_line(str(error), 300)
+            cause = f"{self.path} is not valid YAML, so your own steps in it cannot be kept: {said}"
+            raise UsageError(cause, "Correct it, or delete it.") from error
+        return self._old if is_current else text
+
+    def require_current(self, text: str) -> None:
+        fix = f"Run `loopctl ci {self._command}` on the same specs, without --check, and commit the file."
+        if not self._exists:
+            raise LoopError(f"{self.path} does not exist.", fix)
+        if self._old != text:
+            old, new = self._old.splitlines(), text.splitlines()
+            _say("\n".join(difflib.unified_diff(old, new, str(self.path), "as it should be", lineterm="")))
+            raise LoopError(f"{self.path} is stale.", fix)
+
+    def write(self, text: str, options: Options) -> None:
+        if self.is_stdout:
+            print(text, end="")
+            return
+        if self._exists and not self._old.startswith(_MARK):
+            raise UsageError(f"{self.path} exists, and loopctl did not write it.", "Name another file with -o.")
+        _write(self.path, text)
+        if dropped := _flags_lacking(self.recorded, options):
+            _say(f"warning: It no longer has {dropped}. To keep that, run this again with all the flags.")
+
+
 def write_workflow(
     repository: Repository, service: str, references: Sequence[str], given: Options, output: str | None, check: bool
 ) -> None:
     forge = load_forge(service)
-    path = Path(output) if output else _default_path(repository, forge.workflow_folder, references)
-    old = _old_text(path, output)
-    recorded = _recorded(old or "")
-    options = _effective_options(given, recorded, repository)
+    folder = repository.root / forge.workflow_folder
+    stem = f"loop-{loop_named(repository, references[0]).name}" if len(references) == 1 else "loops"
+    file = _WorkflowFile(forge, service, output, _near(folder / f"{stem}.yml"))
+    options = _effective_options(given, file.recorded, repository)
     loops = [_loop(repository, reference, options) for reference in references]
     if any(loop.spec.agent is None for loop in loops):
         options = replace(options, agent=first_installed() or AGENT_NAMES[0])
         loops = [_loop(repository, reference, options) for reference in references]
     _require_plain(options, loops)
     jobs = jobs_for(loops, options)
-    text = _text(forge, options, forge.workflow(jobs, options), path, old or "", service)
+    text = file.text_for(forge.workflow(jobs, options), options)
     packages = sorted({package for job in jobs for package in job.packages})
     agents = repository.root / forge.agents_folder / "package.json"
     pins = installs.with_packages(agents, packages)
     if check:
-        _require_current(path, old, text, service)
+        file.require_current(text)
         if pins:
             raise LoopError(f"{agents} lacks an agent that the workflow needs.", "Run this without --check.")
-        _say(f"{path} is current.")
+        _say(f"{file.path} is current.")
         return
-    if output == "-":
-        print(text, end="")
-    else:
-        _require_ours(path, old)
-        _write(path, text)
+    # An agent that was only found on this machine does not stand in for the recorded one.
+    file.write(text, options if options.agent == file.recorded.agent else replace(options, agent=given.agent))
+    if not file.is_stdout:
         if pins:
             _write(agents, pins)
-        # An agent that was only found on this machine does not stand in for the recorded one.
-        chosen = options if options.agent == recorded.agent else replace(options, agent=given.agent)
-        if dropped := _flags_lacking(recorded, chosen):
-            _say(f"warning: It no longer has {dropped}. To keep that, run this again with all the flags.")
-        for warning in _duplicate_triggers(path, repository.root / forge.workflow_folder, loops, options):
+        for warning in _duplicate_triggers(file.path, folder, loops, options):
             _say(f"warning: {warning}")
     for step in (
-        *forge.workflow_to_do(jobs, options, _shown(repository, path, forge.workflow_folder, output)),
+        *forge.workflow_to_do(jobs, options, file.shown(repository.root)),
         *_warnings(loops, options),
         *_limits(repository, forge, options),
     ):
         _say(f"- {step}")
     if packages and not agents.with_name("package-lock.json").exists():
-        unlisted = packages if output == "-" and pins else []
+        unlisted = packages if file.is_stdout and pins else []
         lock = ["npm install --package-lock-only --prefix", forge.agents_folder, *unlisted]
         _say(f"- Lock the agent's packages: {' '.join(lock)}")
 
@@ -86,61 +131,22 @@ def write_gate(
     repository: Repository, service: str, reference: str | None, given: Options, output: str | None, check: bool
 ) -> None:
     forge = load_forge(service)
-    folder = forge.workflow_folder
-    path = Path(output) if output else _near(repository.root / folder / "loopctl-gate.yml")
-    old = _old_text(path, output)
-    recorded = _recorded(old or "")
-    options = _effective_options(given, recorded, repository)
+    default = _near(repository.root / forge.workflow_folder / "loopctl-gate.yml")
+    file = _WorkflowFile(forge, f"{service} --gate", output, default)
+    options = _effective_options(given, file.recorded, repository)
     loop = _loop(repository, reference, options) if reference else None
     _require_plain(options, [loop] if loop else [])
-    command = f"{service} --gate"
-    text = _text(forge, options, forge.gate(loop.reference if loop else None, options), path, old or "", command)
+    text = file.text_for(forge.gate(loop.reference if loop else None, options), options)
     if check:
-        _require_current(path, old, text, command)
-        _say(f"{path} is current.")
+        file.require_current(text)
+        _say(f"{file.path} is current.")
         return
-    if output == "-":
-        print(text, end="")
-    else:
-        _require_ours(path, old)
-        _write(path, text)
-        if dropped := _flags_lacking(recorded, options):
-            _say(f"warning: It no longer has {dropped}. To keep that, run this again with all the flags.")
-    steps = forge.gate_to_do(options, _shown(repository, path, folder, output))
+    file.write(text, options)
+    steps = forge.gate_to_do(options, file.shown(repository.root))
     if not (options.setup or (loop and loop.spec.workspace.setup)):
         steps.append("Install what the tests need with --setup CMD. As it is, they have only what the runner has.")
     for step in (*steps, *_install_limits(options)):
         _say(f"- {step}")
-
-
-def _old_text(path: Path, output: str | None) -> str | None:
-    return path.read_text(encoding="utf-8-sig", errors="replace") if output != "-" and path.is_file() else None
-
-
-def _require_ours(path: Path, old: str | None) -> None:
-    if old is not None and not old.startswith(_MARK):
-        raise UsageError(f"{path} exists, and loopctl did not write it.", "Name another file with -o.")
-
-
-def _shown(repository: Repository, path: Path, folder: str, output: str | None) -> str:
-    inside = path.resolve().is_relative_to(repository.root) and output != "-"
-    return str(path.resolve().relative_to(repository.root)) if inside else f"{folder}/FILE.yml"
-
-
-def _text(forge: Forge, options: Options, workflow: dict[str, Any], path: Path, old: str, command: str) -> str:
-    header = _header(forge, options, command)
-    if not old.startswith(_MARK):
-        return header + as_yaml(workflow)
-    try:
-        edited = forge.with_hand_edits(workflow, old)
-        if edited is None:
-            return header + as_yaml(workflow)
-        text = header + as_yaml(edited)
-        is_current = _recorded(old) == options and yaml.safe_load(old) == yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        cause = f"{path} is not valid YAML, so your own steps in it cannot be kept: {one_line(str(error), 300)}"
-        raise UsageError(cause, "Correct it, or delete it.") from error
-    return old if is_current else text
 
 
 def _write(path: Path, text: str) -> None:
@@ -151,11 +157,6 @@ def _write(path: Path, text: str) -> None:
 
 def _say(text: str) -> None:
     print(inert(text), file=sys.stderr)
-
-
-def _default_path(repository: Repository, folder: str, references: Sequence[str]) -> Path:
-    stem = f"loop-{loop_named(repository, references[0]).name}" if len(references) == 1 else "loops"
-    return _near(repository.root / folder / f"{stem}.yml")
 
 
 def _near(path: Path) -> Path:
@@ -253,16 +254,6 @@ def _require_plain(options: Options, loops: Sequence[Loop]) -> None:
             raise UsageError(cause, "Move it into a script in the repository.")
         if redact(text) != text:
             raise UsageError(f"`{text}` holds a secret, and a workflow is committed.", "Pass it with --secret NAME.")
-
-
-def _require_current(path: Path, old: str | None, text: str, command: str) -> None:
-    fix = f"Run `loopctl ci {command}` on the same specs, without --check, and commit the file."
-    if old is None:
-        raise LoopError(f"{path} does not exist.", fix)
-    if old != text:
-        lines = difflib.unified_diff(old.splitlines(), text.splitlines(), str(path), "as it should be", lineterm="")
-        _say("\n".join(lines))
-        raise LoopError(f"{path} is stale.", fix)
 
 
 def _warnings(loops: Sequence[Loop], options: Options) -> list[str]:

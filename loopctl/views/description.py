@@ -9,10 +9,10 @@ from msgspec import structs
 from loopctl.loop.state.records import Delivered
 from loopctl.redaction import NOT_SHARED, cleared
 from loopctl.spec.model import LEVELS
-from loopctl.text import clip, code_span, fenced, listed, one_line, printable
+from loopctl.text import clip, fenced, listed, one_line, printable
 from loopctl.views import wording
 from loopctl.views.brief import brief_of
-from loopctl.views.markdown import brief_blocks, requirement_blocks, review_blocks, table, task_blocks
+from loopctl.views.markdown import brief_blocks, code, requirement_blocks, review_blocks, table, task_blocks
 from loopctl.views.summary import CheckSummary, Measurement, Summary
 
 _MOST_ROWS = 50
@@ -41,7 +41,7 @@ def description_of(summary: Summary, issue: str = "") -> str:
     shorter = ("\n\n".join(brief_blocks(brief.shortened(most, min(most, 8)))) for most in (20, 5, 1))
     top = next((text for text in shorter if len(text) <= _PART_CHARS), "See `loopctl show`.")
     evidence = [*review_blocks(summary, "###"), *requirement_blocks(summary.requirements, "###", _MOST_ROWS)]
-    footer = f"loopctl run {_code(summary.run)} of {_code(summary.totals.name)}"
+    footer = f"loopctl run {code(summary.run)} of {code(summary.totals.name)}"
     blocks = [
         _inert(top),
         *([f"{'Closes' if is_whole(summary) else 'Part of'} {issue}."] if issue else []),
@@ -61,12 +61,12 @@ def is_whole(summary: Summary) -> bool:
 
 
 def request_in_short(summary: Summary) -> str:
-    return _inert(f"{_code(brief_of(summary).subject)} loopctl's account above says what has changed.")
+    return _inert(f"{code(brief_of(summary).subject)} loopctl's account above says what has changed.")
 
 
 def testing_in_short(summary: Summary) -> str:
     names = [row.check.name for row in summary.checks if not (row.check.is_secret or row.check.is_deferred)]
-    checks = f" with {_code(listed(names))}" if names else ""
+    checks = f" with {code(listed(names))}" if names else ""
     return _inert(f"loopctl measured the change{checks}. Its account above says what is tested, and what is not.")
 
 
@@ -150,14 +150,14 @@ def _check_cells(row: CheckSummary) -> list[str]:
     if check.is_deferred:
         yes = "approved" if check.kind == "human" else "confirmed"
         readings = ["", {"yes": yes, "no": "refused", "open": "not known yet"}[row.answer]]
-    return [_code(check.name), check.role, str(check.level), *readings]
+    return [code(check.name), check.role, str(check.level), *readings]
 
 
 def _changes(summary: Summary) -> Iterator[str]:
     kept = summary.kept_attempts
     for attempt in kept[:_MOST_ROWS]:
         subject = attempt.summary or f"Iteration {attempt.iteration}"
-        yield f"- {(attempt.commit or '')[:12]} {_code(subject)}"
+        yield f"- {(attempt.commit or '')[:12]} {code(subject)}"
     if more := kept[_MOST_ROWS:]:
         yield f"- and {len(more)} more"
 
@@ -172,7 +172,3 @@ def _closing_nothing(text: str) -> str:
 
 def _block(text: str) -> str:
     return fenced(clip(printable(text).strip(), 4000))
-
-
-def _code(text: str, limit: int = 200) -> str:
-    return code_span(one_line(text, limit))

@@ -1,6 +1,5 @@
 """A spec's findings: for people with the source line and a caret, and for programs as JSON, annotations or SARIF."""
 
-import json
 import os
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -11,7 +10,8 @@ from urllib.parse import quote
 from loopctl.redaction import redact, redact_json
 from loopctl.spec.findings import Diagnostic
 from loopctl.text import plural, printable
-from loopctl.views.safety import inert
+from loopctl.views.lines import painted
+from loopctl.views.safety import inert, inert_json
 
 _WIDTH = 110
 _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "gutter": "34", "message": "1"}
@@ -34,7 +34,7 @@ def counted(findings: Sequence[Diagnostic]) -> str:
 
 def _block(finding: Diagnostic, colour: bool) -> str:
     def paint(text: str, part: str) -> str:
-        return f"\x1b[{_COLOURS[part]}m{text}\x1b[0m" if colour else text
+        return painted(text, _COLOURS[part]) if colour else text
 
     margin = " " * len(str(finding.line))
     heading = paint(f"{finding.severity}[{finding.rule}]", finding.severity)
@@ -141,8 +141,7 @@ def _result(finding: Diagnostic, rule_index: int) -> dict[str, Any]:
 
 
 def _dumped(value: Any) -> str:
-    # A CI service obeys `##[` anywhere in its log; the escape keeps the JSON's meaning.
-    return json.dumps(redact_json(value), indent=2).replace("##", "#\\u0023")
+    return inert_json(redact_json(value), indent=2)
 
 
 def _data(text: str) -> str:

@@ -67,5 +67,9 @@ def _is_unicode(stream: TextIO) -> bool:
     return (stream.encoding or "utf-8").lower().startswith("utf")
 
 
+def painted(text: str, code: str) -> str:
+    return f"\x1b[{code}m{text}\x1b[0m"
+
+
 def takes_colour(stream: TextIO) -> bool:
     return is_watched(stream) and not os.environ.get("NO_COLOR")

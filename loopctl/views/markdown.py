@@ -20,6 +20,10 @@ def code(text: str, limit: int = 300) -> str:
     return code_span(text) if text else ""
 
 
+def block(text: str, label: str = "text") -> str:
+    return fenced(printable(text), label)  # first, as dropping a control character could join backticks
+
+
 def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [titles, ["---"] * len(titles), *rows]
     return "\n".join(f"| {' | '.join(map(_cell, line))} |" for line in lines)
@@ -86,7 +90,7 @@ def _item(item: Item) -> str:
     if item.cases:
         parts.append(f"Cases: {code(listed(item.cases, 20), _ITEM_CHARS)}")
     if item.diff:
-        parts.append(fenced(printable(item.diff), "diff"))
+        parts.append(block(item.diff, "diff"))
     if item.omission:
         parts.append(code(item.omission, _ITEM_CHARS))
     return "\n\n".join(parts)

@@ -18,7 +18,7 @@ from loopctl.views.summarize import setup_of
 _FAILURES_SHOWN = 5
 
 
-def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Line]:
+def narrate(event: Event, state: State, *, verbose: bool) -> Iterator[Line]:
     """`state` has taken the event in."""
     match event:
         case events.Started() | events.Resumed():
@@ -34,12 +34,14 @@ def narrate(event: Event, state: State, *, verbose: bool = False) -> Iterator[Li
                     yield Line("baseline", f"{name}: {describe(reading)}")
                     # A failure with no cases may be a mistake in the check, which only its output shows.
                     is_bare = reading.outcome == "fail" and not reading.failures and name not in hidden
-                    yield from _failures([reading] if verbose or is_bare else [])
+                    if verbose or is_bare:
+                        yield from _failures([reading])
         case events.Settled():
             latest = takewhile(lambda attempt: attempt.iteration == event.iteration, reversed(state.attempts))
             for attempt in reversed(list(latest)):
                 yield from attempt_lines(attempt, names_task=state.spec.strategy.tasks_at_once > 1)
-                yield from _failures(attempt.readings.values() if verbose else ())
+                if verbose:
+                    yield from _failures(attempt.readings.values())
                 yield from _amendments(attempt, state)
         case events.MergeBegun() if event.conflicts:
             yield Line("conflict", listed(event.conflicts), "warning")

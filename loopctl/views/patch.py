@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 
 from loopctl.spec.forge_table import in_ci
-from loopctl.views.lines import takes_colour
+from loopctl.views.lines import painted, takes_colour
 from loopctl.views.safety import has_workflow_command, inert
 
 _COLOURS = {"file": "1", "hunk": "36", "added": "32", "removed": "31"}
@@ -36,7 +36,7 @@ def readable(patch: str) -> str:
     text = inert(patch)
     if not takes_colour(sys.stdout):
         return text
-    return "".join(f"\x1b[{_COLOURS.get(kind, '0')}m{line}\x1b[0m\n" for kind, line in classified(text))
+    return "".join(painted(line, _COLOURS.get(kind, "0")) + "\n" for kind, line in classified(text))
 
 
 def _is_a_file() -> bool:

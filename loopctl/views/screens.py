@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from loopctl.loop.state.records import Attempt
 from loopctl.spec.model import AgentSpec, Spec
@@ -13,16 +13,26 @@ from loopctl.views.lines import Line, PlainScreen, Screen, is_watched, safe
 from loopctl.views.summary import Item, NextStep, Review, Setup, Summary
 
 _BRIEF_LINES = 39
-# The most rows of each label, for what needs a person and for the rest, and the most characters of one.
-_LESS_AND_LESS = (
-    (40, 8, 1000),
-    (40, 3, 400),
-    *((rows, 1, 250) for rows in (40, 12, 8, 6, 4, 3)),
-    *((rows, 1, 130) for rows in (3, 2, 1)),
-    (1, 1, 64),
-)
+_MOST_ROW_CHARACTERS = 1000
 _MOST_ATTEMPTS = 30
 _RULINGS = {"ask": "need your approval", "judge": "go to a judge", "allow": "are listed"}
+
+
+class _Size(NamedTuple):
+    """The most rows of each label, for what needs a person and for the rest, and the most characters of a row."""
+
+    needs: int
+    facts: int
+    characters: int
+
+
+_LARGEST_FIRST = (
+    _Size(40, 8, _MOST_ROW_CHARACTERS),
+    _Size(40, 3, 400),
+    *(_Size(needs, 1, 250) for needs in (40, 12, 8, 6, 4, 3)),
+    *(_Size(needs, 1, 130) for needs in (3, 2, 1)),
+    _Size(1, 1, 64),
+)
 
 
 def screen_for(stream: TextIO) -> Screen:
@@ -36,8 +46,8 @@ def screen_for(stream: TextIO) -> Screen:
 def brief_lines(summary: Summary, screen: Screen) -> list[Line]:
     """As much of the brief as fits on one screen."""
     brief = brief_of(summary)
-    for most_needs, most_facts, most_characters in _LESS_AND_LESS:
-        lines = list(_brief_lines(brief.shortened(most_needs, most_facts), most_characters))
+    for size in _LARGEST_FIRST:
+        lines = list(_brief_lines(brief.shortened(size.needs, size.facts), size.characters))
         if screen.height_of(lines) <= _BRIEF_LINES:
             break
     return lines
@@ -224,7 +234,7 @@ def review_heading(summary: Summary) -> Iterator[Line]:
     words = f"{summary.totals.name}, run {summary.run}: {asks}"
     yield Line(summary.ending.state, words if summary.review else f"{words}, and no old test has changed")
     for row in other_needs(summary):
-        yield Line(f"  {row.title}", _words(row, _LESS_AND_LESS[0][2]), row.tone)
+        yield Line(f"  {row.title}", _words(row, _MOST_ROW_CHARACTERS), row.tone)
     if summary.review:
         yield Line()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from loopctl.text import clip, dollars, plural
 from loopctl.views import wording
-from loopctl.views.lines import safe, takes_colour
+from loopctl.views.lines import painted, safe, takes_colour
 
 Row = Mapping[str, Any]
 _NEWEST_WEEKS = 8
@@ -45,9 +45,8 @@ def stats_table(loops: Sequence[Row]) -> str:
 
 
 def _figures(title: str, totals: Row) -> list[str]:
-    level, runs, success, *counts = (
-        f"{totals[k]:,}" for k in ("level", "runs", "succeeded", "no_op", "kept", "reverted")
-    )
+    keys = ("level", "runs", "succeeded", "no_op", "kept", "reverted")
+    level, runs, success, *counts = (f"{totals[key]:,}" for key in keys)
     each = dollars(totals["cost_per_accepted_change"]) if totals["kept"] else "-"
     merged = dollars(totals["cost_per_merged_change"]) if totals["merged_changes"] else "-"
     if totals["claimed"]:
@@ -73,13 +72,9 @@ def _aligned(rows: list[list[str]], words: int) -> str:
         for row in rows
     ]
     if takes_colour(sys.stdout):
-        cells[0] = [_painted(cell, "2") for cell in cells[0]]
+        cells[0] = [painted(cell, "2") for cell in cells[0]]
         if "state" in titles:
             state = titles.index("state")
             for row in cells[1:]:
-                row[state] = _painted(row[state], _COLOURS[wording.tone_of(row[state].strip())])
+                row[state] = painted(row[state], _COLOURS[wording.tone_of(row[state].strip())])
     return "\n".join(_GAP.join(row).rstrip() for row in cells)
-
-
-def _painted(text: str, code: str) -> str:
-    return f"\x1b[{code}m{text}\x1b[0m"

@@ -20,7 +20,6 @@ _CACHE_ENDINGS = tuple(glob[1:] for glob in _CACHE_GLOBS if glob.startswith("*")
 TEST_RECORDS = frozenset(name for each in DEPENDENCIES for name in each.test_records.split())
 UNREAD_BY_TESTS = frozenset(name for each in DEPENDENCIES for name in each.unread_by_tests.split())
 EXCLUDE_CACHES = tuple(f"--exclude={glob}" for glob in _CACHE_GLOBS)
-_CLOCK_LAG_NS = 10_000_000  # file times come from a coarser clock than time.time_ns()
 
 
 def is_manifest(path: str) -> bool:
@@ -71,13 +70,9 @@ def watched(checkout: Path) -> list[Path]:
     return [Path(name) for name in os.fsdecode(listing.read_bytes()).split("\0")[:-1]] if listing.exists() else []
 
 
-def touched(checkout: Path, since_ns: int = 0) -> list[Path]:
-    """The watched paths that changed since then, and since they were installed."""
-    listing = watch_list(checkout)
-    if not listing.exists():
-        return []
-    after_ns = max(since_ns - _CLOCK_LAG_NS, listing.stat().st_mtime_ns)
-    return [path for path in watched(checkout) if has_changed(str(path), after_ns)]
+def touched(checkout: Path) -> list[Path]:
+    """The watched paths that changed since they were installed."""
+    return [path for path in watched(checkout) if has_changed(str(path), watch_list(checkout).stat().st_mtime_ns)]
 
 
 def has_changed(path: str, after_ns: int) -> bool:
@@ -139,4 +134,4 @@ def is_bytecode(path: str) -> bool:
 
 
 def is_cache_folder(path: Path) -> bool:
-    return (path / "CACHEDIR.TAG").is_file() or (path / "pyvenv.cfg").is_file()
+    return (path / "CACHEDIR.TAG").is_file() or is_venv(path)

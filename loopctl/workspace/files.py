@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 Signature = tuple[int, int, int] | None
+OF_A_FOLDER = (0, 0, 0)
 _LONGEST_TICK_MS = 2000  # FAT's
 
 
@@ -20,7 +21,7 @@ def signature(path: Path) -> Signature:
         found = path.lstat()
     except (FileNotFoundError, NotADirectoryError):
         return None
-    return (0, 0, 0) if stat.S_ISDIR(found.st_mode) else (found.st_ino, found.st_size, found.st_ctime_ns)
+    return OF_A_FOLDER if stat.S_ISDIR(found.st_mode) else (found.st_ino, found.st_size, found.st_ctime_ns)
 
 
 def wait_for_a_later_time(marker: Path) -> None:
@@ -59,7 +60,7 @@ def unlock_folders(top: Path) -> None:
 
 
 def unlock_parents(root: Path, path: str) -> None:
-    for parent in reversed(list(parents(path))):
+    for parent in reversed(parents(path)):
         if not is_folder(root / parent):
             return
         unlock(root / parent)
@@ -84,14 +85,17 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
 
 
-def parents(path: str) -> Iterator[str]:
+def parents(path: str) -> list[str]:
+    """The nearest first, and without the root."""
+    found = []
     while path := path.rpartition("/")[0]:
-        yield path
+        found.append(path)
+    return found
 
 
 def make_room(root: Path, path: str) -> Path:
     """Clear `path`, and make each folder above it a real one."""
-    for parent in reversed(list(parents(path))):
+    for parent in reversed(parents(path)):
         if not is_folder(root / parent):
             remove(root / parent)
             (root / parent).mkdir()

@@ -145,7 +145,7 @@ def _users_hook_files(repository: Repository, root: Path, aside: Path) -> Iterat
             users, ours = repository.root / path, root / path
             if ours.is_file() and ours.read_bytes() == users.read_bytes() and _mode(ours) == _mode(users):
                 continue
-            first_new = next((it for it in reversed(list(parents(path))) if not is_folder(root / it)), path)
+            first_new = next((it for it in reversed(parents(path)) if not is_folder(root / it)), path)
             if os.path.lexists(root / first_new):
                 aside.mkdir(exist_ok=True)
                 undo.callback(shutil.move, shutil.move(root / first_new, make_room(aside, first_new)), root / first_new)

@@ -72,7 +72,7 @@ class UntrackedBackup:
             spare = self._folder / path
             unlock_parents(self._root, path)
             # A file or a link may have taken the place of a folder above it.
-            for taken in (*(p for p in reversed(list(parents(path))) if not is_folder(self._root / p)), path):
+            for taken in (*(p for p in reversed(parents(path)) if not is_folder(self._root / p)), path):
                 if os.path.lexists(self._root / taken):
                     move_aside(self._root, taken, left_out_dir)
             if is_folder(spare):
@@ -297,9 +297,8 @@ class InPlace(Checkout):
         self._stage(scan, added)
         if self.tree != known:
             ref = self._name_ref(f"saved/{self.tree[:12]}")
-            save_tree(
-                self.repository, ref, self.tree, self._commit or "HEAD", "Edits made while no agent was at work\n"
-            )
+            message = "Edits made while no agent was at work\n"
+            save_tree(self.repository, ref, self.tree, self._commit or "HEAD", message)
             self.saved_edits.append(SavedEdits(ref, known, [*scan.tracked, *added]))
         self.git("read-tree", "--reset", known)
         self.tree = known

@@ -13,7 +13,7 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from loopctl.errors import LoopError
-from loopctl.spec.forge_table import FORGES, TOKEN_VARIABLES, KnownForge
+from loopctl.spec.forge_table import FORGES, TOKEN_VARIABLES, KnownForge, in_ci
 from loopctl.system.outages import SERVER_ERROR, GaveUp, Unavailable, retrying, waiting_at_most
 from loopctl.system.shell import Shell
 from loopctl.text import duration, tail
@@ -261,7 +261,7 @@ class Remote:
         bare = without_credentials(self.url)  # as it stands while credentials are lifted
         rewrite, key = f"url.{bare.replace('://', f'://{user}@', 1)}.insteadOf", f"credential.{site}.helper"
         # A runner has no ssh key for a submodule on the same host.
-        over_ssh = (f"git@{address.host}:", f"ssh://git@{address.host}/") if os.environ.get("CI") else ()
+        over_ssh = (f"git@{address.host}:", f"ssh://git@{address.host}/") if in_ci() else ()
         over_web = [(f"url.{site}/.insteadOf", prefix) for prefix in over_ssh]
         return [(rewrite, self.url), (rewrite, bare), *over_web, (key, ""), (key, helper)]
 

@@ -10,9 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from loopctl.workspace.dependencies import is_bytecode, is_venv
-from loopctl.workspace.files import Signature, is_folder, make_room, parents, remove, signature, unlock
-
-_FOLDER: Signature = (0, 0, 0)
+from loopctl.workspace.files import OF_A_FOLDER, Signature, is_folder, make_room, parents, remove, signature, unlock
 
 
 class SavedBuilds:
@@ -28,7 +26,7 @@ class SavedBuilds:
             remove(self._store / path)
         caches = self._caches(found)
         for path, now in found.items():
-            if now not in (_FOLDER, self._saved.get(path)) and caches.isdisjoint(parents(path)):
+            if now not in (OF_A_FOLDER, self._saved.get(path)) and caches.isdisjoint(parents(path)):
                 self._store.mkdir(exist_ok=True)
                 unlock(self._root / path)
                 _copy(self._root / path, make_room(self._store, path))
@@ -42,7 +40,7 @@ class SavedBuilds:
         spared = first_filled.union(*map(parents, first_filled))
         for path, now in found.items():
             is_spared = path in spared or not first_filled.isdisjoint(parents(path))
-            is_in_use = now == _FOLDER and any(other.startswith(f"{path}/") for other in besides)
+            is_in_use = now == OF_A_FOLDER and any(other.startswith(f"{path}/") for other in besides)
             if now != self._saved.get(path) and not (is_spared or is_in_use) and os.path.lexists(self._root / path):
                 remove(self._root / path)
                 removed.append(path)
@@ -54,7 +52,7 @@ class SavedBuilds:
         above = (self._root / parent for parent in parents(path))
         if os.path.lexists(self._root / path) or any(os.path.lexists(it) and not is_folder(it) for it in above):
             return False
-        if self._saved[path] == _FOLDER:
+        if self._saved[path] == OF_A_FOLDER:
             make_room(self._root, path).mkdir()
         elif os.path.lexists(self._store / path):
             _copy(self._store / path, make_room(self._root, path))
@@ -71,7 +69,7 @@ class SavedBuilds:
                 yield path, signature(place)
             elif stat.S_ISDIR(mode):
                 unlock(place)
-                yield path, _FOLDER
+                yield path, OF_A_FOLDER
                 if place.name != "node_modules" and not is_venv(place):
                     yield from self._walk([f"{path}/{child.name}" for child in place.iterdir()], besides)
 

@@ -9,11 +9,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from loopctl.workspace.change import SUBMODULE_MODE
+from loopctl.workspace.change import SUBMODULE_MODE, SYMLINK_MODE
 from loopctl.workspace.files import is_folder, parents, unlock
 from loopctl.workspace.git import Git, GitError, limited_to
-
-_LINK_MODE = "120000"
 
 _SHA1_DIGITS = 40
 _BLOCK_BYTES = 64 * 1024
@@ -84,9 +82,10 @@ class Scanner:
                 scan.submodules[path] = old_blob
             else:
                 unlock(self._root / path)
-                is_same = new_mode == old_mode != _LINK_MODE and is_blob(self._root / path, old_blob)
+                is_same = new_mode == old_mode != SYMLINK_MODE and is_blob(self._root / path, old_blob)
                 (touched if is_same else scan.changed).append(path)
-                same_mode |= {path} if new_mode == old_mode else set()
+                if new_mode == old_mode:
+                    same_mode.add(path)
         if self._ignores_case:
             new_names = respelled_files(self._git, self._root)
             scan.respelled.extend(new_names.values())

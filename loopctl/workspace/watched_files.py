@@ -17,7 +17,7 @@ from loopctl.system.stopwatch import awake_seconds
 from loopctl.text import listed
 from loopctl.workspace.copying import overlap
 from loopctl.workspace.dependencies import is_cache
-from loopctl.workspace.files import make_room, move_aside, remove
+from loopctl.workspace.files import OF_A_FOLDER, make_room, move_aside, remove
 from loopctl.workspace.git import Git, GitError
 from loopctl.workspace.repository import Repository, own_git_dir
 
@@ -30,7 +30,6 @@ _MOST_BYTES_OF_ONE, _MOST_BYTES = 10_000_000, 100_000_000
 _INDEX_BYTES_PER_SECOND = 1_000_000
 
 _Stamp = tuple[int, ...] | None  # inode, size and time
-_FOLDER = (0, 0, 0)
 
 
 class _Entry(NamedTuple):
@@ -97,7 +96,7 @@ class WatchedFiles:
             if path not in self._stamps:
                 self._stamps[path] = _stamp(self._root / path)
                 self._make_spare(path, min(room, _MOST_BYTES_OF_ONE))
-            size = (self._stamps[path] or _FOLDER)[1]
+            size = (self._stamps[path] or OF_A_FOLDER)[1]
             room -= size if size <= min(room, _MOST_BYTES_OF_ONE) else 0
         with suppress(OSError):
             index_bytes = (own_git_dir(self._root) / "index").stat().st_size
@@ -192,7 +191,7 @@ def _stamp(path: Path) -> _Stamp:
         found = path.lstat()
     except OSError:
         return None
-    return _FOLDER if stat.S_ISDIR(found.st_mode) else (found.st_ino, found.st_size, found.st_mtime_ns)
+    return OF_A_FOLDER if stat.S_ISDIR(found.st_mode) else (found.st_ino, found.st_size, found.st_mtime_ns)
 
 
 def _is_copy(spare: Path, file: Path) -> bool:

@@ -1,9 +1,11 @@
 """`approve` and `reject`, on the questions of blocked tasks."""
 
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
+from loopctl.lifecycle import terminal_question
 from loopctl.loop.journal.log import Journal
 from loopctl.loop.state.events import QuestionAnswered
 from tests.support.lamps import say
@@ -55,3 +57,14 @@ def test_review_takes_answers_at_a_terminal(project):
         assert screen.finish() == 3
     assert statuses(project.loopctl("show", "--json")) == {"q1": "open", "q2": "approved"}
     assert "Extra large" in project.prompt(3)
+
+
+@pytest.mark.parametrize(("ci", "is_asked"), [("false", True), ("true", False)])
+def test_a_person_at_a_terminal_is_asked_unless_ci_is_on(monkeypatch, ci, is_asked):
+    terminal = SimpleNamespace(isatty=lambda: True)
+    monkeypatch.setattr(terminal_question, "sys", SimpleNamespace(stdin=terminal, stderr=terminal))
+    monkeypatch.setenv("CI", ci)
+    for name in ("GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD"):
+        monkeypatch.delenv(name, raising=False)
+
+    assert terminal_question.is_person_here() is is_asked

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from loopctl.spec.plans.entries import Edit, Entry, UnreadablePlan, name_all
+from loopctl.spec.plans.entries import HAS_PARTS, Edit, Entry, UnreadablePlan, name_all
 from loopctl.spec.plans.json_plan import described, priority_of, spans_in
 from loopctl.text import clip, listed, one_line
 
@@ -128,7 +128,7 @@ def _entry(issue: _Issue, issues: dict[str, _Issue]) -> Entry:
         return Entry(issue.title, issue.title, issue.line, True, [], path=(issue.id,))
     parts = [issue.title, _detail(issue)]
     if any(issue.id in it.linked("parent-child") for it in issues.values()):
-        parts.append("Its parts are tasks of their own, and come first. Complete what they leave.")
+        parts.append(HAS_PARTS)
     for parent in _parents(issue, issues):
         parts.append(f"It is part of: {parent.title}\n{clip(_detail(parent), _CONTEXT_CHARACTERS)}")
     return Entry(issue.title, "\n\n".join(filter(None, parts)), issue.line, False, _ticks(issue), path=(issue.id,))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from loopctl.spec.model import Task
 from loopctl.text import listed
 
+HAS_PARTS = "Its parts are tasks of their own, and come first. Complete what they leave."
 _NAME_LENGTH = 32
 
 

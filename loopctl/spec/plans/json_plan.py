@@ -26,11 +26,12 @@ _CONTEXT_CHARACTERS = 2000
 def read(text: str, tag: str | None) -> tuple[list[Entry], list[str]]:
     """The entries in the order of their priority, and notes for the person who runs it."""
     lists = _lists(text)
-    chosen = next(it for it in (tag, _DEFAULT_TAG, *lists) if it in lists)
+    chosen = next(it for it in (tag or "", _DEFAULT_TAG, *lists) if it in lists)
     others = {name: sum(not it.is_done for it in found.entries) for name, found in lists.items() if name != chosen}
     left = [f"{name} ({plural(count, 'open task')})" for name, count in others.items() if count]
     note = f"Only the tag {chosen} is read; `task-master use-tag` chooses another. Left out: {listed(left)}."
-    return lists[chosen or ""].entries, [*lists[chosen or ""].notes, *([note] if left else [])]
+    entries, notes = lists[chosen].entries, lists[chosen].notes
+    return entries, [*notes, note] if left else notes
 
 
 def every_entry(text: str) -> list[Entry]:
@@ -121,7 +122,8 @@ class _TaskList:
 
     def _ticks(self, story: dict[str, Any], path: _Path) -> list[Edit]:
         values = {key: "true" for key in _FLAGS if key in story and not isinstance(story[key], dict | list)}
-        values |= {"status": '"done"'} if isinstance(story.get("status"), str) else {}
+        if isinstance(story.get("status"), str):
+            values["status"] = '"done"'
         start = self._spans[path][1]
         space = self._text[start : start + 200].removesuffix(self._text[start : start + 200].lstrip())
         added = Edit(start, start, f'{space}"passes": true' + ("," if story else ""))

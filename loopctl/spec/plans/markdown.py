@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from loopctl.spec.plans import marks
-from loopctl.spec.plans.entries import Edit, Entry, name_all
+from loopctl.spec.plans.entries import HAS_PARTS, Edit, Entry, name_all
 from loopctl.spec.plans.outline import Item, Outline, Section, lines_of
 from loopctl.spec.plans.stated_needs import Phase, link_blocking_phases, link_stated_needs
 from loopctl.text import clip, listed, one_line
@@ -44,8 +44,10 @@ def _label(pattern: re.Pattern[str], title: str) -> tuple[str, str] | None:
     """Such as ("phase", "2")."""
     box = marks.box_in(title)
     found = pattern.match(box.text if box else title)
-    parts = [part.lower().rstrip("-") for part in found.groups() if part is not None] if found else None
-    return None if parts is None else (parts[0], parts[1]) if parts else ("task", "")
+    if not found:
+        return None
+    parts = [part.lower().rstrip("-") for part in found.groups() if part is not None]
+    return (parts[0], parts[1]) if parts else ("task", "")
 
 
 class _Reader:
@@ -141,7 +143,8 @@ class _Reader:
         lines = [n for n in range(section.body, section.own_end) if n not in self._outline.fenced]
         status = next(((n, *found) for n in lines if (found := marks.status_in(self._lines[n]))), None)
         ticks = [self._edit(it.start, it.box.span, "x") for it in steps if not it.box.is_done]
-        ticks += [self._edit(section.start, own_box.span, "x")] if own_box and not own_box.is_done else []
+        if own_box and not own_box.is_done:
+            ticks.append(self._edit(section.start, own_box.span, "x"))
         is_done = not ticks
         if status and not status[1]:
             ticks.append(self._edit(status[0], status[2], "Complete"))
@@ -180,7 +183,7 @@ class _Reader:
                 self._text(range(detail.body, detail.end)) if detail else "",
                 "The plan marks this as optional." if box.is_optional else "",
                 f"The plan marks this `[{box.mark}]`, so it may be begun." if box.mark and not box.is_done else "",
-                "Its parts are tasks of their own, and come first. Complete what they leave." if has_parts else "",
+                HAS_PARTS if has_parts else "",
                 *(f"It is part of: {clip(self._text_of(parent), _CONTEXT_CHARACTERS)}" for parent in above),
                 self._context(section),
             )

@@ -138,6 +138,7 @@ def _with_nesting_fences(lines: list[str]) -> list[str]:
             opened.append((number, fence))
         elif not fence[3].strip():
             first, _ = opened.pop()
-            for end in () if opened else (first, number):
-                changed[end] = lines[end].replace("```", "`" * 12, 1)
+            if not opened:
+                for end in (first, number):
+                    changed[end] = lines[end].replace("```", "`" * 12, 1)
     return lines if opened else changed

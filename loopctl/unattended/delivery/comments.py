@@ -104,14 +104,10 @@ def _outcome(state: State, following: Following) -> str:
     else:
         what = "kept changes that are not pushed" if kept else "changed nothing"
     summaries = [it.summary for it in kept or attempts[-1:] if it.summary][-_MOST_SUMMARIES:]
-    parts = [
-        f"loopctl worked on {code_span(following.subject)}, and {what}.",
-        *(
-            ["The agent says:", "\n".join(f"- {code_span(one_line(it, 1000))}" for it in summaries)]
-            if summaries
-            else []
-        ),
-        f"The round ended in **{ending_of(state).state}**. The description has the evidence.",
-        *([f"It has questions for you: `loopctl review {state.run}`."] if current.open_questions(state) else []),
-    ]
+    parts = [f"loopctl worked on {code_span(following.subject)}, and {what}."]
+    if summaries:
+        parts += ["The agent says:", "\n".join(f"- {code_span(one_line(it, 1000))}" for it in summaries)]
+    parts.append(f"The round ended in **{ending_of(state).state}**. The description has the evidence.")
+    if current.open_questions(state):
+        parts.append(f"It has questions for you: `loopctl review {state.run}`.")
     return "\n\n".join(parts)

@@ -126,6 +126,14 @@ class Forbidden(LoopError):
     pass
 
 
+def _error_for(stderr: str) -> type[LoopError]:
+    if SERVER_ERROR.search(stderr):
+        return Unavailable
+    if "HTTP 404" in stderr:
+        return NotFound
+    return Forbidden if "HTTP 403" in stderr else LoopError
+
+
 @dataclass(frozen=True)
 class Api:
     """A service's REST API through its own tool, which knows the user's login, proxy and certificates."""
@@ -163,10 +171,8 @@ class Api:
         if outcome.ok:
             return "\n".join(lines)
         said = "no answer in time" if outcome.timed_out else one_line(f"{outcome.stderr} {outcome.stdout}", 600)
-        kind = NotFound if "HTTP 404" in outcome.stderr else Forbidden if "HTTP 403" in outcome.stderr else LoopError
-        if SERVER_ERROR.search(outcome.stderr):
-            kind = Unavailable
-        raise kind(f"`{self.program} api` failed on {method} {path.partition('?')[0]}: {said}", self.fix)
+        cause = f"`{self.program} api` failed on {method} {path.partition('?')[0]}: {said}"
+        raise _error_for(outcome.stderr)(cause, self.fix)
 
     def pages(self, path: str, key: str = "") -> Iterator[Any]:
         """`key` names the list, where the answer is an object."""

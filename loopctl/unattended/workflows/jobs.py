@@ -52,7 +52,6 @@ class Job:
     opens_pull_requests: bool
     sandboxed: bool
     needs_user_namespaces: bool
-    parks: bool
     has_field_check: bool
     follows: bool
     minutes: int = field(compare=False)
@@ -101,18 +100,16 @@ def secret_of(agent: AgentSpec) -> str | None:
 
 def _job(loop: Loop, options: Options) -> Job:
     spec = loop.spec
-    agents = loop.spec.agents
+    agents = spec.agents
     has_remote = spec.memory_remote is not None
     parks = any(check.is_deferred for check in spec.all_checks)
     if not has_remote and (parks or spec.stop.max_cost_per_day_usd):
         lost = "A run that waits for a person or for the field" if parks else "What `max_cost_per_day` counts"
         fix = f"Set `deliver.to: pull_request` or `memory.remote: origin` in {loop.reference}."
         raise UsageError(f"{lost} would be lost with the runner: {spec.name} has no remote.", fix)
-    if parks and any(check.hidden for check in spec.all_checks):
-        cause = f"{spec.name} waits for a person or for the field, and a run with a hidden check is never shared."
-        raise UsageError(cause, "Run it with `loopctl watch`, on a machine that keeps its runs.")
-    if spec.deliver.follow and any(check.hidden for check in spec.all_checks):
-        cause = f"{spec.name} follows its pull requests, and a run with a hidden check is never shared."
+    if (parks or spec.deliver.follow) and any(check.hidden for check in spec.all_checks):
+        lasts = "waits for a person or for the field" if parks else "follows its pull requests"
+        cause = f"{spec.name} {lasts}, and a run with a hidden check is never shared."
         raise UsageError(cause, "Run it with `loopctl watch`, on a machine that keeps its runs.")
     base, sandbox = spec.workspace.base, spec.workspace.sandbox
     needs_sandbox = sandbox is not None and sandbox.needs != "nothing"  # `auto` takes what the runner has
@@ -131,7 +128,6 @@ def _job(loop: Loop, options: Options) -> Job:
         opens_pull_requests=spec.deliver.to == "pull_request",
         sandboxed=needs_sandbox,
         needs_user_namespaces=needs_sandbox or any(agent.use == "codex" for agent in agents),
-        parks=parks,
         has_field_check=any(check.kind == "field" for check in spec.all_checks),
         follows=spec.deliver.follow,
         minutes=math.ceil(spec.stop.max_seconds / 60) * runs + _SET_UP_MINUTES,

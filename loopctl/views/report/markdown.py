@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from loopctl.text import clip, dollars, fenced, plural, printable
+from loopctl.text import clip, dollars, plural
 from loopctl.views import wording
 from loopctl.views.brief import brief_of
 from loopctl.views.lines import Line
-from loopctl.views.markdown import brief_blocks, code, requirement_blocks, review_blocks, table, task_blocks
+from loopctl.views.markdown import block, brief_blocks, code, requirement_blocks, review_blocks, table, task_blocks
 from loopctl.views.report.grid import Grid
 from loopctl.views.report.history import Entry, History
 from loopctl.views.report.plot import Plot
@@ -40,17 +40,17 @@ def _blocks(summary: Summary) -> Iterator[str]:
     yield "## The run"
     yield "\n".join(f"- **{line.label}**: {code(line.text, 1000)}" for line in run_facts(summary))
     yield "## Goal"
-    yield _block(summary.setup.spec.goal)
+    yield block(summary.setup.spec.goal)
     if summary.work_item:
         yield "## Work item"
-        yield _block(clip(summary.work_item, 5000))
+        yield block(clip(summary.work_item, 5000))
     yield "## Checks"
     yield table(["check", "before", "after"], map(_check_cells, summary.checks))
     if summary.failures:
         yield "## Still failing"
     for failure in summary.failures:
         yield code(failure.case)
-        yield _block(clip(failure.message, 1000))
+        yield block(clip(failure.message, 1000))
     yield from task_blocks(summary.tasks, "##", len(summary.tasks))
     if summary.history:
         yield from _history(summary.history)
@@ -71,7 +71,7 @@ def _change(listing: Listing) -> Iterator[str]:
     for file in listing.files:
         yield f"### {code(file.path)}"
         if file.lines:
-            yield _block("\n".join(it.text + "    ◀ not run" * it.is_unrun for it in file.lines), "diff")
+            yield block("\n".join(it.text + "    ◀ not run" * it.is_unrun for it in file.lines), "diff")
         if file.omission:
             yield file.omission
     if listing.unlisted:
@@ -124,10 +124,6 @@ def _attempt(entry: Entry) -> Iterator[str]:
     if entry.remark:
         yield entry.remark
     if entry.diff:
-        yield _block(entry.diff, "diff")
+        yield block(entry.diff, "diff")
     if entry.prompt:
-        yield f"<details><summary>Prompt</summary>\n\n{_block(entry.prompt)}\n\n</details>"
-
-
-def _block(text: str, label: str = "text") -> str:
-    return fenced(printable(text), label)  # first, as dropping a control character could join backticks
+        yield f"<details><summary>Prompt</summary>\n\n{block(entry.prompt)}\n\n</details>"
