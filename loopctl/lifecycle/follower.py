@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from loopctl.errors import LoopError, UsageError
@@ -13,7 +13,7 @@ from loopctl.lifecycle.sharing import share_run
 from loopctl.loop.journal.log import read_state
 from loopctl.loop.state.state import State
 from loopctl.spec.model import Spec
-from loopctl.system.locks import LockHeld, locked
+from loopctl.system.locks import locked
 from loopctl.unattended.delivery import comments
 from loopctl.unattended.delivery.feedback import request_for
 from loopctl.unattended.memory.parked_runs import SharedRun
@@ -42,7 +42,8 @@ class Follower:
             fix = "Set `deliver: {to: pull_request, follow: true}` in its spec."
             raise UsageError(f"{self.spec.name} does not follow its pull requests.", fix)
         rounds = 0
-        with self._alone():
+        refusal = UsageError(f"{self.spec.name} is being followed in this clone already.", "Wait.")
+        with locked(self.repository.state_dir / "follow" / ref_word(self.spec.name), refusal=refusal):
             for run in self.pulls.runs():
                 with self.pulls.reporting(run):
                     while chore := self.pulls.chore_for(run):
@@ -58,15 +59,6 @@ class Follower:
                             return
                         if is_unfinished(state) and not was_overtaken(state):  # the cause may pass
                             break
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            try:
-                stack.enter_context(locked(self.repository.state_dir / "follow" / ref_word(self.spec.name)))
-            except LockHeld as error:
-                raise UsageError(f"{self.spec.name} is being followed in this clone already.", "Wait.") from error
-            yield
 
     def _do(self, chore: Chore, progress: Progress) -> State | None:
         """Returns the run, if it went on."""

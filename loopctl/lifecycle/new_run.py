@@ -34,7 +34,7 @@ from loopctl.loop.state.state import State
 from loopctl.spec.forge_table import in_ci
 from loopctl.spec.model import Spec
 from loopctl.system.interrupts import Interrupted, interrupts_deferred, raise_if_interrupted
-from loopctl.system.locks import LockHeld, locked
+from loopctl.system.locks import locked
 from loopctl.system.shell import Outcome, Shell
 from loopctl.text import listed, one_line, plural, tail, text_of, with_unix_line_ends
 from loopctl.unattended.memory.ledger import Ledger
@@ -160,7 +160,7 @@ def read_input(given: str) -> str:
     return text
 
 
-class _Held(Exception):
+class _NoOp(Exception):
     """There is nothing to do, or a brake holds."""
 
 
@@ -191,14 +191,14 @@ class _StartGate:
                     self._require_room(locks)
                 if self.ledger.remote:
                     self._require_delivery()
-                self._brief()
+                self._recall_lessons()
                 raise_if_interrupted()
-        except _Held as held:
+        except _NoOp as held:
             self._started.trigger_failed = False
             return Ending("no_op", str(held))
         except LoopError as error:
             with suppress(LoopError):  # for when it is resumed
-                self._brief()
+                self._recall_lessons()
             return Ending("error", str(error))
         except Interrupted as signal:
             return Ending("interrupted", f"stopped by {signal}", signal.exit_code)
@@ -209,9 +209,9 @@ class _StartGate:
         try:
             if ask_when:
                 self._ask_when()
-        except (_Held, LoopError) as error:
-            return Ending("no_op" if isinstance(error, _Held) else "error", str(error))
-        self._brief()
+        except (_NoOp, LoopError) as error:
+            return Ending("no_op" if isinstance(error, _NoOp) else "error", str(error))
+        self._recall_lessons()
         return None
 
     def _read_memory(self) -> None:
@@ -219,7 +219,7 @@ class _StartGate:
             from loopctl.unattended.forges.registry import is_on_a_fork
 
             if is_on_a_fork():
-                raise _Held("the code is a fork's, so it gets neither the loop's memory nor its remote")
+                raise _NoOp("the code is a fork's, so it gets neither the loop's memory nor its remote")
         try:
             self.ledger.fetch()
         except RemoteError as error:
@@ -231,7 +231,7 @@ class _StartGate:
     def _require_no_pause(self) -> None:
         if self._triggered and (reason := self.ledger.why_paused()):
             self._started.paused = True
-            raise _Held(reason)
+            raise _NoOp(reason)
 
     def _ask_when(self) -> None:
         if not (command := self._spec.trigger.when):
@@ -242,7 +242,7 @@ class _StartGate:
             self._started.item = item_key(self._started.work_item)
             self._started.trigger_failed = False
         elif outcome.exit_code == 1:
-            raise _Held("`trigger.when` found no work")
+            raise _NoOp("`trigger.when` found no work")
         else:
             said = one_line(tail(outcome.stderr, 600), 600)
             raise LoopError(f"`trigger.when` {outcome.how_it_ended}, where 0 means work and 1 means none.", said)
@@ -262,12 +262,8 @@ class _StartGate:
         if not self._triggered:  # only for what its reviewers have said
             open_deliveries(self.route, self.ledger.store, target)
             return
-        try:
-            locks.enter_context(
-                locked(self._repository.state_dir / "triggered" / f"{ref_word(self._spec.name)}.{item}")
-            )
-        except LockHeld:
-            raise _Held("another triggered run of this loop is still going") from None
+        lock = self._repository.state_dir / "triggered" / f"{ref_word(self._spec.name)}.{item}"
+        locks.enter_context(locked(lock, refusal=_NoOp("another triggered run of this loop is still going")))
         unmerged = {
             run: delivery.url or delivery.branch
             for run, delivery in open_deliveries(self.route, self.ledger.store, target).items()
@@ -283,7 +279,7 @@ class _StartGate:
         }
         waiting = sorted(set((unmerged | parked).values()))
         if len(waiting) >= (most := self._spec.deliver.max_open):
-            raise _Held(f"max_open ({most}) is reached by unmerged work: {listed(waiting)}")
+            raise _NoOp(f"max_open ({most}) is reached by unmerged work: {listed(waiting)}")
 
     def _pause_on_drift(self) -> None:
         """An unpause starts the count again."""
@@ -315,7 +311,7 @@ class _StartGate:
                 "This repository's git settings hold a password or token, which the agent can read."
             )
 
-    def _brief(self) -> None:
+    def _recall_lessons(self) -> None:
         most = self._spec.memory.lessons
         if not most:
             return

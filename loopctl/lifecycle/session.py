@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 
 from loopctl.checkouts.site import Folder
 from loopctl.errors import UsageError
@@ -14,7 +14,7 @@ from loopctl.loop.state.fold import fold
 from loopctl.system.awake import kept_awake
 from loopctl.system.family import OWNER_MARK, end_leftovers, ending_leftovers_on_death
 from loopctl.system.interrupts import interrupts_deferred
-from loopctl.system.locks import LockHeld, locked
+from loopctl.system.locks import locked
 from loopctl.text import plural
 from loopctl.workspace.repository import Repository
 
@@ -44,25 +44,18 @@ def stored_session(repository: Repository, folder: RunDir, ports: Ports) -> Iter
 @contextmanager
 def _holding(folder: RunDir) -> Iterator[None]:
     inbox = Inbox(folder)
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(locked(folder.lock, wait_seconds=1))
-        except LockHeld:
-            raise UsageError(f"The run {folder.id} is still going.", f"`loopctl stop {folder.id}` ends it.") from None
+    refusal = UsageError(f"The run {folder.id} is still going.", f"`loopctl stop {folder.id}` ends it.")
+    with locked(folder.lock, wait_seconds=1, refusal=refusal):
         inbox.forget_stop()
-        stack.enter_context(interrupts_deferred(inbox.is_stop_requested))
-        yield
+        with interrupts_deferred(inbox.is_stop_requested):
+            yield
 
 
-@contextmanager
-def _holding_checkout(repository: Repository, started: Started) -> Iterator[None]:
-    with ExitStack() as stack:
-        try:
-            if started.in_place:
-                stack.enter_context(locked(repository.state_dir / f"in-place-{digest(str(repository.root))[:12]}"))
-        except LockHeld:
-            raise UsageError("Another run is at work in this checkout.", "Wait for it, or drop --in-place.") from None
-        yield
+def _holding_checkout(repository: Repository, started: Started) -> AbstractContextManager[None]:
+    if not started.in_place:
+        return nullcontext()
+    refusal = UsageError("Another run is at work in this checkout.", "Wait for it, or drop --in-place.")
+    return locked(repository.state_dir / f"in-place-{digest(str(repository.root))[:12]}", refusal=refusal)
 
 
 def _owners(folder: Folder) -> tuple[str, str]:

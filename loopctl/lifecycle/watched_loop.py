@@ -13,7 +13,7 @@ from loopctl.lifecycle.load_spec import load_spec
 from loopctl.lifecycle.open_pulls import OpenPulls
 from loopctl.loop.journal.runs import run_dir
 from loopctl.spec.build import with_overrides
-from loopctl.system.locks import LockHeld, locked
+from loopctl.system.locks import locked
 from loopctl.unattended.memory.store import MemoryStore, ref_word
 from loopctl.unattended.triggers.poller import LOCAL_EVENTS, Poller
 from loopctl.unattended.triggers.schedule import local_time, next_firing
@@ -80,11 +80,9 @@ class WatchedLoop:
             raise UsageError(f"{reference} has no trigger that this machine can see.", fix)
 
     def lock_and_announce(self, stack: ExitStack) -> None:
-        try:
-            stack.enter_context(locked(self._store.with_suffix(".lock")))
-        except LockHeld as error:
-            cause = f"A loop named {self._spec.name} is being watched already."
-            raise UsageError(cause, "End that watcher, or give this spec another `name`.") from error
+        cause = f"A loop named {self._spec.name} is being watched already."
+        refusal = UsageError(cause, "End that watcher, or give this spec another `name`.")
+        stack.enter_context(locked(self._store.with_suffix(".lock"), refusal=refusal))
         trigger = self._spec.trigger
         watched = [event for event in trigger.events if event in LOCAL_EVENTS]
         if moment := next_firing(trigger, time.time()):

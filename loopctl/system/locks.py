@@ -19,13 +19,14 @@ class LockHeld(Exception):
 
 
 @contextmanager
-def locked(path: Path, wait_seconds: float = 0) -> Iterator[None]:
+def locked(path: Path, wait_seconds: float = 0, *, refusal: Exception | None = None) -> Iterator[None]:
+    """If another holds it for longer, `refusal` is raised, or else LockHeld."""
     path.parent.mkdir(parents=True, exist_ok=True)
     limit = time.monotonic() + wait_seconds
     with path.open("ab") as file:
         while not _take(file.fileno(), fcntl.LOCK_EX):
             if time.monotonic() >= limit:
-                raise LockHeld(path)
+                raise refusal or LockHeld(path)
             time.sleep(0.02)
         yield
 

@@ -70,9 +70,7 @@ def summarize(
     goal_readings = {
         it.name: state.head.readings[it.name] for it in checks if it.is_goal and it.name in state.head.readings
     }
-    questions = tuple(
-        structs.replace(question) for question in current.questions(state)
-    )  # an answer changes the state's
+    questions = tuple(map(structs.replace, current.questions(state)))  # copies, as an answer changes the state's
     open_questions = [question for question in questions if question.status == "open"]
     test_changes = _test_changes(state)
     overruled = tuple(_overruled(state))
@@ -346,7 +344,7 @@ def _test_changes(state: State) -> tuple[TestChange, ...]:
 
 def _shown_cases(state: State, cases: Sequence[str]) -> tuple[str, ...]:
     """All but those that only a hidden check has."""
-    secret = {check.name for check in state.spec.all_checks if check.hidden or check.role == "sealed"}
+    secret = {check.name for check in state.spec.all_checks if check.is_secret}
     readings = [*state.baseline.items(), *state.head.readings.items()]
 
     def is_shown(case: str) -> bool:
