@@ -51,4 +51,6 @@ export LOOPCTL_TEST_AGENTS="$TOOLS/agents/node_modules/.bin"
 ln -sf "$TOOLS/forges/bin/actionlint" "$TOOLS/forges/bin/shellcheck" "$TOOLS/forges/bin/gh" "$TOOLS/forges/bin/glab" \
     "$TOOLS/zizmor/bin/zizmor" "$TOOLS/bin/"
 apt_install openssl openssl
+apt_install ssh-keygen openssh-client
+apt_install gpg-agent gnupg
 apt_install git-lfs git-lfs

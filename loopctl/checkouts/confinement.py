@@ -133,7 +133,19 @@ def _of_site(site: Site, root: Path) -> Paths:
         paths |= _each("read", [repository.common_dir / "config", repository.common_dir / "hooks"])
     else:
         paths |= _each("write", shared_paths(repository, site.workspace))
-    return paths | _each("hidden", site.secret_paths)
+    return paths | _of_signing(repository) | _each("hidden", site.secret_paths)
+
+
+@cache
+def _of_signing(repository: Repository) -> Paths:
+    """An SSH key may lie anywhere. Git may be given its public half, beside which ssh-keygen finds the other."""
+    if not repository.signs_commits:
+        return {}
+    names = ("user.signingKey", "gpg.ssh.allowedSignersFile", "gpg.ssh.revocationFile")
+    key, *lists = (repository.git.maybe("config", "--type=path", name) or "" for name in names)
+    files: Paths = {repository.root / path: "read" for path in lists}
+    files[repository.root / key.removesuffix(".pub")] = "hidden"
+    return {path.resolve(): access for path, access in files.items() if os.path.isfile(path)}  # noqa: PTH113
 
 
 def _without_later_commits(site: Site, present: Repository) -> Paths:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from loopctl.commands.options import Directory, Json, RunName, repository
-from loopctl.text import plural
+from loopctl.text import listed, plural
 from loopctl.views.safety import inert, inert_json
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class Point:
 def command(
     run: RunName = None,
     rerun: Annotated[bool, typer.Option("--rerun", help="Also run the checks again, in a fresh checkout.")] = False,
+    signed: Annotated[bool, typer.Option("--signed", help="Also demand a good signature on each commit.")] = False,
     as_json: Json = False,
     directory: Directory = None,
 ) -> None:
@@ -35,7 +36,7 @@ def command(
 
     here = repository(directory)
     folder = find_run(here, run)
-    points = verify_run(here, folder, rerun=rerun)
+    points = verify_run(here, folder, rerun=rerun, signed=signed)
     holds = all(point.holds for point in points)
     if as_json:
         found = [{"ok": point.holds, "text": inert(point.text)} for point in points]
@@ -45,7 +46,7 @@ def command(
     raise typer.Exit(0 if holds else 1)
 
 
-def verify_run(repository: Repository, folder: RunDir, *, rerun: bool) -> list[Point]:
+def verify_run(repository: Repository, folder: RunDir, *, rerun: bool, signed: bool = False) -> list[Point]:
     from loopctl.loop.journal.log import DamagedJournal, read_events
     from loopctl.loop.state.events import Ended
     from loopctl.loop.state.fold import fold
@@ -66,10 +67,47 @@ def verify_run(repository: Repository, folder: RunDir, *, rerun: bool) -> list[P
         _all(_commit_faults(repository, state, events), f"each commit ({len(state.commits)}) matches its evidence"),
         _head(repository, state, events),
     ]
+    if signed:
+        points += [
+            _signatures(repository, state),
+            *(Point(False, fault) for fault in _hash_faults(folder, state)),
+        ]
     if rerun and repository.commit_of(state.head.commit):
         again = f"the checks pass again on {state.head.commit[:12]} (judges and people are not asked)"
         points.append(_all(iter(_faults_on_rerun(repository, state)), again))
     return points
+
+
+def _signatures(repository: Repository, state: State) -> Point:
+    from loopctl.workspace.signatures import signature_fault
+
+    ours = [commit for commit in state.commits if commit not in state.taken_in]
+    by_fault: dict[str, list[str]] = {}
+    for commit in ours:
+        fault = signature_fault(repository, commit) if repository.commit_of(commit) else "is missing"
+        if not fault and f"Loop-Run: {state.run}" not in repository.git("cat-file", "commit", commit).splitlines():
+            fault = "was not signed as a commit of this run"
+        if fault:
+            by_fault.setdefault(fault, []).append(commit[:12])
+    good = f"each of the loop's commits ({len(ours)}) has a good signature"
+    if state.taken_in:
+        good += f"; the journal calls {listed(sorted(it[:12] for it in state.taken_in))} a person's, which needs none"
+    faults = (f"{'each of ' * (len(its) > 1)}{listed(its)} {fault}" for fault, its in by_fault.items())
+    return _all(faults, good)
+
+
+def _hash_faults(folder: RunDir, state: State) -> Iterator[str]:
+    """A line may state its evidence's hash, as a shared one does. That must not stand in for the evidence."""
+    from loopctl.loop.journal.log import digest
+    from loopctl.loop.journal.shared import stored_lines
+
+    lines = stored_lines(folder.journal, folder.journal.read_bytes())
+    stating = {it["attempt"]: it for it in lines if it.get("type") == "judged" and it.get("evidence_digest")}
+    for attempt in state.attempts:
+        line = stating.get(attempt.name)
+        if attempt.outcome == "kept" and line and digest(line["evidence"]) != attempt.evidence_digest:
+            why = ": a shared journal lacks the checks' output, so verify where it ran" if "of" in line else ""
+            yield f"the evidence of attempt {attempt.name} does not have the hash that was signed{why}"
 
 
 def _faults_on_rerun(repository: Repository, state: State) -> list[str]:

@@ -17,6 +17,7 @@ _LEFT_OUT = re.compile(
 _NOWHERE = f"{os.devnull}/loopctl-does-the-pushing/"
 _FIXED = (
     ("core.bare", "false"),
+    ("commit.gpgSign", "false"),  # only what has passed the verdict is signed
     ("core.sparseCheckout", "false"),
     ("core.fsmonitor", "false"),
     ("gc.auto", "0"),
