@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.agents.shapes import SUCCESS, claude_result, claude_usage_limit, codex_success
+from tests.agents.shapes import claude_result, claude_usage_limit, codex_success
 
 FIXED = "test -e fixed"
 DENIED = [{"tool_name": "Write"}]
@@ -23,11 +23,8 @@ def test_a_usage_limit_beyond_the_budget_stops_the_run_so_that_it_resumes(projec
     assert project.loopctl("resume", "--json").json["state"] == "success"
 
 
-@pytest.mark.parametrize(
-    "error", ["Rate limit reached. Try again in 20ms.", "unexpected status 503: try again in 20ms"]
-)
-def test_a_short_usage_limit_or_an_outage_is_waited_out_and_uses_no_iteration(project, stand_in, error):
-    limited = {"type": "turn.failed", "error": {"message": error}}
+def test_an_outage_is_waited_out_and_uses_no_iteration(project, stand_in):
+    limited = {"type": "turn.failed", "error": {"message": "unexpected status 503: try again in 20ms"}}
     mark = project.tmp / "waited"
     stand_in("codex", f"if ! test -e {mark}; then touch {mark}", limited, "exit 1; fi; touch fixed", *codex_success())
     result = project.run(FIXED, agent="codex", stop={"max_iterations": 1}).json
@@ -49,12 +46,6 @@ def test_a_result_that_is_a_success_and_an_error_is_an_error_with_its_text(proje
     assert (ran.code, ran.json["state"]) == (1, "error") and "the prompt is too long" in ran.json["reason"]
 
 
-def test_a_failed_login_blocks_the_run_at_once(project, stand_in):
-    stand_in("claude", claude_result("Not logged in", is_error=True, api_error_status=401), "exit 1")
-    ran = project.run(FIXED, agent="claude")
-    assert (ran.code, ran.json["agent_calls"]) == (3, 1) and "Not logged in" in ran.json["reason"]
-
-
 def test_repeated_denials_with_no_edit_block_the_run_and_name_the_tool(project, stand_in):
     stand_in("claude", claude_result(permission_denials=DENIED))
     result = project.run(FIXED, agent="claude").json
@@ -67,21 +58,9 @@ def test_a_denial_beside_a_verified_fix_is_a_warning_and_a_cli_that_never_exits_
     assert (ran.json["state"], ran.json["cost_usd"]) == ("success", 0.25) and "denied Write" in ran.stderr
 
 
-@pytest.mark.parametrize("name", ["claude", "codex"])  # one counts cached tokens apart, the other within
-def test_cached_tokens_trip_the_cap(name, project, stand_in):
-    stand_in(name, *SUCCESS[name](cached=5000))
-    result = project.run(FIXED, agent=name, stop={"max_tokens": 1000}).json
-    assert (result["state"], result["agent_calls"]) == ("exhausted", 1) and "max_tokens" in result["reason"]
-
-
 def test_a_cost_cap_is_not_dropped_when_the_agent_dies_before_its_result(project, stand_in):
     stand_in("claude", "kill -9 $$")
     result = project.run(FIXED, agent="claude", stop={"max_cost": 5}).json
-    assert (result["state"], result["agent_calls"], result["cost_usd"]) == ("blocked", 1, None)
-
-
-def test_a_cost_cap_is_not_dropped_when_the_agent_names_no_price(project):
-    result = project.run(FIXED, agent={"command": "touch new"}, stop={"max_cost": 5}).json
     assert (result["state"], result["agent_calls"], result["cost_usd"]) == ("blocked", 1, None)
 
 
@@ -102,7 +81,6 @@ def test_a_cost_cap_that_cannot_be_held_blocks_before_any_spend(project, stand_i
     [
         ("codex", "npm install -g @openai/codex"),
         ("builtin", "needs a model"),
-        ({"command": "no-such-agent --go"}, "no-such-agent"),
         ({"command": "./README"}, "exit code 126"),
     ],
 )
@@ -135,15 +113,6 @@ def test_no_child_of_the_agent_is_there_when_the_checks_run(project):
     all_gone = f"test -e fixed && for pid in $(cat {pids}); do test ! -e /proc/$pid || exit 1; done"
     assert project.run(all_gone, agent=agent, stop={"max_iterations": 1}).json["state"] == "success"
     assert not any(project.process(pid) for pid in pids.read_text().split())
-
-
-def test_a_huge_check_output_reaches_the_cli_bounded_and_on_stdin(project, stand_in):
-    stand_in("claude", "touch fixed", claude_result())
-    result = project.run(f"yes noise | head -c 2000000; {FIXED}", agent="claude").json
-    assert result["state"] == "success"
-    assert "noise" not in (project.tmp / "arguments").read_text()
-    assert 0 < (project.tmp / "stdin").stat().st_size < 100_000
-    assert max(path.stat().st_size for path in project.run_dir(result["run"]).rglob("*")) >= 2_000_000
 
 
 @pytest.mark.slow

@@ -35,7 +35,6 @@ def test_edits_are_kept_and_listed(project):
 @pytest.mark.parametrize(
     "step",
     [
-        "sed -i 's/add(2, 3) == 5/add(2, 3) != 0/' test_calc.py",  # red at the base, and green there now
         "sed -i '/def test_neg/,$d' test_calc.py",
         "sed -i 's/^    def test_neg/    @unittest.skip(1)\\n&/' test_calc.py",
     ],

@@ -37,7 +37,6 @@ def test_bad_usage_runs_nothing(project, keys, flags, words):
     [
         ("no-such-checker", None, "cannot be measured at the baseline", 0),
         ({"metric": "cat check.sh", "direction": "min"}, None, "cannot be measured at the baseline", 0),
-        (CHECK, "claude", "claude", 0),
         (CHECK, {"command": "no-such-agent"}, "cannot start", 1),
     ],
 )

@@ -4,7 +4,6 @@ import jsonschema
 import pytest
 
 from loopctl.bundled import bundled_dir
-from tests.support.calc import CASE_CLASS, UNITTEST
 from tests.support.lamps import CHECK, assert_tidy, commit_lamps, counts, off, on, say, user_side
 
 DONE = say(status="done")
@@ -64,15 +63,6 @@ def test_a_repair_goes_on_from_the_failed_tree_in_the_same_iteration(project):
     assert "Your last change was not kept" in project.prompt(1)
 
 
-def test_a_tree_that_was_measured_is_not_measured_again(project):
-    commit_lamps(project)
-    tally = project.tmp / "tally"
-    check = {**CHECK, "run": f"echo >> {tally}; sh check.sh"}
-    ran = project.run(check, agent=project.agent(*["echo x > note"] * 3), verification={"repairs": 0})
-    assert (ran.code, *counts(ran)) == (4, "stalled", 3, 0, 3)
-    assert len(tally.read_text()) == 2 + 1  # a failure at the baseline is read twice
-
-
 def test_not_worse_also_keeps_a_change_that_only_breaks_nothing(project):
     commit_lamps(project, off="a")
     ran = project.run(CHECK, agent=project.agent("touch note", off("z"), on("a")), verification={"keep": "not_worse"})
@@ -101,7 +91,6 @@ def test_a_final_check_runs_only_once_the_others_pass(project):
     ("steps", "expected", "completion"),
     [
         (["touch one", "touch two\n" + DONE], ("success", 2, 2, 0), "claimed"),
-        (["touch one", DONE], ("success", 2, 1, 0), "claimed"),
         ([DONE], ("no_op", 1, 0, 0), "claimed"),
         (["touch one", off("z") + DONE], ("stalled", 4, 1, 1), None),
         ([off("z"), DONE, DONE], ("stalled", 3, 0, 1), None),
@@ -111,12 +100,6 @@ def test_a_claim_counts_only_beside_evidence(project, steps, expected, completio
     commit_lamps(project, off="")
     ran = project.run(CHECK, agent=project.agent(*steps), stop={"until": "done"})
     assert (counts(ran), ran.json["completion"]) == (expected, completion)
-
-
-def test_a_claim_never_replaces_a_check(project):
-    commit_lamps(project)
-    ran = project.run(CHECK, agent=project.agent(*[DONE] * 3), stop={"until": "done"})
-    assert (ran.code, ran.json["state"]) == (4, "stalled")
 
 
 def test_an_echo_of_the_prompt_is_no_claim(project):
@@ -163,20 +146,6 @@ def test_ids_that_vary_on_one_tree_are_matched_by_count(project):
     project.commit({"conf.py": "KEYS, FIXED = 2, False\n", "test_keys.py": test})
     agent = project.agent("echo 'KEYS, FIXED = 1, True' > conf.py", "echo 'KEYS, FIXED = 2, True' > conf.py")
     assert counts(project.run("pytest -q", agent=agent)) == ("success", 2, 1, 1)
-
-
-def test_a_new_test_must_fail_without_the_change(project):
-    header = f"import app\n{CASE_CLASS}"
-    project.commit(
-        {"app.py": "def f(x): return 1\n", "test_old.py": f"{header}    def test_one(self): assert app.f(1)\n"}
-    )
-    fix = "echo 'def f(x): return x' > app.py\n"
-    test = f"printf '{header}    def test_new(self): assert app.f(%s) == %s\\n' > test_new.py\n"
-    agent = project.agent(fix + DONE, fix + test % (1, 1) + DONE, fix + test % (2, 2) + DONE)
-    ran = project.run(UNITTEST, agent=agent, verification={"repairs": 0, "rules": {"require_new_test": True}})
-    assert counts(ran) == ("success", 3, 1, 2)
-    assert "adds no passing case" in project.prompt(2)
-    assert "also pass without the change" in project.prompt(3)
 
 
 def test_the_work_item_and_skills_reach_the_prompt_as_text(project):

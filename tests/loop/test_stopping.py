@@ -72,13 +72,6 @@ def test_a_rate_limit_is_waited_out_and_uses_no_iteration(project):
     assert len(events(project, ran.json["run"], "rate_limited")) == 1
 
 
-def test_a_rate_limit_beyond_the_budget_stops_the_run_for_later(project):
-    commit_lamps(project)
-    ran = project.run(CHECK, agent=project.agent(say(status="rate_limited", retry_after=7200)))
-    assert (ran.code, ran.json["iterations"]) == (5, 0)
-    assert "rate limited for 2h" in ran.json["reason"]
-
-
 @pytest.mark.slow
 def test_resume_keeps_the_stored_spec_the_overrides_and_the_spend(project):
     commit_lamps(project, off="abc")

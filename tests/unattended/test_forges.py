@@ -31,10 +31,3 @@ def test_each_forge_of_the_table_knows_its_public_host(monkeypatch, known):
     address = Address("https", known.public_host, "acme/widgets")
     assert address.named_forge == known
     assert load_forge(known.name).guess_address(address) == address
-
-
-def test_a_local_run_loads_no_forge(project):
-    project.commit()
-    ran = project.run("test -f a", agent=project.agent("touch a"), env={"PYTHONVERBOSE": "1"})
-    assert ran.code == 0 and "import 'loopctl.unattended.route'" in ran.stderr
-    assert "loopctl.unattended.forges" not in ran.stderr

@@ -72,10 +72,11 @@ def test_the_last_screen_says_what_is_left_and_what_to_type(stored):
     assert said["go on"] == f"loopctl resume {run} --max-iterations 4"
 
 
-def test_a_piped_run_prints_plain_lines_and_loads_no_renderer(stored):
+def test_a_piped_run_prints_plain_lines_and_loads_no_renderer_or_forge(stored):
     imported = set(re.findall(r"^import time:.*\| +(\w+)", stored.spent.stderr, re.MULTILINE))
     assert "loopctl" in imported
     assert not imported & {"rich", "jinja2", "markupsafe"}
+    assert "loopctl.unattended.route" in stored.spent.stderr and "unattended.forges" not in stored.spent.stderr
     assert "\x1b" not in stored.spent.stderr
 
 

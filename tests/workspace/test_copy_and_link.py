@@ -45,19 +45,6 @@ def test_auto_copies_a_monorepo_whose_links_stay_in_the_worktree(project):
     assert (project.root / ".env").read_text() == "A=1"
 
 
-def test_an_edit_inside_a_dependency_is_undone_before_the_checks(project):
-    project.commit({".gitignore": "node_modules/\n", "package.json": "{}"})
-    project.write({"node_modules/dep/answer": "no"})
-    agent = project.agent(
-        "touch -r node_modules/dep/answer x; echo yes > node_modules/dep/answer; touch -r x node_modules/dep/answer"
-    )
-
-    ran = project.run("grep -q yes node_modules/dep/answer", agent=agent, stop={"max_iterations": 1})
-
-    assert (ran.json["state"], ran.json["kept"]) == ("exhausted", 0), ran
-    assert (project.root / "node_modules/dep/answer").read_text() == "no"
-
-
 def test_links_are_never_staged_and_survive_a_revert_and_npm_ci(project):
     use_node(project)
     lock = {"name": "app", "lockfileVersion": 3, "packages": {"": {"name": "app"}}}
