@@ -94,7 +94,7 @@ workspace:
   link: [data]
   services:
     - {run: npm start, ready: ./is-up.sh, timeout: 2m}
-  sandbox: {network: [pypi.org], writable: [~/.shop], readable: [~/.aws], sockets: [$SSH_AUTH_SOCK]}
+  sandbox: {network: [packages.example.com], writable: [~/.shop], readable: [~/.aws], sockets: [$SSH_AUTH_SOCK]}
 tasks:
   - {name: parser, goal: Parse it.}
   - name: loader
