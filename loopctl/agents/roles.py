@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from loopctl.redaction import Prose
 
-AgentRole = Literal["maker", "tester", "judge", "comparing judge", "controller", "planner"]
+AgentRole = Literal["maker", "tester", "attacker", "judge", "comparing judge", "controller", "planner"]
 AgentStatus = Literal["ok", "done", "blocked", "rate_limited", "error"]
 
 
@@ -77,6 +77,13 @@ ROLES: dict[AgentRole, Role] = {
         must_answer=True,
         is_reviewer=True,
         uses_product=True,
+    ),
+    "attacker": Role(
+        '{"status": <"ok" or "blocked">, "summary": <text>}',
+        "- status: `ok`, also if you found no way and changed nothing. `blocked` if you could not try.\n"
+        "- summary: one line on what you tried.",
+        may_write=True,
+        is_reviewer=True,
     ),
     "judge": Role(
         '{"verdicts": [{"criterion": <its number>, "pass": <true or false>, "evidence": <text>}, ...]}',

@@ -40,6 +40,7 @@ PERFORMERS: dict[type[steps.Step], tuple[str, str]] = {
     steps.AwaitDraft: ("drafts", "await_draft"),
     steps.TakeDraft: ("drafts", "take_draft"),
     steps.AskTester: ("tester", "ask_tester"),
+    steps.Attack: ("attack", "attack"),
     steps.Stage: ("staging", "stage"),
     steps.CommitTests: ("staging", "commit_tests"),
     steps.BeginMerge: ("merging", "begin_merge"),

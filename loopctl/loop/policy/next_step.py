@@ -282,6 +282,13 @@ def _needs_acceptance_tests(state: State) -> bool:
     return not state.work.has_acceptance_tests
 
 
+def _needs_attack(state: State) -> bool:
+    tester = current.tester(state)
+    if not tester or "attack" not in tester.when or (state.has_tasks and not state.task) or state.merge:
+        return False
+    return not state.work.attack or state.work.attack.outcome in ("unjudged", "passed")
+
+
 def _going_on(state: State, clock: Clock) -> Step:
     if ending := stopping.reason_to_stop(state, clock.elapsed_seconds):
         return _stopping(state, clock, ending)
@@ -296,6 +303,8 @@ def _going_on(state: State, clock: Clock) -> Step:
         return steps.ReadHead(unexplained)
     if _needs_acceptance_tests(state):
         return steps.AskTester("before")
+    if _needs_attack(state):
+        return steps.Attack()
     if state.spec.strategy.controller and state.directed_after < state.iteration:
         return steps.Consult()
     return steps.Begin()

@@ -61,6 +61,9 @@ class AskTester(Step):
     when: TesterTime
 
 
+class Attack(Step): ...
+
+
 class Consult(Step): ...
 
 
