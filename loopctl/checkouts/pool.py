@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from loopctl.checkouts.installs import Declarations
 from loopctl.checkouts.prepared import PreparedCheckout
@@ -19,6 +20,11 @@ from loopctl.workspace.copying import SpareCopies
 from loopctl.workspace.files import remove
 from loopctl.workspace.in_place import InPlace
 from loopctl.workspace.worktree import Worktree, find_in_work_parents, is_of_another_repository, remove_work_dir
+
+if TYPE_CHECKING:
+    from loopctl.checkouts.parking import Parking
+
+_PARKED = "c1"
 
 
 class Checkouts:
@@ -34,8 +40,7 @@ class Checkouts:
         self.stopwatch = stopwatch or Stopwatch()
         self._turn = threading.RLock()
         self.lasting: dict[str, PreparedCheckout] = {}
-        self.spare: SpareCopies | None = None  # what an earlier command left for the checks' first checkout
-        self._has_spare: PreparedCheckout | None = None
+        self.parking: Parking | None = None  # for the checks' first checkout, between commands
         self._is_accepted = is_accepted
         self._notice = notice
         self._slots: dict[str, int] = {}  # each checkout's LOOP_SLOT, by name
@@ -81,33 +86,28 @@ class Checkouts:
             self._lasting("1", lambda: self.checkout_of(1), commit, tree).checkout.point_head_at(commit)
         with self._free_name() as name:
             prepared = self._lasting(name, lambda: self._worktree(name), commit, tree)
-            if self.spare and not self._has_spare:
-                self._provide_from(self.spare, prepared, commit, tree, deadline)
+            prepared.checkout.bytecode.trusts_new = False
             if prepared.has_saved_builds and self._is_accepted(prepared.checkout.tree):
                 prepared.save_builds(commit)
             else:
                 prepared.restore_builds(deadline)
             prepared.move_to(commit, tree, deadline)
+            if self.parking and name == _PARKED:
+                self.parking.before_checks(prepared.checkout)
             if not prepared.has_saved_builds:
                 prepared.save_builds(commit)
+            if commit == self.site.base and self._is_accepted(tree):
+                prepared.checkout.bytecode.trusts_new = tree == self.site.repository.tree_of(commit)
             yield prepared
             prepared.checkout.switch(prepared.checkout.tree)
             with self._lock:
                 self._check_output |= prepared.checkout.check_output
 
-    def _provide_from(
-        self, spare: SpareCopies, prepared: PreparedCheckout, commit: str, tree: str, deadline: float | None
-    ) -> None:
-        self._has_spare = prepared
-        spare.bring_back(prepared.checkout.root)
-        prepared.move_to(commit, tree, deadline)
-        spare.note_as_pristine(path for path in prepared.provisions.pristine if path in prepared.provisions.installed)
-
-    def put_away_copies(self) -> None:
+    def park(self) -> None:
         """For the next command, once the checks are over."""
-        if self.spare and self._has_spare:
-            self._tear_down("c1")  # while its dependencies are there
-            self.spare.put_away(self._has_spare.checkout.root)
+        if self.parking and (prepared := self.lasting.pop(_PARKED, None)):
+            self._tear_down(_PARKED)  # while its dependencies are there
+            self.parking.put_away(prepared)
 
     def incumbent(self, commit: str, tree: str, deadline: float | None) -> PreparedCheckout:
         """Where the incumbent is measured in turn with an attempt."""
@@ -207,15 +207,20 @@ class Checkouts:
         if prepared := self.lasting.get(name):
             return prepared
         self._tear_down(name)  # of one that was discarded
-        checkout = make()
+        checkout, parking, outfit = make(), self.parking if name == _PARKED else None, None
         if isinstance(checkout, InPlace):
             checkout.take_over(self.site.repository.tree_of(commit))
+        elif parking:
+            outfit = parking.take_up(checkout, self.site, self._declarations, commit, tree)
         else:
             with self.stopwatch.timing("setup"):
                 checkout.create(commit, tree)
         prepared = self.lasting[name] = PreparedCheckout(
             self.site, name, self._slot_of(name), checkout, self.stopwatch, self._declarations
         )
+        prepared.notes_reads = bool(parking)
+        if outfit:
+            prepared.go_on_with(outfit)
         return prepared
 
     @contextmanager

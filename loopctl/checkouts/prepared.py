@@ -2,10 +2,12 @@
 
 import itertools
 import os
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from loopctl.checkouts.compiled import Compiled, is_source
 from loopctl.checkouts.confinement import Confinement, means_for
@@ -22,6 +24,7 @@ from loopctl.checkouts.provision import (
     set_up_worktree,
 )
 from loopctl.checkouts.site import Site
+from loopctl.spec.language_table import row_of
 from loopctl.spec.model import AgentSpec
 from loopctl.system.locks import first_port
 from loopctl.system.shell import Shell
@@ -43,6 +46,23 @@ from loopctl.workspace.hooks import Hooks, ready_to_commit
 from loopctl.workspace.in_place import InPlace
 from loopctl.workspace.repository import REFLOG_MARK
 from loopctl.workspace.worktree import Worktree
+
+
+class Outfit(NamedTuple):
+    """What a checkout was given, for a later command to go on with."""
+
+    tree: str
+    made_at: float
+    provisions: Provisions
+    provided: list[str]
+    side_folders: list[str]
+    installs: list[str]
+    compiled: list[str]
+    was_read: dict[str, bool]  # by the setup or the installs
+
+
+def names_of(installs: Sequence[DueInstall]) -> list[str]:
+    return [f"{due.row.name} {due.install.folder}" for due in installs]
 
 
 class PreparedCheckout:
@@ -77,12 +97,16 @@ class PreparedCheckout:
         self._built_from: str | None = None  # the tree that the setup last ran on; None for other files
         self._installs: Sequence[DueInstall] = ()  # those that were last made, or tried
         self._has_installed = False
+        self._has_been_set_up = False
         self._is_laid_over = False
         self._built_from_laid_files = False
         self._builds_saved_for: tuple[str, str] | None = None  # a commit, and a tree on top of it
         self._saved_builds_from: str | None = None
         self._compiled: Compiled | None = None
         self.provisions = Provisions()
+        self.notes_reads = False
+        self._was_read: dict[str, bool] = {}
+        self.outfit: Outfit | None = None  # None once a setup has run over an earlier one
 
     @property
     def is_confined(self) -> bool:
@@ -139,13 +163,25 @@ class PreparedCheckout:
         changed = self._changed_since_setup(tree)
         with self._stopwatch.timing("setup"):
             due = self._due_installs(tree)
+            is_outdated = self._must_rebuild_for(changed) or any(map(self._is_an_input, changed))
             if self._needs_setup(changed) or not are_alike(due, self._installs):
                 with self._paired_with_teardown():
                     self._set_up(deadline, due)
-            elif self._built_from != tree and self._must_rebuild_for(changed):
+            elif self._built_from != tree and is_outdated:
                 with self._paired_with_teardown():
                     self._rebuild(deadline)
         self._set_up_for = tree
+
+    def go_on_with(self, outfit: Outfit) -> None:
+        """In place of the first setup. The checkout has all of it, and holds a tree that it fits."""
+        self._use(outfit.provisions)
+        self._installs = self._due_installs(self.checkout.tree)
+        self._has_installed = bool(self._installs)
+        self._has_been_set_up = True
+        self._set_up_for, self._built_from = self.checkout.tree, outfit.tree
+        self._compiled = Compiled(self.checkout.git, tuple(map(Path, outfit.compiled))) if outfit.compiled else None
+        self._was_read = outfit.was_read
+        self.outfit = outfit
 
     @contextmanager
     def laid_over(self, files: Mapping[str, bytes | None], deadline: float | None) -> Iterator[None]:
@@ -273,6 +309,10 @@ class PreparedCheckout:
             return bool(self._workspace.setup) or not isinstance(self.checkout, InPlace)
         return any(map(is_manifest, changed))
 
+    def _is_an_input(self, path: str) -> bool:
+        """Such as a schema from which the setup makes code. For source, the control tells whether that matters."""
+        return self._was_read.get(path, False) and not (row_of(path) or path.endswith((".md", ".rst")))
+
     def _must_rebuild_for(self, changed: Sequence[str]) -> bool:
         if self.site.sets_up_each_tree:
             return bool(self._workspace.setup)
@@ -280,6 +320,9 @@ class PreparedCheckout:
 
     def _set_up(self, deadline: float | None, due: Sequence[DueInstall] = ()) -> None:
         last_tree = self._built_from
+        is_repeated = bool(self._workspace.setup) and self._has_been_set_up
+        self._has_been_set_up = True
+        self.outfit = None
         self._set_up_for, self._shell = None, self._bare
         checkout, site = self.checkout, self.site
         self._built_from = checkout.tree
@@ -301,18 +344,38 @@ class PreparedCheckout:
         is_agents = self._name.isdigit()
         self._use(provision(checkout, self._workspace, self.unconfined_shell(deadline), self.side_dir, due, is_agents))
         if self._workspace.setup:
-            set_up_worktree(checkout, site.branch, self._workspace, self.shell(deadline), log)
+            with self._noting_reads():
+                set_up_worktree(checkout, site.branch, self._workspace, self.shell(deadline), log)
             self._use(after_installing(self.provisions, checkout, self.side_dir))
             self._adopt_output_of_setup()
         elif due:
             self._install(checkout, deadline, log)
         else:
             checkout.provide(self.provisions.paths)
+        if self.notes_reads and not is_repeated:
+            self.outfit = Outfit(
+                checkout.tree,
+                time.time(),
+                self.provisions,
+                checkout.provided,
+                [path.name for path in self.side_dir.iterdir() if path.is_dir()],
+                names_of(due),
+                list(map(str, self._compiled.files if self._compiled else ())),
+                self._was_read,
+            )
+
+    def _noting_reads(self) -> AbstractContextManager[None]:
+        if not self.notes_reads:
+            return nullcontext()
+        from loopctl.workspace.files_read import noting_reads
+
+        return noting_reads(self.checkout, self._was_read)
 
     def _install(self, checkout: Worktree, deadline: float | None, log: Path) -> None:
         try:
             shell = self.shell(deadline)
-            env = install(checkout, self.site, self._installs, shell, self.side_dir, log)
+            with self._noting_reads():
+                env = install(checkout, self.site, self._installs, shell, self.side_dir, log)
             self._use(replace(self.provisions, env={**self.provisions.env, **env}))
         finally:
             self._use(after_installing(self.provisions, checkout, self.side_dir))
@@ -326,6 +389,7 @@ class PreparedCheckout:
         """The command alone, in the environment that it made the last time."""
         checkout, log = self.checkout, self.site.folder.log("setup", self._name)
         self._set_up_for, self._built_from, self._built_from_laid_files = None, None, self._is_laid_over
+        self.outfit = None
         if isinstance(checkout, Worktree):
             if self._compiled:
                 self._compiled.invalidate()

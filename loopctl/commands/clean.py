@@ -48,7 +48,7 @@ def clean(repository: Repository, name: str | None, older_than: str | None, ever
         yield from _delete(repository, folder)
         return
     if freed := free_kept(repository):
-        yield f"Removed the dependencies and readings that `check` had kept: {freed / 1e6:,.1f} MB."
+        yield f"Removed the checkouts and readings that `check` had kept: {freed / 1e6:,.1f} MB."
     cutoff = time.time() - _seconds(older_than) if older_than else time.time() if everything else 0
     if deleted := delete_stored(repository, cutoff):
         yield f"Deleted {plural(deleted, 'comparison')}."

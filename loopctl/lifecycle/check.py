@@ -13,6 +13,7 @@ from loopctl.checkouts.pool import Checkouts
 from loopctl.checks.runner import CheckRunner
 from loopctl.checks.store import Store
 from loopctl.errors import LoopError, UsageError
+from loopctl.lifecycle.check_control import EarlierControl
 from loopctl.lifecycle.check_spec import named_spec, spec_of_commands, surveyed_spec
 from loopctl.lifecycle.inputs import overlay_digests, path_inside, weak_spots
 from loopctl.lifecycle.kept import keeping, steady_work_dir
@@ -118,8 +119,12 @@ def check(repository: Repository, request: CheckRequest, tell: Callable[[str], N
                 reference = with_baseline(reference, baseline)
                 unknown += baseline.unknown
                 tell("Checking the working tree")
+            control = EarlierControl(Remembered(repository, "control", environment), checkouts, tree)
+            reference = reference if request.fresh else control.apply_to(reference)
             with CheckRunner(checkouts, "check", deadline, store=store) as runner:
-                report = full_account(tree, reference, runner, needs_goals=request.needs_goals, unknown=unknown)
+                report = full_account(
+                    tree, reference, runner, needs_goals=request.needs_goals, unknown=unknown, note_seen=control.note
+                )
     except OutOfTime:
         cause = f"The checks took more than {duration(spec.stop.max_seconds)}."
         raise LoopError(cause, "Name a spec with a higher `stop.max_time`, or give a faster --check.") from None

@@ -1,4 +1,4 @@
-"""What `check` and the stop hook keep from one call to the next: copied dependencies, and green readings.
+"""What `check` and the stop hook keep from one call to the next: a checkout, and green readings.
 
 It lies outside the repository, where neither an agent's sandbox nor that of the checks may write. A call moves it
 into its own work folder and back, so no two share it, and one that is killed leaves none.
@@ -6,17 +6,18 @@ into its own work folder and back, so no two share it, and one that is killed le
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
+from loopctl.checkouts.parking import Parked, Parking
 from loopctl.checkouts.pool import Checkouts
 from loopctl.checks.store import Store, Stored
 from loopctl.loop.journal.log import digest
 from loopctl.system.locks import LockHeld, locked
-from loopctl.workspace.copying import SpareCopies
+from loopctl.workspace.files import remove
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.worktree import (
     claim_work_dir,
@@ -30,7 +31,7 @@ MOST_BYTES = 4_000_000_000  # for all repositories together
 _IDLE_SECONDS = 7 * 24 * 3600
 _READING_SECONDS = 24 * 3600  # a result may also depend on what no key can hold, such as the date
 _MOST_READINGS = 6
-_SUFFIX, _INDEX = ".kept", "index.json"
+_SUFFIX, _INDEX, _CHECKOUT = ".kept", "index.json", "checkout"
 
 
 class _Size(msgspec.Struct):
@@ -38,10 +39,8 @@ class _Size(msgspec.Struct):
 
 
 class _Index(_Size):
-    copied_from: str = ""  # a digest of the originals
-    copies: list[str] = []
-    intact_at_ns: int = 0
-    size_of_copies: int = 0
+    size_installed: int = 0
+    checkout: Parked = msgspec.field(default_factory=Parked)
     readings: list[Stored] = []
 
 
@@ -65,24 +64,33 @@ def keeping(checkouts: Checkouts, store: Store, installed: str, *, is_fresh: boo
     with suppress(OSError):
         place.rename(here)
     last, copied_from = _Index() if is_fresh else _read_index(here), digest((installed, repr(site.spec.workspace)))
-    if last.copied_from != copied_from:
-        last.copies = []
-    spare = checkouts.spare = SpareCopies(here / "copies", last.copies, last.intact_at_ns)
+    parking = checkouts.parking = Parking(here / _CHECKOUT, last.checkout, store.environment(), copied_from)
     for stored in last.readings:
         if 0 <= time.time() - stored.at < _READING_SECONDS:
             store.add(stored)
     yield
     with suppress(OSError):  # the next call is then only slower
-        checkouts.put_away_copies()
-        size = last.size_of_copies if spare.paths == last.copies else _size(here / "copies")
+        checkouts.park()
         readings = [] if checkouts.site.brought_in else store.green[-_MOST_READINGS:]
-        index = _Index(0, copied_from, spare.paths, spare.since_ns, size, readings)
-        if index.copies or index.readings:
+        index = _Index(checkout=parking.parked, readings=readings)
+        _measure(index, here / _CHECKOUT, last if parking.was_taken_up else None)
+        if index.size > MOST_BYTES or not index.checkout.tree:
+            remove(here / _CHECKOUT)
+            index = _Index(readings=readings)
+        if index.checkout.tree or index.readings:
             claim_work_dir(site.repository, here)
-            index.size = size + len(msgspec.json.encode(index))
+            index.size += len(msgspec.json.encode(index))
             (here / _INDEX).write_bytes(msgspec.json.encode(index))
             here.rename(place)
             keep_within_limits(site.work_dir)
+
+
+def _measure(index: _Index, checkout: Path, last: _Index | None) -> None:
+    """The dependencies of a checkout that was taken up again are as they were."""
+    outfit = index.checkout.outfit
+    installed = {checkout / "root" / path for path in (outfit.provisions.installed if outfit else ())}
+    index.size_installed = last.size_installed if last else sum(map(_size, installed))
+    index.size = index.size_installed + _size(checkout, besides=installed)
 
 
 def free_kept(repository: Repository) -> int:
@@ -118,6 +126,9 @@ def keep_within_limits(work_dir: Path) -> None:
             room -= size
 
 
-def _size(folder: Path) -> int:
-    files = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
-    return sum(file.lstat().st_blocks for file in files) * 512
+def _size(path: Path, besides: Collection[Path] = ()) -> int:
+    size = 0
+    for parent, folders, files in () if path.is_symlink() else os.walk(path):
+        folders[:] = [name for name in folders if Path(parent, name) not in besides]
+        size += sum(os.lstat(f"{parent}/{name}").st_blocks for name in (".", *files)) * 512
+    return size

@@ -1,9 +1,9 @@
 """The verdict as `loopctl check` gives it: with every finding, for a tree whose author has declared nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from loopctl.checks.reading import Reading, Readings, describe, red_cases
+from loopctl.checks.reading import CasesByCheck, Reading, Readings, describe, red_cases
 from loopctl.checks.runner import CheckRunner
 from loopctl.spec.model import Check
 from loopctl.text import tail
@@ -20,9 +20,15 @@ _ENDED_EARLY = "The tests were ended at the first sure break, so more may be wro
 
 
 def full_account(
-    tree: str, reference: Reference, runner: CheckRunner, *, needs_goals: bool = False, unknown: Sequence[Finding] = ()
+    tree: str,
+    reference: Reference,
+    runner: CheckRunner,
+    *,
+    needs_goals: bool = False,
+    unknown: Sequence[Finding] = (),
+    note_seen: Callable[[CasesByCheck], None] = lambda seen: None,
 ) -> CheckReport:
-    """`unknown` is what its caller already knows that it could not measure."""
+    """`unknown` is what its caller already knows that it could not measure. `note_seen` hears of the control."""
     in_run = reference.is_for_a_run
     reference = reference.as_full_account(with_secret_checks=not in_run)
     reference = replace(reference, may_end_early=reference.may_end_early and not needs_goals)
@@ -33,10 +39,12 @@ def full_account(
         )
     else:
         verdict = verify(tree, reference, Declared(is_done=True), runner)
+    seen = verdict.seen
     if verdict.needs_setup:
         runner.checkouts.move(replace(runner.checkouts.site, sets_up_each_tree=True))
         reference = replace(reference, seen={name: frozenset(it) for name, it in verdict.seen.items()})
         verdict = verify(tree, reference, Declared(is_done=True), runner)
+    note_seen(seen | verdict.seen)
     told = {it.check for it in unknown if it.check}
     unknown = [*unknown, *(it for it in verdict.unknown if it.check not in told)]
     regressions = list(_regressions(verdict))

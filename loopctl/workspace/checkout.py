@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from loopctl.workspace.bytecode import Bytecode
 from loopctl.workspace.dependencies import EXCLUDE_CACHES, is_bytecode, is_cache, is_cache_folder
 from loopctl.workspace.files import (
     Signature,
@@ -56,6 +57,7 @@ class Checkout:
         self._provided: set[str] = set()  # by setup, copy and link, or the user's own; never touched
         self._built: dict[str, Signature] = {}  # ignored, and made here; spared while it stays as it is
         self.check_output: set[str] = set()  # not ignored, but made by checks; never committed
+        self.bytecode = Bytecode(root)
         self._scanner = Scanner(self.git, root, lambda path: not self._is_provided(path) or is_bytecode(path))
 
     def point_head_at(self, commit: str) -> None:
@@ -136,8 +138,7 @@ class Checkout:
             return sorted({*scan.tracked, *output, *(p for p in self._clear(scan.untracked) if not is_cache(p))})
         self.check_output.update(output)
         self._built = {path: signature(self.root / path) for path in fresh}
-        for path in filter(is_bytecode, scan.untracked):
-            remove(self.root / path)
+        self.bytecode.sort_out(filter(is_bytecode, scan.untracked))
         return [*scan.tracked, *output]
 
     def switch(self, tree: str) -> None:
@@ -151,6 +152,7 @@ class Checkout:
             self.sweep()
             self.git("read-tree", "--reset", "-u", tree)
         self.tree = tree
+        self.bytecode.drop_stale()
 
     @property
     def has_builds(self) -> bool:
@@ -160,6 +162,11 @@ class Checkout:
     def builds(self) -> list[str]:
         """The ignored paths that were made here, as of the last sweep."""
         return [path for path in self._built if not is_bytecode(path) and os.path.lexists(self.root / path)]
+
+    def drop_builds(self, is_spared: Callable[[str], bool]) -> None:
+        for path in self._not_provided(self.builds):
+            if not is_spared(path):
+                remove(self.root / path)
 
     def save_builds(self, besides: Collection[str]) -> None:
         """Note the ignored files as they are, but for those in `besides`."""
@@ -187,6 +194,7 @@ class Checkout:
     def laid_over(self, files: Mapping[str, bytes | None]) -> Iterator[None]:
         """Inside, these files stand in for the tree's. None is a file that is not there."""
         self.sweep()
+        self.bytecode.trusts_new = False
         places = {place for path in files for place in (path, *parents(path))}
         was_absent = sorted(place for place in places if signature(self.root / place) is None)
         for path, content in files.items():
@@ -195,6 +203,7 @@ class Checkout:
             if content is not None:
                 target.write_bytes(content)
                 target.chmod(0o755 if is_program else 0o644)
+        self.bytecode.drop_stale()
         try:
             yield
         finally:

@@ -2,11 +2,12 @@
 
 import json
 import os
+import sys
 
 import pytest
 
 from loopctl.lifecycle import kept
-from tests.support.lamps import CHECK, commit_lamps
+from tests.support.lamps import CHECK, assert_tidy, commit_lamps
 from tests.support.wide_suites import WIDE_SUITES, executions
 
 
@@ -31,8 +32,78 @@ def test_a_reading_and_a_copy_last_until_what_they_rest_on_changes(project):
     project.write({"node_modules/a/lib/a.js": "two\n"})
     assert check()[1::2] == ["two", "two"]
     assert len(check("--fresh")) == len(check(env={"MODE": "other"})) == 4
+    spec = project.spec({**CHECK, "run": f"true; {command}"})
+    assert len(check(env={"MODE": "other"})) == 4
     assert "that `check` had kept" in project.loopctl("clean").stdout
     assert not list(project.home.glob("loopctl-work/*"))
+
+
+def built_project(project):
+    """Its installer makes code from a schema. Its check builds into `out`, and has a cache as Cargo does."""
+    log = project.tmp / "log"
+    script = f"""
+        for left in out target __pycache__; do test ! -e $left || echo $left >> {log}; done
+        echo run >> {log}
+        mkdir target && touch target/CACHEDIR.TAG; mkdir -p out; cp src/* out
+        {sys.executable} -c 'import m; assert m.V == 1' && test -e out/a.rs && grep -q right node_modules/made
+    """
+    project.commit(
+        {
+            ".gitignore": "node_modules\nout\ntarget\n__pycache__\n",
+            "npm": f"#!/bin/sh\necho install >> {log}; mkdir -p node_modules; cat schema > node_modules/made\n",
+            "build.sh": script,
+            **{"src/a.rs": "", "src/b.rs": "", "m.py": "V = 1\n", "schema": "right"},
+        }
+    )
+    spec = project.spec("sh build.sh", workspace={"setup": "./npm ci"})
+
+    def check(edits, *, deleted=()):
+        project.git("checkout", "-q", "--", ".")
+        project.write(edits)
+        for path in deleted:
+            (project.root / path).unlink()
+        log.write_text("")
+        verdict = project.loopctl("check", spec, "--json", env={"PYTHONDONTWRITEBYTECODE": ""}).json["verdict"]
+        return verdict, log.read_text().split()
+
+    return check
+
+
+def test_a_checkout_lasts_but_nothing_of_another_tree_makes_a_check_pass(project):
+    check = built_project(project)
+    assert check({"src/a.rs": "// one"})[0] == "pass"
+    assert check({"src/a.rs": "// two"}) == ("pass", ["target", "run"])
+    verdict, log = check({}, deleted=["src/a.rs"])
+    assert (verdict, log[0]) == ("fail", "run")
+    verdict, log = check({"schema": "wrong"})
+    assert (verdict, log[0]) == ("fail", "install")
+    assert_tidy(project)
+
+
+@pytest.mark.slow
+def test_a_checkout_is_set_up_again_for_a_changed_input_or_package(project):
+    check = built_project(project)
+    assert check({"schema": "wrong"})[0] == "fail"  # the setup ran on the base first
+    assert check({"m.py": "V = 1  # one\n"})[0] == "pass"
+    (made,) = project.home.glob("loopctl-work/*.kept/checkout/root/node_modules/made")
+    made.write_text("right, by another hand")
+    assert check({"m.py": "V = 1  # two\n"}) == ("pass", ["install", "run"])
+
+
+@pytest.mark.slow
+def test_the_control_is_repeated_only_where_the_checks_may_have_turned_blind(project):
+    runs = project.tmp / "runs"
+    project.commit({"m.py": "V = 1\n", "target.txt": "m.py", "other.txt": "V = 1\n"})
+
+    def check(files):
+        project.write(files)
+        runs.write_text("")
+        ran = project.loopctl("check", "--check", f"echo >> {runs}; grep -q 'V = 1' $(cat target.txt)", "--json")
+        return ran.json["verdict"], len(runs.read_text())
+
+    assert check({"m.py": "V = 1  # one\n"}) == ("pass", 3)
+    assert check({"m.py": "V = 1  # two\n"}) == ("pass", 1)
+    assert check({"m.py": "V = 2\n", "target.txt": "other.txt"})[0] != "pass"
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 import probe from "./session.cjs";
 
 const session = globalThis[Symbol.for("loopctl.session")];
+const MOST_LOADED = 1000;
 
 function describe(error, module) {
   const words = [`${error.name ?? "Error"}: ${error.message}`];
@@ -52,6 +53,11 @@ function select(vitest, selection) {
 export default class Reporter {
   onInit(vitest) {
     if (session.selection) select(vitest, session.selection);
+    // From vitest 4.1 on, it lists what each test file has loaded only if it is asked to.
+    for (const project of vitest.projects ?? []) {
+      const listing = project.config?.experimental?.importDurations;
+      if (listing?.limit === 0) listing.limit = MOST_LOADED;
+    }
   }
 
   // From vitest 3 on.
@@ -64,6 +70,8 @@ export default class Reporter {
     this.isDone = true;
     for (const file of files) {
       if (session.selection?.has(file.filepath) ?? true) record(file, file, []);
+      // From vitest 3.2 on.
+      session.write({ loaded: Object.keys(file.importDurations ?? {}).filter((it) => !it.includes("/node_modules/")) });
     }
     for (const error of errors) {
       const module = error.VITEST_TEST_PATH ?? "";
