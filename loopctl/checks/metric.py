@@ -90,8 +90,10 @@ def _last_value(stdout: str) -> str:
     """The last line, or the last object where it has a line for each key, as `jq` prints it."""
     before, _, last = stdout.rstrip().rpartition("\n")
     last = printable(last.rpartition("\r")[2]).strip()
-    _, opening, body = f"\n{before}".rpartition("\n{")
-    return f"{{{body}}}" if last == "}" and opening else last
+    if last != "}":
+        return last
+    _, opening, body = printable(f"\n{before}").rpartition("\n{")
+    return f"{{{body}}}" if opening else last
 
 
 def _numbers(text: str, context: CheckContext) -> dict[str, float]:

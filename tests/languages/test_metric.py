@@ -20,7 +20,7 @@ def test_the_number_is_read_and_held_against_its_target(read, command, keys, val
     ("command", "keys", "values"),
     [
         ("""echo '{"old": 1}'; echo '{"a": 1, "b": 2.5}'""", {}, {"a": 1, "b": 2.5}),
-        ("""printf 'built\\n{\\n  "a": 1,\\n  "b": 2\\n}\\n'""", {}, {"a": 1, "b": 2}),
+        ("""printf 'built\\n\\033[1m{\\033[0m\\n  "a": 1,\\n  "b": 2\\n}\\n'""", {}, {"a": 1, "b": 2}),
         ("""echo 'sizes {"a": 1}'; echo done""", {"pattern": "sizes (.*)"}, {"a": 1}),
         ("""echo '{"loss": 3, "step": 9}'""", {"pattern": r'"loss": (\d+)'}, {"": 3}),
         ("""printf '{"%s/a.js": 1, "//h:%s/": 2}' "$PWD" $LOOP_PORT""", {}, {"a.js": 1, "//h:$LOOP_PORT/": 2}),
