@@ -201,6 +201,7 @@ class Caller:
         reach: _Reach | None,
     ) -> Answer:
         budget, folder = self._budget, self._checkouts.site.folder
+        called: AgentRole = "judge" if role == "comparing judge" else role  # they differ only in their reports
         agent = agent_for(_with_check_on_path(spec, prepared) if role == "maker" else spec)
         if reach:
             from loopctl.checks.services import how_to_reach
@@ -209,13 +210,13 @@ class Caller:
         prompt = f"{prompt}\n\n{agent.reply_format(role)}\n"
         with budget.lock:
             number = self._account.spend.calls + 1
-            budget.record(events.CallStarted(number, role, label, turn.iteration, turn.slot, spec.digest, turn.task))
+            budget.record(events.CallStarted(number, called, label, turn.iteration, turn.slot, spec.digest, turn.task))
         saved = folder.prompt(number)
         saved.parent.mkdir(parents=True, exist_ok=True)
         saved.write_text(redact(prompt), encoding="utf-8", errors="replace")
         variables = {
             "LOOP_ITERATION": str(max(turn.iteration, 1)),
-            "LOOP_ROLE": role.removeprefix("comparing "),
+            "LOOP_ROLE": called,
             "LOOP_ATTEMPT": str(turn.attempt),
             "LOOP_TASK": turn.task.replace("\0", ""),
             **REFLOG_MARK,
@@ -227,7 +228,7 @@ class Caller:
         with (
             self._watching_users_side(),
             prepared.scratch() as scratch,
-            self._checkouts.artifacts(prepared, folder.artifacts_of_call(number, role)) as for_artifacts,
+            self._checkouts.artifacts(prepared, folder.artifacts_of_call(number, called)) as for_artifacts,
         ):
             shell = prepared.agent_shell(spec, may_write=ROLES[role].may_write).with_env(variables | for_artifacts)
             if reach:
@@ -237,7 +238,7 @@ class Caller:
                 reply = agent.call(self._with_share_of_budget(call, turn))
             cost = 0 if reply.could_not_start else reply.cost_usd
             tokens = reply.input_tokens, reply.output_tokens
-            budget.record(events.CallFinished(number, role, reply.status, reply.detail, cost, *tokens))
+            budget.record(events.CallFinished(number, called, reply.status, reply.detail, cost, *tokens))
         if self._account.spec.stop.max_tokens and reply.input_tokens is None and reply.status in ("ok", "done"):
             self._notice(f"The agent {spec.label} reports no tokens, so its calls do not count against max_tokens.")
         if reply.status in ("error", "blocked") and prepared.is_confined:

@@ -175,13 +175,14 @@ def position(state: State) -> str:
 def _check(state: State, check: Check) -> CheckSummary:
     if check.is_deferred:
         return _deferred_check(state, check)
+    first, last = state.at_base.get(check.name), _last_reading(state, check)
     on_head = state.head.readings.get(check.name)
     red = tuple(red_cases(on_head)) if on_head else ()
     has_telling_cases = bool(on_head and on_head.cases and (on_head.passed or red))
     return CheckSummary(
         check=check,
-        before=_measurement(state.at_base.get(check.name)),
-        after=_measurement(_last_reading(state, check)),
+        before=_measurement(first, last),
+        after=_measurement(last, first),
         is_still_sealed=check.role == "sealed" and check.name not in (state.head.sealed or {}),
         red_cases=red,
         is_told_by_cases=has_telling_cases and check.kind == "run" and check.count is None and not check.is_secret,
@@ -223,11 +224,15 @@ def _last_reading(state: State, check: Check) -> Reading | None:
     return (state.head.sealed or {}).get(check.name) or state.head.readings.get(check.name)
 
 
-def _measurement(reading: Reading | None) -> Measurement | None:
+def _measurement(reading: Reading | None, other: Reading | None) -> Measurement | None:
     if reading is None:
         return None
     values = {key: value for key, value in reading.values.items() if key}
-    return Measurement(reading.passed, reading.outcome, score(reading), describe(reading), values)
+    others = other.values if other else {}
+    # Its text has room for a few numbers, so those that moved most go first.
+    moved_first = sorted(reading.samples.items(), key=lambda it: -abs(values.get(it[0], 0) - others.get(it[0], 0)))
+    text = describe(replace(reading, samples=dict(moved_first)))
+    return Measurement(reading.passed, reading.outcome, score(reading), text, values)
 
 
 def _failures(readings: dict[str, Reading]) -> Iterator[Failure]:

@@ -83,12 +83,13 @@ def test_a_bare_number_is_stored_as_earlier_releases_did():
 
 def test_a_run_brings_each_number_to_the_target_and_a_models_are_not_deterministic(project):
     project.commit({"pages.json": json.dumps({"home": 90, "cart": 80})})
-    tries = [{"cart": 40}, {"home": 90, "cart": 40}, {"home": 45, "cart": 40}]
+    tries = [{"cart": 40}, {"home": 90, "cart": 40}, {"cart": 40, "home": 45}]
     agent = project.agent(*[f"echo '{json.dumps(it)}' > pages.json" for it in tries])
     check = {"metric": "cat pages.json", "direction": "min", "target": 50, "level": 4}
     ran = project.run(check, agent=agent, verification={"repairs": 0})
     assert counts(ran) == ("success", 3, 2, 1)
-    assert ran.json["checks"][0]["after"]["values"] == {"home": 45, "cart": 40}
+    after = ran.json["checks"][0]["after"]
+    assert (after["values"], after["text"]) == ({"home": 45, "cart": 40}, "home 45, cart 40")
     assert (ran.json["level"], ran.json["proof"]) == (4, ["judge"])
     assert "Worst first:\n- home: 90\n- cart: 40" in project.prompt(3)
     views = [json.dumps(ran.json), project.git("log", ran.json["branch"]), project.loopctl("show").stdout]
