@@ -12,6 +12,7 @@ from loopctl.workspace.change import Change
 
 if TYPE_CHECKING:
     from loopctl.checks.line_count import LineCount
+    from loopctl.checks.runners.warm_pytest import WarmPytest
 
 
 @dataclass(frozen=True)
@@ -43,3 +44,4 @@ class CheckContext:
     judging: JudgeContext | None = None
     line_count: "LineCount | None" = None
     lead: Selection | None = None  # cases to try first, where the runner can
+    warm: "WarmPytest | None" = None  # to run a part in

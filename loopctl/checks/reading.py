@@ -48,6 +48,7 @@ class Reading:
     lacks_program: bool = False
     selectable_sessions: int = 0  # how many runs of a test runner it had, if each of them can run chosen cases
     seconds: float = 0
+    slow_modules: tuple[str, ...] = ()  # each took a large share of those
     is_cut_short: bool = False  # at a sure break. The cases that were not run stand as they did on the head
     loaded: tuple[str, ...] = ()  # files of the checkout that a probe saw the tests load. Never stored
     problems: tuple[Failure, ...] = ()  # all that `count` found. Only their marks are stored

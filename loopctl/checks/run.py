@@ -25,7 +25,10 @@ def read_run(check: Check, context: CheckContext) -> Reading:
         reading = _read(check, seen)
         if reading.cases:
             reading = replace(
-                reading, selectable_sessions=_selectable_sessions(check, seen), loaded=tuple(seen.found.loaded)
+                reading,
+                selectable_sessions=_selectable_sessions(check, seen),
+                slow_modules=tuple(seen.found.slow_modules),
+                loaded=tuple(seen.found.loaded),
             )
         for _ in range(check.repeats - 1):
             if reading.outcome != "unmeasured":

@@ -24,6 +24,7 @@ from loopctl.workspace.change import Change
 
 if TYPE_CHECKING:
     from loopctl.checks.line_count import LineCount
+    from loopctl.checks.runners.warm_pytest import WarmPytest
 
 Files = Mapping[str, bytes | None]  # to lay over a checkout; None deletes
 
@@ -103,6 +104,8 @@ class CheckRunner:
         self._take_turn()
         checkout = self.checkouts.fresh if self.is_fresh else self.checkouts.for_checks
         self.prepared = self._held.enter_context(checkout(commit, tree, self.deadline))
+        if self._store and self.is_fresh:
+            self._held.callback(self._store.end_warm_runners, self.prepared.checkout.root)
         self.prepared.forget_test_runs()
         self._has_installs = self.prepared.has_installs
 
@@ -198,9 +201,20 @@ class CheckRunner:
     def read_part(self, check: Check, selection: Selection, files: Files) -> Part:
         self.reset()
         with self._place(check, self.prepared, files) as place, self._context(check, place) as context:
-            part = read_part(check, context, selection)
+            part = read_part(check, replace(context, warm=self._warm(check, place.prepared, files)), selection)
         self.reset()
         return replace(part, cases=_without_keys(part.cases))
+
+    def _warm(self, check: Check, prepared: PreparedCheckout, files: Files) -> "WarmPytest | None":
+        """Only where a reading could be stored. So a check that has shown a flake starts anew each time."""
+        from loopctl.checks.runners.warm_pytest import WarmPytest, can_stay_warm
+
+        surroundings = self.key_of(check, "", {}) if can_stay_warm(check, prepared) else None
+        if not (self._store and surroundings):
+            return None
+        warm = self._store.warm.setdefault((prepared.checkout.root, check.command), WarmPytest())
+        warm.prepare(prepared, files, surroundings)
+        return warm
 
     def read_in_turn(self, check: Check, other: str, files_for: Callable[[str], Files]) -> tuple[Reading, Reading]:
         """A metric on the commit `other` and on our tree, alternately, so that drift in the machine hits both alike."""

@@ -8,10 +8,14 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from loopctl.checks.reading import Reading
 from loopctl.spec.model import Check
+
+if TYPE_CHECKING:
+    from loopctl.checks.runners.warm_pytest import WarmPytest
 
 _MOST_KEPT = 12
 
@@ -35,6 +39,7 @@ class Store:
         """`environment` gives a digest of all that lies outside the checkouts and can change a reading."""
         self.environment = environment
         self.has_answered = False
+        self.warm: dict[tuple[Path, str], WarmPytest] = {}  # by checkout and command
         self._stored: dict[Key, Stored] = {}  # oldest first
         self._unsteady: set[str] = set()  # checks
         self._lock = threading.Lock()
@@ -58,6 +63,11 @@ class Store:
 
     def clear(self) -> None:
         self._stored = {}
+
+    def end_warm_runners(self, checkout: Path | None = None) -> None:
+        for (root, _), warm in list(self.warm.items()):
+            if checkout in (None, root):
+                warm.end()
 
     @property
     def green(self) -> list[Stored]:

@@ -7,6 +7,7 @@ A probe writes one file for each session of its runner, named `<time>-<pid>.<run
     {"selected": [module, ...]}              those that the files of a selection belong to
     {"failing_in_lead": [[module, name], ...]}   of the cases that were tried first. The others were not run
     {"loaded": [file, ...]}                  code that was loaded, and is no installed package
+    {"slow": [module, ...]}                  those that took a large share of the time
     {"end": "finished" | "not a test run"}
     {"report": path}                         in place of all these: the JUnit report that the runner was asked for
 

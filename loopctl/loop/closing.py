@@ -88,6 +88,7 @@ def _clear_up(run: Run, checkouts: dict[str, Checkout], *, was_killed: bool = Fa
     run.caller.tell_of_users_files()
     if was_killed or run.caller.has_called:
         note_pushed_commits(run)
+    run.store.end_warm_runners()
     run.checkouts.clear()
 
 

@@ -27,6 +27,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 _lock = threading.RLock()  # a signal's handler may take it too
 _running: dict[int, str] = {}  # a command's pid, which is also its session id, to its mark
+_overlooked: set[int] = set()  # commands in which no agent has a hand
 
 # A shell waits on a pipe that only the runner holds open. Python starts only if that closes without a line.
 _WATCHDOG_WAITS = 'read -r line <&3 || exec "$@"'
@@ -76,6 +77,17 @@ def end(child: "subprocess.Popen[bytes]") -> None:
     finally:
         with _lock:
             del _running[child.pid]
+            _overlooked.discard(child.pid)
+
+
+def size_of(child: "subprocess.Popen[bytes]") -> int:
+    """How many processes the command has."""
+    return len(_members(child))
+
+
+def overlook(child: "subprocess.Popen[bytes]") -> None:
+    """In `has_servers`."""
+    _overlooked.add(child.pid)
 
 
 def _reap_group(leader: int) -> None:
@@ -144,7 +156,7 @@ def has_servers() -> bool:
     """Whether any of our descendants waits for connections, or may."""
     import psutil
 
-    for process in psutil.Process().children(recursive=True):
+    for process in _with_descendants([it for it in psutil.Process().children() if it.pid not in _overlooked]):
         try:
             sockets = process.net_connections("all")
         except psutil.NoSuchProcess:

@@ -72,7 +72,7 @@ class EarlyCases:
         likely = [] if is_due_anyway else self._likely_modules(head)
         if is_due_anyway or (likely and head.seconds >= _SECONDS_WORTH_A_START):
             return [case for case, status in self._part(check).cases.items() if status == "fail"]
-        leading = {module for module in likely if (it := language_of(module)) and it.can_lead}
+        leading = set(filter(_can_lead, likely))
         lead = [case for case, status in head.cases.items() if status == "pass" and module_of(case) in leading]
         try:
             if lead:
@@ -90,7 +90,9 @@ class EarlyCases:
             files = self._reader.files_read_apart(check)
             if red and set(files).isdisjoint(self._change.paths):  # they are needed only if the attempt gains
                 files = []
-            selection = Selection([*red, *likely], files)
+            # Where a start is costly, a second one for these is not worth it.
+            earlier = [] if any(map(_can_lead, red)) else self._earlier_in_their_files(check, red)
+            selection = Selection([*red, *earlier, *likely], files)
             part = self._parts[check.name] = runs.second[check.name] = self._reader.read_part(check, selection)
             self._reader.own_parts[check.name] = part
             if any(status == "fail" for status in part.cases.values()):
@@ -116,17 +118,26 @@ class EarlyCases:
         if not goes_as_in(before, part, red):
             return False
         # A case that needs an earlier one of its file fails alone, whatever the source.
-        others = self._others_in_their_files(red, before)
+        others = self._earlier_in_their_files(check, red)
         if all(part.cases.get(case) == before.cases[case] for case in others):
             return True
         return goes_as_in(before, self._reader.read_part(check, Selection([*red, *others])), red)
 
-    def _others_in_their_files(self, red: list[str], before: Reading) -> list[str]:
-        tests, tree = self._reference.tests, self._reader.tree
+    def _earlier_in_their_files(self, check: Check, red: list[str]) -> list[str]:
+        """A reading lists the base's cases in their order, and then those added since, wherever they stand."""
+        before, first = self._reference.head.readings[check.name], self._reference.base.readings.get(check.name)
         modules = set(map(module_of, red))
-        files = {tests.file_of(case, tree) for case in red}
-        near = (case for case in before.cases if module_of(case) in modules and case not in red)
-        return [case for case in near if module_of(case) in files or tests.file_of(case, tree) in files]
+        near = {case: self._file_of(case) for case in before.cases if module_of(case) in modules}
+        last_red = {file: place for place, (case, file) in enumerate(near.items()) if case in red}
+        return [
+            case
+            for place, (case, file) in enumerate(near.items())
+            if file in last_red and case not in red and (place < last_red[file] or not first or case not in first.cases)
+        ]
+
+    def _file_of(self, case: str) -> str | None:
+        module = module_of(case)
+        return module if language_of(module) else self._reference.tests.file_of(case, self._reader.tree)
 
     def _likely_modules(self, head: Reading) -> list[str]:
         """Those named like a changed file, and then those that mention one. Within each, the smallest first."""
@@ -141,10 +152,15 @@ class EarlyCases:
         mentioning = self._reference.repository.files_with_words(self._reader.tree, names)
         chosen, room = [], _MOST_OF_THE_SUITE * len(head.cases)
         for module in dict.fromkeys([*alike, *(it for it in by_size if it in mentioning)]):
-            if sizes[module] <= room:
+            if sizes[module] <= room and module not in head.slow_modules:
                 chosen.append(module)
                 room -= sizes[module]
         return chosen
+
+
+def _can_lead(case: str) -> bool:
+    language = language_of(module_of(case))
+    return bool(language and language.can_lead)
 
 
 def _is_named_like(module: str, names: set[str]) -> bool:

@@ -66,6 +66,8 @@ class Rereading:
         """The selection stays as it was, so that two parts can be compared."""
         if not self._selected.issuperset(cases):
             self._selected, self._part = frozenset(cases), None
+        if self.has_flakes:
+            self._reader.runner.distrust(self._check)
         part = self._reader.read_part(self._check, Selection(sorted(self._selected)))
         if self._part:
             self.flaky |= _flipped(self._part, part, cases)
@@ -96,6 +98,7 @@ def reread_failures(
 
 
 def is_cured(reader: Reader, check: Check, first: Reading, flaky: Sequence[str]) -> bool:
+    reader.runner.distrust(check)
     again = Rereading(reader, check, first, has_flakes=False)
     while again.latest.passed and again.is_due(_TO_SHOW_A_CURE, among_flakes=0):
         again.read(flaky)

@@ -2,10 +2,12 @@
 
 import posixpath
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from loopctl.workspace.change import ABSENT_MODE, SYMLINK_MODE, Change, FileChange
+from loopctl.workspace.git import GitError
 from loopctl.workspace.repository import Repository
 
 
@@ -13,6 +15,14 @@ def within(folder: str, path: str) -> str:
     """A path from the root, which is itself ""."""
     joined = posixpath.normpath(posixpath.join(folder, path))
     return "" if joined == "." else joined
+
+
+@lru_cache(512)
+def _blob(repository: Repository, name: str) -> bytes | None:
+    """Most files are the same in every tree."""
+    with suppress(GitError):
+        return repository.git.raw("cat-file", "blob", name)
+    return None
 
 
 class Tree:
@@ -24,7 +34,10 @@ class Tree:
 
     def read(self, path: str) -> bytes | None:
         if path not in self._contents:
-            self._contents[path] = self.repository.read_file(self.revision, path)
+            if self._objects.get(path) and self.has(path):
+                self._contents[path] = _blob(self.repository, self._objects[path])
+            else:
+                self._contents[path] = self.repository.read_file(self.revision, path)
         return self._contents[path]
 
     def text(self, path: str) -> str:

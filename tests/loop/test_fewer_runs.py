@@ -30,7 +30,7 @@ def test_an_attempt_that_fails_as_before_runs_only_the_red_cases_file(project, r
     agent = project.agent(suite.add_comment(1), suite.set(1, 1) + suite.add_test(1))
     ran = project.run(suite.command, agent=agent, verification=NO_REPAIRS)
     assert (*counts(ran), ran.json["proof"]) == ("success", 1, 1, ["checks", "own_tests"])
-    baseline, idle, fix, confirmation = 36 + 3, 1 + 12, 13 + 36, 37 + 2
+    baseline, idle, fix, confirmation = 36 + 3, 1 + 7 if runner == "pytest" else 7, 13 + 36, 37 + 2
     by_the_old_text = 12 if runner == "vitest" else 0  # no reading is stored, as its packages lie beside the repository
     assert executions(project) == baseline + idle + fix + confirmation + by_the_old_text
     assert events(project, ran.json["run"], "judged")[0]["evidence"]["readings"] == {}
@@ -45,6 +45,29 @@ def test_a_makers_check_is_also_the_verdict_and_the_confirmation(project):
     assert (*counts(ran), ran.json["unrun_lines"]) == ("success", 1, 0, {"m1.py": [[3, 3]]})
     baseline, check, second_reading = 36 + 3, 36, 1
     assert executions(project) == baseline + check + second_reading
+
+
+LEAVES_A_PROCESS = "import subprocess; subprocess.Popen(['sleep', '99'], start_new_session=True)"
+
+
+@pytest.mark.parametrize(
+    ("conftest", "idle", "starts_for_parts"),
+    [
+        ("", "", 1),
+        ("import m1", "", 3),
+        slow("exec(open('m1.py').read())", "", 3),
+        slow("def pytest_sessionfinish(): pass", "", 5),
+        slow("", LEAVES_A_PROCESS, 3),
+    ],
+)
+def test_parts_share_one_start_of_pytest_while_it_would_start_the_same(project, conftest, idle, starts_for_parts):
+    require_sandbox()
+    suite, starts = WIDE_SUITES["pytest"], project.tmp / "starts"
+    suite.commit(project, 3, 12, {1}, {"conftest.py": f"open({str(starts)!r}, 'a').write('.')\n{conftest}\n"})
+    agent = project.agent(f'echo "{idle}" >> m1.py', suite.set(1, 1))
+    assert counts(project.run(suite.command, agent=agent, verification=NO_REPAIRS)) == ("success", 1, 1)
+    whole_runs, outside_the_sandbox, control = 2, 1, 1
+    assert len(starts.read_text()) == whole_runs + outside_the_sandbox + control + starts_for_parts
 
 
 def test_the_tester_is_told_the_lines_that_the_verdict_counted(project):

@@ -83,6 +83,7 @@ class CaseList:
         self.runners: list[str] = []  # those that reported, once for each of their sessions
         self.selected_modules: list[str] = []  # those that a selection's files belong to, where they are not the files
         self.loaded: list[str] = []
+        self.slow_modules: list[str] = []
         self.failing_in_lead: list[str] = []
         self.unfinished = ""  # why the cases are not the whole story
         self._copies: dict[str, int] = {}

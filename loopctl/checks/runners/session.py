@@ -34,6 +34,8 @@ def _read_session(path: Path, runner: str, found: CaseList, is_test_file: Callab
             found.failing_in_lead += [f"{relative(module)}::{name}" for module, name in record["failing_in_lead"]]
         elif "loaded" in record:
             found.loaded += map(found.scrubber.relative, record["loaded"])
+        elif "slow" in record:
+            found.slow_modules += map(found.scrubber.relative, record["slow"])
         elif "report" in record:
             from loopctl.checks.runners import junit
 

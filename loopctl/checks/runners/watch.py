@@ -134,13 +134,17 @@ def _run(check: Check, context: CheckContext, env: Mapping[str, str], folder: Pa
         for feed in readers:
             feed(line)
 
-    outcome = context.shell.with_env(env).run(
-        without_history_options(check.command),
-        timeout_seconds=check.timeout_seconds,
-        log=context.log,
-        on_stdout=to_each_reader if len(readers) > 1 else next(iter(readers), None),
-        on_stderr=problems.feed if problems else None,
-    )
+    shell, command = context.shell.with_env(env), without_history_options(check.command)
+    if context.warm and not readers:
+        outcome = context.warm.run(shell, command, folder, timeout_seconds=check.timeout_seconds, log=context.log)
+    else:
+        outcome = shell.run(
+            command,
+            timeout_seconds=check.timeout_seconds,
+            log=context.log,
+            on_stdout=to_each_reader if len(readers) > 1 else next(iter(readers), None),
+            on_stderr=problems.feed if problems else None,
+        )
     if problems:
         problems.finish()
     read_sessions(folder, found, context.is_test_file)

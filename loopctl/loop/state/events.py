@@ -42,6 +42,7 @@ class StoredReading(Struct, omit_defaults=True):
     selectable_sessions: int = 0
     problem_marks: dict[str, int] = {}  # those whose number differs from the head's
     is_cut_short: bool = False
+    slow_modules: tuple[str, ...] = ()
     is_tally: bool = False
 
 
@@ -80,6 +81,7 @@ def _encode(new: Reading, before: Reading | None) -> StoredReading:
         new.selectable_sessions,
         marks,
         new.is_cut_short,
+        new.slow_modules,
         new.is_tally,
     )
 
@@ -102,6 +104,7 @@ def _decode(entry: StoredReading, before: Reading | None) -> Reading:
         selectable_sessions=entry.selectable_sessions,
         problem_marks={mark: number for mark, number in marks.items() if number},
         is_cut_short=entry.is_cut_short,
+        slow_modules=entry.slow_modules,
     )
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from loopctl.checks.reading import module_of
 from loopctl.languages import language_of, load
@@ -33,7 +33,8 @@ _Likeness = Callable[[str, Place | None], Hashable]
 class _Index:
     """The tests of one file. Each is filed under a word that all of its cases have, so few patterns are tried."""
 
-    def __init__(self, tests: Sequence[TestFunction]) -> None:
+    def __init__(self, tests: list[TestFunction]) -> None:
+        self.tests = tests
         fixed = [set(_FIXED_WORD.findall(test.pattern)) & set(_WORD.findall(test.name)) for test in tests]
         times = Counter(word for words in fixed for word in words)
         self.words: dict[str, str] = {}  # by a test's name; empty if it has none
@@ -52,13 +53,18 @@ class _Index:
         return max(matches, key=lambda test: (name.startswith(test.name), len(test.pattern)), default=None)
 
 
+@lru_cache(4096)
+def _index_of(path: str, source: bytes) -> _Index:
+    """Most files are the same in every tree, and slow to parse."""
+    language = language_of(path)
+    return _Index(language.tests(path, source) if language else [])
+
+
 class Cases:
     """Those of one tree."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self._tests: dict[str, list[TestFunction]] = {}
-        self._indexes: dict[str, _Index] = {}
 
     def place(self, case: str) -> Place | None:
         places = self.places(case)
@@ -86,18 +92,13 @@ class Cases:
         return [row for row in LANGUAGES if any(path.endswith(row.suffixes) for path in self.tree.files)]
 
     def tests_in(self, path: str) -> list[TestFunction]:
-        if path not in self._tests:
-            language = language_of(path)
-            self._tests[path] = language.tests(path, self.tree.read(path) or b"") if language else []
-        return self._tests[path]
+        return self._index(path).tests
 
     def _test(self, path: str, name: str, copy: int) -> TestFunction | None:
         return self._index(path).test_of(name, copy) if name else None
 
     def _index(self, path: str) -> _Index:
-        if path not in self._indexes:
-            self._indexes[path] = _Index(self.tests_in(path))
-        return self._indexes[path]
+        return _index_of(path, (self.tree.read(path) or b"") if language_of(path) else b"")
 
     def by_test(self, tests: Collection[TestName], cases: Iterable[str]) -> dict[TestName, list[str]]:
         """The cases of each of these tests. No other file is parsed for that, unless it has a namesake."""

@@ -6,7 +6,10 @@ that it writes to; session.py gives the format.
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import gc
+import importlib
 import json
 import os
 import re
@@ -23,6 +26,8 @@ import pytest
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 SELECTION = os.path.join(FOLDER, "selection.json")
 LEAD = os.path.join(FOLDER, "lead.json")
+WARM = os.path.join(FOLDER, "warm")
+REPLIES, REQUESTS, WAITS = 8, 9, 99  # two descriptors and an exit code of warm_pytest.py
 EVERY_TEST = {
     "maxfail": 0,
     "continue_on_collection_errors": True,
@@ -36,7 +41,9 @@ EVERY_TEST = {
 NOT_A_TEST_RUN = ("help", "markers", "showfixtures", "cacheshow", "collectonly", "setuponly")
 MESSAGE_CHARS = 24000
 FRAMES = 60
+SLOW_SHARE, SLOW_SECONDS = 0.2, 0.3
 FOUND_FAILURES = 77  # the exit code of the copy that runs the lead
+INSTALLED = re.compile("/(site|dist)-packages/")
 INTROSPECTION_NOISE = re.compile(r"\n \+ +(?:where|and) +<(?:function|module|class) .*|<function (\S+) at 0x\w+>")
 
 Wrapper = Generator[None, Any, None]
@@ -53,7 +60,10 @@ def pytest_load_initial_conftests(early_config: Any) -> Wrapper:
     early_config.add_cleanup(recorder.end_on_bad_usage)
     early_config.pluginmanager.register(recorder)
     if os.path.exists(SELECTION):
-        early_config.pluginmanager.register(Selector(recorder, SELECTION))
+        selector = Selector(recorder, SELECTION)
+        early_config.pluginmanager.register(selector)
+        if os.path.exists(WARM) and os.path.exists(f"/proc/self/fd/{REQUESTS}"):
+            early_config.pluginmanager.register(Warm(recorder, selector))
     if os.path.exists(LEAD):
         early_config.pluginmanager.register(Lead(recorder))
     outcome = yield
@@ -144,9 +154,12 @@ def describe(error: BaseException) -> dict[str, Any]:
 def loaded_files() -> list[str]:
     """By the modules' own dictionaries, since to ask a lazy module would load it."""
     modules = (module for module in list(sys.modules.values()) if type(module) is type(sys))
-    files = (vars(module).get("__file__") for module in modules)
+    return not_installed(vars(module).get("__file__") for module in modules)
+
+
+def not_installed(files: Iterable[object]) -> list[str]:
     library = os.path.dirname(os.__file__)
-    return [it for it in files if isinstance(it, str) and "-packages" not in it and not it.startswith(library)]
+    return [it for it in files if isinstance(it, str) and not (it.startswith(library) or INSTALLED.search(it))]
 
 
 class Selector:
@@ -154,6 +167,9 @@ class Selector:
 
     def __init__(self, recorder: Recorder, path: str) -> None:
         self.split = recorder.split
+        self.load(path)
+
+    def load(self, path: str) -> None:
         with open(path) as file:
             stored = json.load(file)
         self.modules = {
@@ -188,6 +204,64 @@ class Selector:
             session.exitstatus = pytest.ExitCode.OK
 
 
+class Warm:
+    """Waits before the collection, and lets a copy of this process go on for each selection that it is sent."""
+
+    def __init__(self, recorder: Recorder, selector: Selector) -> None:
+        self.recorder, self.selector = recorder, selector
+        self.has_reached_out = False
+        self.read: list[object] = []  # files, also those that are no module
+        sys.addaudithook(self.on_event)
+
+    def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in {"open", "exec"}:
+            self.read.append(getattr(arguments[0], "co_filename", arguments[0]))
+        elif event in {"subprocess.Popen", "os.system", "os.posix_spawn", "socket.connect"}:
+            self.has_reached_out = True
+
+    def may_wait(self, config: Any) -> bool:
+        """Not if the project has set up something for the session, which would clash with the next pytest's."""
+        hooks = (config.hook.pytest_sessionstart, config.hook.pytest_sessionfinish, config.hook.pytest_unconfigure)
+        own = set(loaded_files()) - {__file__}
+        files = (getattr(it.plugin, "__file__", None) for hook in hooks for it in hook.get_hookimpls())
+        is_plain = self.recorder.descriptor is not None and not self.has_reached_out and own.isdisjoint(files)
+        return is_plain and can_be_copied()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: Any) -> None:
+        if not self.may_wait(session.config):
+            return
+        self.recorder.end("not a test run")
+        with open(WARM) as told, open(os.path.join(FOLDER, "loaded.json"), "w") as file:
+            mark = told.read()
+            json.dump([*loaded_files(), *not_installed(self.read)], file)
+        gc.freeze()
+        sys.stdout.flush()
+        os.write(REPLIES, f"\n{mark} {WAITS}\n".encode())
+        with open(REQUESTS) as requests:
+            for line in requests:
+                child = fork()
+                if not child:
+                    self.go_on(session, json.loads(line))
+                    return
+                status = os.waitpid(child, 0)[1]
+                os.write(REPLIES, f"\n{mark} {os.WEXITSTATUS(status) if os.WIFEXITED(status) else 1}\n".encode())
+        os._exit(0)
+
+    def go_on(self, session: Any, request: dict[str, Any]) -> None:
+        def leave() -> None:
+            sys.stdout.flush()
+            os._exit(int(session.exitstatus))
+
+        os.close(REPLIES)
+        os.environ.update(request["variables"])
+        importlib.invalidate_caches()
+        atexit._clear()  # the next copy needs what those would remove
+        atexit.register(leave)
+        self.recorder.begin(request["folder"])
+        self.selector.load(os.path.join(request["folder"], "selection.json"))
+
+
 class Lead:
     """Tries some cases first, in a copy of this process, so that the whole suite then runs as if it had not."""
 
@@ -202,11 +276,7 @@ class Lead:
         is_plain = self.recorder.descriptor is not None and not session.config.option.collectonly
         if not (items and is_plain and can_be_copied()) or any(map(has_costly_fixture, items)):
             return None
-        sys.stdout.flush()
-        sys.stderr.flush()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # of the idle thread
-            child = os.fork()
+        child = fork()
         if not child:
             self.run_and_exit(items)
         status = os.waitpid(child, 0)[1]
@@ -232,6 +302,14 @@ class Lead:
         case = self.recorder.split(report.nodeid)
         if report.failed and case not in self.failing:
             self.failing.append(case)
+
+
+def fork() -> int:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # of the idle thread
+        return os.fork()
 
 
 def can_be_copied() -> bool:
@@ -266,12 +344,17 @@ class Recorder:
     def __init__(self, config: Any) -> None:
         self.config = config
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
-        self.path = os.path.join(FOLDER, f"{time.time_ns()}-{os.getpid()}.pytest.jsonl")
-        self.descriptor: int | None = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self.begin(FOLDER)
         self.running: dict[str, dict[str, Any]] = {}
         self.has_result: set[str] = set()  # of the running tests
         self.hidden_variables: dict[str, str] = {}
         self.has_plan = False
+        self.start = time.perf_counter()
+        self.seconds: dict[str, float] = {}  # by module
+
+    def begin(self, folder: str) -> None:
+        self.path = os.path.join(folder, f"{time.time_ns()}-{os.getpid()}.pytest.jsonl")
+        self.descriptor: int | None = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 
     def write(self, **record: Any) -> None:
         if self.descriptor is not None:
@@ -324,6 +407,7 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         module, name = self.split(report.nodeid)
+        self.seconds[module] = self.seconds.get(module, 0) + getattr(report, "duration", 0)
         if report.outcome == "rerun":  # only the last try counts
             self.running.pop(report.nodeid, None)
             self.has_result.discard(report.nodeid)
@@ -364,6 +448,8 @@ class Recorder:
     def pytest_unconfigure(self) -> None:
         os.environ.update(self.hidden_variables)
         self.write(loaded=loaded_files())
+        much = max(SLOW_SHARE * (time.perf_counter() - self.start), SLOW_SECONDS)
+        self.write(slow=[module for module, seconds in self.seconds.items() if seconds > much])
         if any(getattr(self.config.option, name, None) for name in NOT_A_TEST_RUN):
             os.unlink(self.path)
         self.end("finished")
