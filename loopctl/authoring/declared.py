@@ -74,7 +74,9 @@ def _document(sources: Sources, path: str) -> dict[str, Any]:
 
 
 def _listed(value: object) -> list[Any]:
-    return list(value) if isinstance(value, list | dict) else [value] if value else []
+    if isinstance(value, list | dict):
+        return list(value)
+    return [value] if value else []
 
 
 def _github_jobs(sources: Sources, path: str) -> Iterator[list[Invocation]]:

@@ -80,9 +80,9 @@ def command(
     if not dry_run:
         finish(here, run_loop(here, request, progress), progress, as_json, forgiven)
 
-    from loopctl.lifecycle.dry_run import dry_run as decide_dry_run
+    from loopctl.lifecycle.dry_run import dry_run as run_without_an_agent
 
-    dry = decide_dry_run(here, request, progress)
+    dry = run_without_an_agent(here, request, progress)
     if dry.prompt and not as_json:
         typer.echo(err=True)
         print(inert(dry.prompt))

@@ -6,7 +6,7 @@ import shutil
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from loopctl.errors import InstallFailed
@@ -14,6 +14,7 @@ from loopctl.languages.toolchain import table
 from loopctl.system.shell import Shell
 from loopctl.system.shell_walk import Files
 from loopctl.text import one_line, tail
+from loopctl.workspace.files import parents
 from loopctl.workspace.relocation import Relocation
 from loopctl.workspace.trees import within
 
@@ -93,7 +94,7 @@ def folders_with(tree: Files, *names: str) -> list[str]:
 
 def upwards(folder: str) -> list[str]:
     """The folder, and those above it as far as the root."""
-    return [folder, *(within("", str(parent)) for parent in PurePosixPath(folder).parents)]
+    return [folder, *parents(folder), ""] if folder else [""]
 
 
 def document(tree: Files, folder: str, name: str) -> dict[str, Any]:

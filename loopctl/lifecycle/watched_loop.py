@@ -87,7 +87,8 @@ class WatchedLoop:
         watched = [event for event in trigger.events if event in LOCAL_EVENTS]
         if moment := next_firing(trigger, time.time()):
             watched.insert(0, f"`{trigger.schedule}`, next at {local_time(trigger, moment)}")
-        watched += ["its pull requests"] if self._spec.deliver.follow else []
+        if self._spec.deliver.follow:
+            watched.append("its pull requests")
         self._say(f"watching for {'; '.join(watched) or 'parked runs'}")
         if unseen := [event for event in trigger.events if event not in LOCAL_EVENTS]:
             self._say(f"only CI sees {', '.join(unseen)}; see `loopctl ci`")

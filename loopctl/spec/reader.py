@@ -172,7 +172,8 @@ def _scalar(event: Any, span: Span) -> Node:
     if text in _WORDS:
         node.value = _WORDS[text]
     elif len(text) <= 100 and (number := _NUMBER.fullmatch(text)):
-        value = int(text, 0) if number["based"] else int(text) if number["whole"] else float(text)
+        base = 0 if number["based"] else 10
+        value = int(text, base) if number["based"] or number["whole"] else float(text)
         if math.isfinite(value):  # JSON has no infinity or NaN, so those stay text, which no number key takes
             node.value = value
             node.spelling = None if number["based"] or str(value) == text else text

@@ -437,8 +437,9 @@ class Walk(Flow):
             here = folder if is_known else absolute(ROOT, posixpath.dirname(path))
             read = [path]
             for each in read:
-                if target := self.files.link_target(each):
-                    read += [target] if target not in read and not target.startswith(("/", "../")) else []
+                target = self.files.link_target(each)
+                if target and target not in read and not target.startswith(("/", "../")):
+                    read.append(target)
                 text = "\n".join([*map(self.files.text, read), *settings])
                 names = (re.sub(r"\$[({].*[)}]", UNKNOWN, name) for name in makefile.includes(text))
                 found = (p for name in names if not name.endswith(UNKNOWN) for p in named_by(self.files, here, name))

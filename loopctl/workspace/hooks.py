@@ -103,7 +103,7 @@ def _copy_hooks(repository: Repository, users: Path, root: Path, folder: str) ->
     """Anew each time. No link leads back to a file of the user's, as an installer would write through it."""
     move, ours = Relocation(repository.root, root), make_room(root, folder)
     ours.mkdir()
-    for hook in users.iterdir() if users.is_dir() else ():
+    for hook in users.glob("*"):
         if hook.is_symlink() and (moved := move.path(hook.resolve())) != hook.resolve() and moved.is_file():
             (ours / hook.name).symlink_to(moved)
         elif hook.is_dir():

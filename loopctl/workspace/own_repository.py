@@ -44,9 +44,10 @@ class OwnRepository(Checkout):
     def switch(self, tree: str) -> None:
         is_other = tree != self.tree
         super().switch(tree)
-        for path, commit in self._submodule_commits().items() if is_other else ():
-            if commit != self.submodules[path]._head or not (self.root / path / ".git").exists():
-                self._reset_submodules({path: commit})
+        if is_other:
+            for path, commit in self._submodule_commits().items():
+                if commit != self.submodules[path]._head or not (self.root / path / ".git").exists():
+                    self._reset_submodules({path: commit})
 
     def point_head_at(self, commit: str) -> None:
         """It also undoes changes to the config and the index. Refs and objects that were added stay."""

@@ -180,7 +180,7 @@ def require_lfs(repository: Repository, commit: str) -> None:
 def remove_work_dir(repository: Repository, work_dir: Path) -> None:
     """Remove every worktree of one run, also the half-made ones, and those that an earlier release registered."""
     registry = repository.common_dir / "worktrees"
-    for entry in list(registry.iterdir()) if registry.is_dir() else ():
+    for entry in list(registry.glob("*")):
         if entry.name.startswith(f"{work_dir.name}-"):
             remove(entry)
     if not is_of_another_repository(repository, work_dir):

@@ -73,9 +73,8 @@ class CMake(Language):
         if not re.search(r"(?i)\benable_testing\s*\(|\binclude\s*\(\s*CTest\b", text):
             return None
         switches = "".join(f" -D{name}=ON" for name in dict.fromkeys(_TESTS_OPTION.findall(text)))
-        build = (
-            "_build" if (folder / "build").is_dir() and not (folder / "build" / "CMakeCache.txt").is_file() else "build"
-        )
+        is_taken = (folder / "build").is_dir() and not (folder / "build" / "CMakeCache.txt").is_file()
+        build = "_build" if is_taken else "build"
         test = f"cmake -B {build}{switches} && cmake --build {build} -j 4 && ctest --test-dir {build} --no-tests=error"
         return Toolchain("CMake", ToolCommand(test), missing=missing("cmake"))
 

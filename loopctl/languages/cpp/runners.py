@@ -31,7 +31,8 @@ def main(folder: str, arguments: list[str]) -> int:
     report = Path(options.get("--test-dir", ""), options.get("--output-junit", f"{folder}/ctest-{os.getpid()}.xml"))
     report.unlink(missing_ok=True)
     ours = ["--test-output-size-passed", _OUTPUT_BYTES, "--test-output-size-failed", _OUTPUT_BYTES]
-    ours += [] if "--output-junit" in options else ["--output-junit", str(report)]
+    if "--output-junit" not in options:
+        ours += ["--output-junit", str(report)]
     command = ["ctest", *(word for word in arguments if word != "--stop-on-failure"), *ours]
     code = subprocess.run(command, check=False).returncode
     try:

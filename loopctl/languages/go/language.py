@@ -18,6 +18,7 @@ from loopctl.languages.syntax_code import Reader
 from loopctl.languages.syntax_terms import terms
 from loopctl.languages.toolchain import Package, Toolchain
 from loopctl.workspace.change import FileChange
+from loopctl.workspace.files import parents
 from loopctl.workspace.trees import Tree, TreePair
 
 if TYPE_CHECKING:
@@ -168,15 +169,14 @@ def _local(spec: Node) -> str:
 
 def _is_source(package: str, importer: str, tree: Tree) -> bool:
     """Whether the package lies in the importer's own module."""
-    steps = importer.split("/")[:-1]
-    manifests = ("/".join([*steps[:depth], "go.mod"]) for depth in range(len(steps), -1, -1))
+    manifests = (posixpath.join(folder, "go.mod") for folder in (*parents(importer), ""))
     folder = _folder_of(package, next(filter(tree.has, manifests), "go.mod"), tree)
     return folder is not None and any(n.endswith(".go") and not n.endswith("_test.go") for n in tree.entries(folder))
 
 
 def _folder_of(package: str, manifest: str, tree: Tree) -> str | None:
     """None if the package lies outside the manifest's module."""
-    module = re.search(r'^module\s+"?([^\s"]+)', tree.text(manifest), re.MULTILINE)
+    module = runners.MODULE_LINE.search(tree.text(manifest))
     if not module or not f"{package}/".startswith(f"{module[1]}/"):
         return None
     return (manifest.removesuffix("go.mod") + package[len(module[1]) + 1 :]).rstrip("/")

@@ -11,7 +11,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from loopctl.languages.go.runners import LINES_FOLDER
+from loopctl.languages.go.runners import LINES_FOLDER, MODULE_LINE
 from loopctl.languages.lines import Changed, Counted, Marks, Ran, Statement, add_up, owners, with_insertions
 from loopctl.languages.syntax import Node, descendants, parse
 from loopctl.workspace.files import parents
@@ -38,7 +38,6 @@ func {name}(place int) {{
 }}
 """
 _BLOCK = re.compile(r"^(.+):(\d+)\.\d+,(\d+)\.\d+ [1-9]\d* (\d+)$", re.MULTILINE)
-_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 _BUILDS_A_PROGRAM = re.compile(r'"go",\s*"(build|run|install)"|"go (build|run|install)\b')
 
 
@@ -95,7 +94,7 @@ class GoLines:
 
     def _name_in_profiles(self, path: str) -> str | None:
         for folder in [*parents(path), ""]:
-            if module := _MODULE.search(self._text(posixpath.join(folder, "go.mod"))):
+            if module := MODULE_LINE.search(self._text(posixpath.join(folder, "go.mod"))):
                 return f"{module[1]}/{os.path.relpath(path, folder or '.')}"
         return None
 

@@ -14,6 +14,7 @@ from loopctl.languages.places import frames_in
 from loopctl.languages.probes import Frame, Modules, SessionWriter, read_selection, relay, wrap
 
 LINES_FOLDER = "go_lines"
+MODULE_LINE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 _RUNS_NO_TESTS = {"c", "n", "h", "help", "list"}
 _FRAMING = re.compile(r"\s*(=== [A-Z]+ |--- (PASS|FAIL|SKIP): )|(PASS|FAIL|ok  |exit status \d+)(\s|$)|# ")
 _PANIC = re.compile(r"^(?:panic|fatal error): .*", re.MULTILINE)

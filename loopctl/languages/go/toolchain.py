@@ -38,7 +38,8 @@ def _test(package: Package, everything: Sequence[str]) -> ToolCommand:
     targets = everything
     if declared:
         words = declared[0].words
-        options += ["-short"] if "-short" in words else []
+        if "-short" in words:
+            options.append("-short")
         for option in ("-tags", "-skip", "-p"):
             values = option_values(words, option, f"-{option}")
             options += [f"{option}={value}" for value in values[:1] if UNKNOWN not in value]

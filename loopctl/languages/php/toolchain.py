@@ -20,11 +20,12 @@ def survey_php(package: Package) -> Toolchain | None:
     has_phpstan = is_own and "phpstan/phpstan" in needs and any(folder.glob("phpstan*.neon*"))
     types = ToolCommand("vendor/bin/phpstan analyse --no-progress --error-format raw", r"\.php:\d+:")
     setup = "composer install --no-interaction" if manifest and not is_installed else None
+    needed = "php" if is_own else "phpunit"
     return Toolchain(
         "PHP",
         package.test(program if has_settings else f"{program} tests", "phpunit"),
         types=types if has_phpstan else None,
         setup=setup,
-        missing=missing("composer" if setup else "php" if is_own else "phpunit"),
+        missing=missing("composer" if setup else needed),
         installed=("vendor",) if is_installed else (),
     )

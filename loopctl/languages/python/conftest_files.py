@@ -10,6 +10,7 @@ from loopctl.languages.outline import Part, reach
 from loopctl.languages.python.imports import follow_moves
 from loopctl.languages.python.outline import Function, outline, parsed
 from loopctl.languages.python.tests import is_fixture
+from loopctl.workspace.files import parents
 from loopctl.workspace.trees import TreePair
 
 _FORCES_AN_OUTCOME = re.compile(
@@ -45,7 +46,8 @@ def _what_steers(path: str, old: bytes, new: bytes, trees: TreePair) -> str | No
         return f"imports {min(imported)}"
     if not has_old_tests:
         return None
-    outer = {name for each in _conftests_above(folder) for name in _fixtures(parsed(trees.base.read(each) or b""))}
+    above = [posixpath.join(each, "conftest.py") for each in (*parents(path), "")[1:]]
+    outer = {name for each in above for name in _fixtures(parsed(trees.base.read(each) or b""))}
     added = _fixtures(new_module) - _fixtures(old_module)
     if shadowed := [name for name in added if name in outer or _BUILT_IN.fullmatch(name)]:
         return f"redefines {min(shadowed)}"
@@ -68,8 +70,3 @@ def _fixtures(module: ast.Module | None) -> Counter[str]:
     if module is None:
         return Counter()
     return Counter(node.name for node in module.body if isinstance(node, Function) and is_fixture(node))
-
-
-def _conftests_above(folder: str) -> list[str]:
-    steps = folder.split("/")[:-1]
-    return ["/".join([*steps[:depth], "conftest.py"]) for depth in range(len(steps))]

@@ -106,7 +106,9 @@ class _Output:
         elif (not suite or suite.quoting is None) and (target := _TARGET.fullmatch(line[:4000])):
             self._record(is_whole=False)
             self._module = target["unit"] or target["file"] or target["docs"] or Path(target["program"]).name
-            self._prefix = f"{target['crate']}::" if target["crate"] else "doc " if target["docs"] else ""
+            self._prefix = "doc " if target["docs"] else ""
+            if target["crate"]:
+                self._prefix = f"{target['crate']}::"
         elif suite:
             suite.feed(line)
         elif announcement := _ANNOUNCEMENT.fullmatch(line):

@@ -44,7 +44,10 @@ def only_ticks(before: bytes, after: bytes, path: str, task: tuple[str, int] | N
             return not (task and not entry) and compare(old, new, entry)
     except UnreadablePlan:
         return False
-    return markdown.only_ticks(old, new, (entry.lines if entry else {task[1]}) if task else None)
+    if not task:
+        return markdown.only_ticks(old, new, None)
+    _, line = task
+    return markdown.only_ticks(old, new, entry.lines if entry else {line})
 
 
 def _is_json(path: str) -> bool:

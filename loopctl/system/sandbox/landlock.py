@@ -36,8 +36,9 @@ def main(words: list[str]) -> None:
     _grant(ruleset, "/", _LIST)
     for path in granted(rules, but=("hidden", "closed")):
         _grant(ruleset, path, _READ_FILE | _EXECUTE)
-    for path in granted(rules, but=("closed",)) if rights & _CONNECT else ():
-        _grant(ruleset, path, _CONNECT)
+    if rights & _CONNECT:
+        for path in granted(rules, but=("closed",)):
+            _grant(ruleset, path, _CONNECT)
     for path in [*(f"/dev/{name}" for name in _DEVICES), *(path for path, it in rules.items() if it == "write")]:
         _grant(ruleset, path, rights & ~_MAKE_DEVICES & ~_CONNECT)
     env = environment()

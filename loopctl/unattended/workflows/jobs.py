@@ -79,8 +79,10 @@ def jobs_for(loops: Sequence[Loop], options: Options) -> list[Job]:
 def run_flags(options: Options) -> str:
     """The flags that `loopctl ci run` gets, as shell words."""
     words = [word for param in options.params for word in ("-p", param)]
-    words += ["--agent", options.agent] if options.agent else []
-    words += ["--items", options.items, "--slots", str(options.slots)] if options.items else []
+    if options.agent:
+        words += ["--agent", options.agent]
+    if options.items:
+        words += ["--items", options.items, "--slots", str(options.slots)]
     return "".join(f" {shlex.quote(word)}" for word in words)
 
 

@@ -154,7 +154,10 @@ def _checkout(job: Job) -> dict[str, Any]:
         refs = ["github.event.review && github.event.repository.default_branch"] if job.follows else []
         if job.events & {"pull_request", "ci_failed"}:  # the branch itself, not GitHub's trial merge of it
             refs.append("github.event.pull_request.head.sha")
-        settings |= {"ref": "${{ " + " || ".join(refs + ["''"] * job.follows) + " }}"} if refs else {}
+        if job.follows:
+            refs.append("''")
+        if refs:
+            settings["ref"] = "${{ " + " || ".join(refs) + " }}"
     return {"name": "Check out", "uses": CHECKOUT, "with": settings}
 
 
@@ -234,7 +237,8 @@ def _condition(job: Job, can_be_called: bool) -> str:
         causes.append("github.event_name == 'pull_request'")
     if "issue" in job.events:
         causes += [f"github.event.label.name == {_literal(issue_label(loop.spec))}" for loop in job.loops]
-    causes += [_review(job)] if job.follows else []
+    if job.follows:
+        causes.append(_review(job))
     cause = "(" + "\n  || ".join(causes) + ")"
     if can_be_called:  # then github.event is the caller's
         cause = f"(inputs.ci_failed || {cause})" if "ci_failed" in job.events else f"!inputs.ci_failed && {cause}"
@@ -250,7 +254,8 @@ def _review(job: Job) -> str:
     """This keeps strangers from starting a job. Whether a member may push is asked in `ci run`."""
     head = "github.event.pull_request.head"
     branches = [f"startsWith({head}.ref, 'loop/')"]
-    branches += [f"{head}.ref == {_literal(job.own_branch)}"] if job.own_branch else []
+    if job.own_branch:
+        branches.append(f"{head}.ref == {_literal(job.own_branch)}")
     conditions = [
         f"github.event_name == 'pull_request_review' && {head}.repo.full_name == github.repository",
         _BY_A_MEMBER,

@@ -81,7 +81,8 @@ def workflow_to_do(jobs: Sequence[Job], options: Options, path: str) -> list[str
 def _how_to_include(path: str, *, has_webhook: bool) -> str:
     """An included file cannot keep other jobs out of a pipeline. Only the root file can."""
     causes = [f"$CI_PIPELINE_SCHEDULE_DESCRIPTION =~ /^({'|'.join(SCHEDULE_PREFIXES.values())})/", "$LOOPCTL_LOOP"]
-    causes += [_WEBHOOK] if has_webhook else []
+    if has_webhook:
+        causes.append(_WEBHOOK)
     theirs = {"local": _PROJECT_FILE, "rules": [{"if": " || ".join(causes), "when": "never"}, {"when": "always"}]}
     return (
         "First keep your other jobs out of the loop's pipelines, or each firing runs them, deploys included. "
