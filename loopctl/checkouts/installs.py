@@ -41,7 +41,9 @@ class Declarations:
 
     def due(self, site: Site, tree: str) -> list[DueInstall]:
         """The projects of `tree` on which it, the base and the user's own files do not all agree."""
-        repository = site.repository.with_the_present
+        repository = site.repository
+        if repository.has_fixed_packages:
+            return []
         with self._lock:
             if not self._users_trees or self._changed_manifests(repository, site.base, tree):
                 self._users_trees.append(_users_tree(repository, site.base))

@@ -26,12 +26,9 @@ class Past(Repository):
     @cached_property
     def git(self) -> Git:
         git = Git(self.root).with_env(GIT_DIR=str(self.common_dir), GIT_WORK_TREE=str(self.root))
-        if not self.sees_all:
-            return git
-        assert self.present
-        stores = (quoted(str(it.common_dir / "objects")) for it in (self, self.present))
-        private = str(self.state_dir / "objects")
-        return git.with_env(GIT_OBJECT_DIRECTORY=private, GIT_ALTERNATE_OBJECT_DIRECTORIES=os.pathsep.join(stores))
+        if self.present and self.sees_all:
+            return git.with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted(str(self.present.common_dir / "objects")))
+        return git
 
     @property
     def git_dir(self) -> Path:
@@ -39,18 +36,19 @@ class Past(Repository):
 
     @property
     def with_the_present(self) -> Repository:
+        """For our own commands, which can then read the later commits too."""
         return replace(self, sees_all=True)
 
 
 def past_in(folder: Path, present: Repository) -> Past:
-    return Past(present.root, folder / "git", present=present)
+    return Past(present.root, folder / "git", present=present, has_fixed_packages=True)
 
 
 def create(past: Past, commit: str) -> None:
     present, git_dir = past.present, past.common_dir
     assert present
     remove(git_dir)
-    for name in ("info", "objects/pack", "refs", past.state_dir / "objects"):
+    for name in ("info", "objects/pack", "refs"):
         (git_dir / name).mkdir(parents=True)
     (git_dir / "HEAD").write_text(f"ref: refs/heads/{_BRANCH}\n")
     _copy_settings(present, past)
@@ -79,8 +77,8 @@ def _copy_history(present: Repository, past: Past, commit: str) -> set[str]:
     parents = {words[0]: words[1:] for words in map(str.split, lines)}
     listing = ("rev-list", "--objects", "--no-walk", "--missing=allow-any", "--stdin")
     objects = present.git.raw(*listing, stdin="\n".join(parents).encode() + b"\n")
-    borrowing = past.git.with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted(str(present.common_dir / "objects")))
-    borrowing("pack-objects", "-q", "--window=0", str(past.common_dir / "objects/pack/pack"), stdin=objects)
+    pack = str(past.common_dir / "objects/pack/pack")
+    past.with_the_present.git("pack-objects", "-q", "--window=0", pack, stdin=objects)
     cut = {name for name, its_parents in parents.items() if not parents.keys() >= set(its_parents)}
     cut |= parents.keys() & cut_off_commits(present)
     if cut:

@@ -25,6 +25,7 @@ class Repository:
     common_dir: Path
     started_in: str = field(default="", compare=False)  # the folder in which the user stands, if it is not the root
     present: "Repository | None" = None  # the user's own, if `common_dir` holds only its past. See past.py
+    has_fixed_packages: bool = False  # every tree gets those that the user has installed, whatever it declares
 
     @classmethod
     def around(cls, folder: Path) -> "Repository":
@@ -55,11 +56,6 @@ class Repository:
     @property
     def git_dir(self) -> Path:
         return own_git_dir(self.root)
-
-    @property
-    def with_the_present(self) -> "Repository":
-        """For work on the user's files and commits as they are now. A past shows an agent none of what that stores."""
-        return self
 
     @property
     def state_dir(self) -> Path:

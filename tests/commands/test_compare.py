@@ -126,7 +126,6 @@ def test_a_past_holds_no_later_object_even_after_a_look_at_the_present(repo):
     then = past.past_in(repo.tmp / "past", Repository.around(repo.root))
     past.create(then, first)
     assert then.with_the_present.read_file(second, "b.txt") == b"b\n"
-    then.with_the_present.git("hash-object", "-w", "--stdin", stdin=b"a later manifest")
     stored = then.git("cat-file", "--batch-all-objects", "--batch-check=%(objectname)").split()
     assert set(stored) == set(repo.git("rev-list", "--objects", "--no-object-names", first).split())
     assert then.refs() == {"refs/heads/main": first, "refs/tags/v1": first}

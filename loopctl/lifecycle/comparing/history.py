@@ -15,6 +15,7 @@ from loopctl.spec.model import Spec, Verification
 from loopctl.text import one_line, printable
 from loopctl.verify.rules.reference_tests import Layer, ReferenceTests
 from loopctl.workspace.change import Change
+from loopctl.workspace.past import Past
 from loopctl.workspace.repository import Repository
 
 _PROSE = (".md", ".rst")
@@ -44,11 +45,12 @@ def find_tasks(
 ) -> Generator[tuple[str, PastTask | str], None, None]:
     """Each commit that changed source and tests, newest first, with its task or why it gives none.
 
-    Merges are passed over: the commits that they bring in are tried, each on its own parent.
+    Merges are passed over: the commits that they bring in are tried, each on its own parent. What an old commit
+    declares can seldom be installed any more, so all get the user's packages, unless the spec has a setup.
     """
     todays_tests = ReferenceTests(repository, base, spec, None)
     lines = repository.git("rev-list", "--parents", "--date-order", "--min-parents=1", "--max-parents=1", base)
-    with throwaway_checkouts(repository, spec, base) as checkouts:
+    with throwaway_checkouts(replace(repository, has_fixed_packages=True), spec, base) as checkouts:
         for commit, parent in map(str.split, lines.splitlines()):
             if commit in besides or not _may_be_a_task(Change(repository, parent, commit).paths, todays_tests):
                 continue
@@ -84,7 +86,7 @@ def _task_of(checkouts: Checkouts, commit: str, parent: str, tests: ReferenceTes
     return PastTask(commit, parent, message.strip(), passing)
 
 
-def is_solved(past: Repository, spec: Spec, task: PastTask, head: str) -> bool:
+def is_solved(past: Past, spec: Spec, task: PastTask, head: str) -> bool:
     """Whether each test that passes on the real commit passes on `head`. Only now do those tests reach the disk."""
     tests = ReferenceTests(past.with_the_present, task.commit, spec, None)
     layer = tests.layer(past.tree_of(head), tests=True)

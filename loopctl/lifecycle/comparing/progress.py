@@ -152,7 +152,8 @@ class _Comparer:
     def _tell_of_too_few(self, count: int, misses: int) -> None:
         fix = "Each must change source and tests, and have tests that pass on it and fail on its parent."
         if misses == _MOST_MISSES:
-            fix = f"The search ended after {misses} commits in a row gave none. If their tests cannot run, mend that."
+            fix = f"The search ended after {misses} in a row gave none. If they need other packages than yours, "
+            fix += "install those in `workspace.setup`."
         elif cut_off_commits(self._repository):
             fix = "This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
         if not count:

@@ -92,7 +92,7 @@ def drop_branch(repository: Repository, state: State, folder: RunDir) -> None:
             repository.move_branch(state.branch, None, expected=state.head.commit)
 
 
-def score(then: Repository, sealed: Spec, task: PastTask, state: State, folder: RunDir) -> bool | None:
+def score(then: past.Past, sealed: Spec, task: PastTask, state: State, folder: RunDir) -> bool | None:
     """What the run kept is scored, however it ended. Its patch outlasts the repository in which it was made."""
     if not state.spend.calls:
         return None
