@@ -118,9 +118,11 @@ def _give_up_work_left_elsewhere(run: Run) -> None:
     waiting = [attempt.tree for work in state.all_work if work is not state.work for attempt in work.in_hand]
     waiting += [work.draft.made.tree for work in state.all_work if work.draft and work.draft.made]
     trees = [*(attempt.tree for attempt in state.work.in_hand), *waiting]
-    missing = {tree for tree in trees if not run.repository.git.maybe("cat-file", "-t", tree)}
+    missing = {tree for tree in trees if not run.repository.has_object(tree)}
     if missing and state.work.in_hand:
         run.record(events.Settled(state.work.iteration, None, {}))
+    if state.work.origin and not run.repository.has_object(state.work.origin.tree):
+        run.record(events.IterationStarted(state.work.iteration, state.work.slots))  # again, from the head
     if missing.intersection(waiting):
         run.record(events.TasksPutBack())
 

@@ -33,6 +33,8 @@ def commit_message(state: State, attempt: Attempt) -> str:
     paragraphs = [clip(subject, 100), *([subject] if len(subject) > 100 else [])]
     # Indented, so that no line of the agent's reads as a trailer or a comment.
     paragraphs += [f"Notes:\n{indent(cleared(printable(attempt.notes)), '  ')}"] if attempt.notes else []
+    if steps := [f"  {it.name}: {cleared(it.summary) or '(no summary)'}" for it in attempt.line[1:]]:
+        paragraphs.append("\n".join(["It goes on from these attempts:", *reversed(steps)]))
     paragraphs.append(f"Verdict: {one_line(cleared(attempt.reason_to_share), 500)}.")
     paragraphs.append(trailers(state, iteration=attempt.iteration, evidence=attempt.evidence_digest or "none"))
     return "\n\n".join(paragraphs)

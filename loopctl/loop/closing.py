@@ -132,9 +132,8 @@ def _salvage(run: Run, slot: int, checkout: Checkout | None, *, is_undone: bool 
     state, ref = run.state, None
     if checkout and checkout.root.is_dir():
         tree = checkout.snapshot(None).tree
-        if tree not in (state.head.tree, state.head.work_tree) and all(
-            tree != attempt.tree for attempt in state.work.in_hand
-        ):
+        attempts = filter(None, [*state.work.in_hand, state.work.origin])
+        if tree not in (state.head.tree, state.head.work_tree, *(attempt.tree for attempt in attempts)):
             message = f"Unfinished edits of an interrupted run\n\n{trailers(state, iteration=state.iteration)}"
             ref = run.folder.ref(f"saved/{tree[:12]}")
             save_tree(run.repository, ref, tree, state.head.commit, message)

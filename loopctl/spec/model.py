@@ -527,6 +527,9 @@ class Strategy:
         1, _PARALLEL, "How many attempts run side by side, or the agents that make them. The best is kept."
     )
     parallel_agents: tuple[AgentSpec, ...] = ()  # when `parallel` is a list; then `parallel` is its length
+    explore: int = key(
+        0, NATURAL, "Once an open metric stops gaining, how many iterations in a row may go on from a reverted attempt."
+    )
     escalate: tuple[AgentSpec, ...] = key((), one_or_many(_AGENT), "They take over on a stall, one after another.")
     fallback: tuple[AgentSpec, ...] = key(
         (), one_or_many(_AGENT), "They take over while an agent is at a usage limit or out of quota."
@@ -540,6 +543,8 @@ def _settle_strategy(given: Attributes, section: Section) -> Strategy:
     strategy = Strategy(**given)
     if strategy.tasks_at_once > 1 and strategy.parallel > 1:
         section["tasks_at_once"].refuse("`strategy.tasks_at_once` and `strategy.parallel` cannot both be above 1.")
+    if strategy.tasks_at_once > 1 and strategy.explore:
+        section["explore"].refuse("`strategy.explore` needs a head that stays put, so `tasks_at_once` must be 1.")
     return strategy
 
 

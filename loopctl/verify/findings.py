@@ -1,6 +1,6 @@
 """A verdict and its findings, as data. `wording.py` puts them into words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -92,6 +92,9 @@ class Finding:
         if self.cause == "guessed":
             return True
         return self.kind not in ("secret", "conflict", "unmeasured") and self.cause not in _FINAL_CAUSES
+
+    def is_loss_in(self, metrics: Container[str]) -> bool:
+        return self.kind == "worse" and self.check in metrics
 
 
 class Excuse(Struct, frozen=True, omit_defaults=True):

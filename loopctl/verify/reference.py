@@ -121,6 +121,7 @@ class Reference:
     request: str = ""  # what a person has just asked for with `revise`
     needs_progress: bool = False
     chance: float = noise.chance_allowed(0)  # that a metric's gain may be luck
+    may_lose: frozenset[str] = frozenset()  # metrics after whose loss the other checks are still read
     to_cure: tuple[Check, ...] = ()  # checks whose flakes are all that is left to mend
     is_new_test_due: Literal["yes", "unless_it_gains", "no"] = "yes"  # under `require_new_test`
     finals_wait_for_claim: bool = False

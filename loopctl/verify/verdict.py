@@ -207,8 +207,11 @@ class _Evaluation:
             self._note_reached(reader, check)
             if check.kind == "run" and self._could_be_kept(checks[position + 1 :]):
                 self._settle_doubts(reader, check)
-            if self._stops_when_lost and self._so_far().regressions:
+            if self._stops_when_lost and self._has_broken_something():
                 break
+
+    def _has_broken_something(self) -> bool:
+        return not all(it.is_loss_in(self._reference.may_lose) for it in self._so_far().regressions)
 
     @property
     def _may_end_early(self) -> bool:
@@ -230,9 +233,13 @@ class _Evaluation:
             is_claimed = self._declared.is_done or not reference.finals_wait_for_claim
             if not (is_claimed and are_finals_due(reference.goals, self._readings, reference.excuses)):
                 return False
+            if self._stops_when_lost and self._so_far().regressions:
+                return False
         # Once it is lost to an amendment, only the checks that may show more of them are read.
         if self._stops_when_lost and (check.kind != "run" or check.is_secret) and amendments.to_send_back():
             return False
+        if reference.may_lose and check.role != "final":  # a line may go on from it, unless it broke something
+            return True
         if not self._could_be_kept(unread):
             return False
         return bool(amendments.found) or not self._fails_just_as_before(early, unread)

@@ -90,7 +90,10 @@ def calling(event: events.CallStarted, state: State) -> Line:
     slot = f".{event.slot}" if event.slot > 1 else ""
     label = f"{event.iteration}{slot} {event.role}" if event.iteration else event.role
     is_repair = event.role == "maker" and any(attempt.slot == event.slot for attempt in state.work.in_hand)
-    return Line(label, f"calling {event.agent}" + (" to fix its attempt" if is_repair else ""))
+    purpose = " to fix its attempt" if is_repair else ""
+    if event.role == "maker" and state.work.origin and not is_repair:
+        purpose = f" to go on from attempt {state.work.origin.name}"
+    return Line(label, f"calling {event.agent}{purpose}")
 
 
 def _steering(event: Event, state: State) -> Iterator[Line]:

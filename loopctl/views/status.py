@@ -85,6 +85,7 @@ def _doing(event: Event, state: State) -> str:
         return f"{len(state.slots_at_work)} agents are at work"
     if state.slots_at_work:
         job = "fixing its attempt" if any(a.slot in state.slots_at_work for a in state.work.in_hand) else "at work"
+        job += f", going on from attempt {state.work.origin.name}" if state.work.origin else ""
         maker = state.limits.makers_by_slot.get(min(state.slots_at_work), "command")
         return f"{'the agent' if maker == 'command' else maker} is {job}"
     if state.work.in_hand:

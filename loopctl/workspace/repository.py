@@ -64,6 +64,9 @@ class Repository:
     def commit_of(self, revision: str) -> str | None:
         return self.git.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
 
+    def has_object(self, name: str) -> bool:
+        return bool(self.git.maybe("cat-file", "-t", name))
+
     def tree_of(self, commit: str) -> str:
         return self.git("rev-parse", "--verify", f"{commit}^{{tree}}")
 

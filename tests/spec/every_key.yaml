@@ -105,6 +105,7 @@ tasks:
 strategy:
   tasks_at_once: 1 # the only value that goes with `parallel`
   parallel: [claude, gemini]
+  explore: 3
   escalate: [opencode]
   fallback: [gemini, {acp: goose acp}]
   controller: claude

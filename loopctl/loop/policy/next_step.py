@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from loopctl.checks.reading import describe, describe_moves
-from loopctl.loop.policy import current, steps, stopping
+from loopctl.loop.policy import current, exploring, steps, stopping
 from loopctl.loop.policy.proof import proof_of
 from loopctl.loop.policy.steps import Conclude, Step
 from loopctl.loop.state.records import WORD_ALONE, Ending
@@ -113,7 +113,9 @@ def _within_iteration(state: State, clock: Clock) -> Step | None:
         allowed = state.spec.verification.repairs + sum(
             not it.call or it.has_new_conflicts for it in state.work.in_hand
         )
-        if slots := [a.slot for a in latest if not a.is_empty and a.repair < allowed and a.status != "blocked"]:
+        # On a line, the next iteration goes on from an attempt that broke nothing.
+        to_mend = [a for a in latest if not (a.is_empty or (a.origin and exploring.can_go_on_from(state, a)))]
+        if slots := [a.slot for a in to_mend if a.repair < allowed and a.status != "blocked"]:
             return steps.Propose(tuple(slots))
     return steps.Settle() if latest else None
 

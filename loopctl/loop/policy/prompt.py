@@ -87,6 +87,7 @@ def maker_prompt(state: State, slot: int = 1, failed: Attempt | None = None) -> 
             "Lessons (advice only; they change no check or rule)": _lessons(state),
             "Hand-over from earlier steps (advice only)": _notes(state),
             **_evidence(state),
+            "You go on from a reverted attempt": _line(state),
             "Your last change was not kept": _repair(failed) if failed else "",
         },
     )
@@ -169,7 +170,7 @@ def _evidence(state: State) -> dict[str, str]:
     return {
         "Dead ends of earlier runs": bullets(state.started.dead_ends, 400),
         "Recent attempts": history(state),
-        "Change course": circling(state),
+        "Change course": "" if state.work.origin else circling(state),
         "The checks on the last kept commit": checks_on_head(state),
         "An objection to fix": clip(state.head.objection, _LIST_CHARACTERS),
     }
@@ -296,6 +297,20 @@ def _lessons(state: State) -> str:
     notes = [f"{text} (unverified)" for text, _ in newest_first if text not in verified]
     ranked = [*state.rejections[::-1], *verified, *state.started.lessons, *notes]
     return bullets(list(dict.fromkeys(ranked))[: state.spec.memory.lessons], 600)
+
+
+def _line(state: State) -> str:
+    if not (origin := state.work.origin):
+        return ""
+    steps = bullets([_in_a_line(it, 300).removeprefix("- ") for it in origin.line], 800)
+    step = f"{state.work.streaks.on_line + 1} of at most {state.spec.strategy.explore}"
+    return (
+        "Steps from the last kept commit have stopped gaining. So the working tree holds these attempts, latest first, "
+        f"which broke nothing:\n\n{steps}\n\n"
+        f"Build on them. This is step {step}, and a step may be worse if it leads somewhere. The whole is kept once it "
+        "beats the last kept commit, with which every number is compared. If it leads nowhere, change nothing and "
+        "report `done`."
+    )
 
 
 def _repair(failed: Attempt) -> str:
@@ -439,9 +454,9 @@ def _in_full(state: State, attempt: Attempt) -> str:
     return clip("\n".join(lines), _RECENT_CHARACTERS // 2)
 
 
-def _in_a_line(attempt: Attempt) -> str:
-    why = "" if attempt.outcome == "kept" else f" ({one_line(attempt.reason_for_agent, 70)})"
-    return f"- {attempt.name}, {attempt.outcome}: {one_line(attempt.summary or listed(attempt.files), 60)}{why}"
+def _in_a_line(attempt: Attempt, width: int = 70) -> str:
+    why = "" if attempt.outcome == "kept" else f" ({one_line(attempt.reason_for_agent, width)})"
+    return f"- {attempt.name}, {attempt.outcome}: {one_line(attempt.summary or listed(attempt.files), width - 10)}{why}"
 
 
 def circling(state: State) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from loopctl.checks import noise
-from loopctl.loop.policy import current
+from loopctl.loop.policy import current, exploring
 from loopctl.loop.state.records import Attempt
 from loopctl.loop.state.state import State
 from loopctl.verify.reference import EarlierVerdict, Measured, Merging, Reference, TestReader, TestVersions
@@ -27,6 +27,7 @@ def reference_of(state: State, test_reader: TestReader, attempt: Attempt | None 
         request=state.added_task.goal if state.added_task and state.added_task.is_typed else "",
         needs_progress=current.needs_progress(state),
         chance=noise.chance_allowed(work.streaks.stalled * max(work.slots, 1)),
+        may_lose=exploring.metrics_that_may_lose(state),
         to_cure=tuple(current.checks_to_cure(state)),
         is_new_test_due="no" if state.added_task else "unless_it_gains" if work.kept else "yes",
         finals_wait_for_claim=current.waits_for_claim(state),

@@ -1,6 +1,6 @@
 """The stopping rule: why no further agent may be called. All pure."""
 
-from loopctl.loop.policy import current
+from loopctl.loop.policy import current, exploring
 from loopctl.loop.state.account import Account
 from loopctl.loop.state.records import Budget, Ending
 from loopctl.loop.state.state import State
@@ -102,7 +102,8 @@ def spent_on_calls(account: Account) -> Ending | None:
 
 def is_stalled(state: State) -> bool:
     limit = state.spec.stop.max_stall
-    return _has_no_more_ideas(state) or (limit is not None and state.work.streaks.stalled >= limit)
+    is_stuck = _has_no_more_ideas(state) or (limit is not None and state.work.streaks.stalled_on_head >= limit)
+    return is_stuck and not exploring.origins(state)
 
 
 def _has_no_more_ideas(state: State) -> bool:
@@ -119,7 +120,7 @@ def why_stalled(state: State) -> str:
 def can_escalate(state: State) -> bool:
     limit = state.spec.stop.max_stall or DEFAULT_STALL
     is_stuck = (
-        state.work.streaks.stalled >= limit
+        state.work.streaks.stalled_on_head >= limit
         or state.work.streaks.failed >= FAILED_CALLS_ALLOWED
         or _has_no_more_ideas(state)
     )

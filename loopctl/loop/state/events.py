@@ -316,6 +316,7 @@ class CallsStopped(_Event, tag="calls_stopped"):
 class IterationStarted(_Event, tag="iteration_started"):
     iteration: int
     slots: int
+    origin: str = ""  # the reverted attempt that it goes on from, under `explore`
 
 
 class Proposed(_Event, tag="proposed"):

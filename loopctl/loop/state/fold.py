@@ -104,6 +104,7 @@ def apply(state: State, event: events.Event) -> None:
         case events.IterationStarted():
             state.iteration = state.work.iteration = event.iteration
             state.work.slots = event.slots
+            state.work.origin = next(it for it in state.attempts if it.name == event.origin) if event.origin else None
         case events.Proposed():
             _on_proposed(state, event)
         case events.Judged():
@@ -244,6 +245,7 @@ def _on_proposed(state: State, event: events.Proposed) -> None:
         disputes=event.disputes,
         approved_by=event.approved_by,
         start=head.work_tree,
+        origin=work.origin,
     )
     if event.has_new_conflicts and work.draft and work.draft.made:
         trees = work.draft.start, work.draft.made.tree, head.work_tree
@@ -306,7 +308,7 @@ def _on_settled(state: State, event: events.Settled) -> None:
     work.reverted += reverted
     if winner:
         _keep(state, winner, event.commits[winner.name], event.withheld)
-    claimants = [winner] if winner else [attempt for attempt in last if attempt.is_empty]
+    claimants = [winner] if winner else [attempt for attempt in last if attempt.is_empty and not attempt.origin]
     stands = work.kept > 0 or work.reverted == 0
     work.is_claimed = stands and any(attempt.status == "done" for attempt in claimants)
     _count_streaks(work, last, kept=winner is not None)
@@ -353,18 +355,22 @@ def _keep(state: State, winner: Attempt, commit: str, withheld: events.Withheld 
     state.commits.append(commit)
     state.kept += 1
     state.work.kept += 1
-    state.lessons = [(text, was_kept or text in winner.lessons) for text, was_kept in state.lessons]
+    lessons = {text for attempt in winner.line for text in attempt.lessons}
+    state.lessons = [(text, was_kept or text in lessons) for text, was_kept in state.lessons]
 
 
 def _count_streaks(work: Work, last: list[Attempt], *, kept: bool) -> None:
     is_idle = all(attempt.is_empty for attempt in work.in_hand)
+    is_idle_claim = is_idle and not work.origin and all(attempt.status == "done" for attempt in last)
     was = work.streaks
     work.streaks = Streaks(
         stalled=0 if kept else was.stalled + 1,
         failed=was.failed + 1 if is_idle and all(attempt.status == "error" for attempt in last) else 0,
         denied=was.denied + 1 if is_idle and all(attempt.denied_tools for attempt in last) else 0,
         claims=was.claims + 1 if work.is_claimed else 0,
-        idle_claims=was.idle_claims + 1 if is_idle and all(attempt.status == "done" for attempt in last) else 0,
+        idle_claims=was.idle_claims + 1 if is_idle_claim else 0,
+        explored=0 if kept else was.explored + bool(work.origin),
+        on_line=was.on_line + 1 if work.origin and not kept else 0,
     )
 
 
@@ -380,6 +386,7 @@ def _file_attempts(state: State) -> None:
     for attempt in state.attempts[-recent - len(in_hand) : -recent]:
         attempt.readings = {}
     state.work.in_hand = []
+    state.work.origin = None
     state.work.slots = 0
 
 
@@ -722,6 +729,7 @@ def _drop_testers_files(state: State, task_run: TaskRun) -> None:
 def _put_back_unfinished_work(state: State) -> None:
     """Any attempts in hand have been settled. Each active task starts over when its turn comes."""
     state.work.slots = 0  # an iteration may have ended before it had one
+    state.work.origin = None
     _put_off_merge(state)
     if state.task_in_hand:
         _drop_testers_files(state, state.task_in_hand)

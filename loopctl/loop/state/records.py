@@ -57,6 +57,7 @@ class Attempt:
     approved_by: str = ""  # the question, if it brings back an attempt that a person approved
     left_red: Excuses | None = None  # if it is lost, and a person may overrule that or has done so
     start: str = ""  # the head's work tree, on which it was measured
+    origin: "Attempt | None" = field(default=None, repr=False, compare=False)  # the reverted one that it went on from
     is_idle_repair: bool = False  # it left the failed tree as it was, and shares its verdict
     verdict: Verdict | None = None
     files: tuple[str, ...] = ()
@@ -71,6 +72,14 @@ class Attempt:
     def name(self) -> str:
         """3, then 3.2 for the second of parallel attempts, and 3r1 for a repair."""
         return f"{self.iteration}{f'.{self.slot}' * (self.slot > 1)}{f'r{self.repair}' * (self.repair > 0)}"
+
+    @property
+    def line(self) -> list["Attempt"]:
+        """All whose work it holds, from itself back to the one that started from the head."""
+        line = [self]
+        while origin := line[-1].origin:
+            line.append(origin)
+        return line
 
     @property
     def changed_anything(self) -> bool:
@@ -109,7 +118,8 @@ class Attempt:
 
     @property
     def reason(self) -> str:
-        return self._reason(wording.reason_of)
+        reason = self._reason(wording.reason_of)
+        return f"went on from {self.origin.name}; {reason}" if self.origin else reason
 
     @property
     def reason_for_agent(self) -> str:
@@ -191,6 +201,12 @@ class Streaks:
     denied: int = 0
     claims: int = 0  # the agent said `done`
     idle_claims: int = 0  # the agent said `done`, and changed nothing
+    explored: int = 0  # those of `stalled` that were on a line
+    on_line: int = 0
+
+    @property
+    def stalled_on_head(self) -> int:
+        return self.stalled - self.explored
 
 
 @dataclass(frozen=True)

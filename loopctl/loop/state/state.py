@@ -61,6 +61,7 @@ class Work:
 
     iteration: int = 0  # the last one that it began
     slots: int = 0  # of that iteration; 0 once it is settled
+    origin: Attempt | None = None  # the reverted attempt that it goes on from, until it is settled
     in_hand: list[Attempt] = field(default_factory=list)
     measured_trees: dict[str, Attempt] = field(default_factory=dict)
     streaks: Streaks = field(default_factory=Streaks)

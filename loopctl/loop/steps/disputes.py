@@ -33,7 +33,7 @@ def following_on(repository: Repository, new: events.Proposed, last: Attempt, st
 
 
 def _has_files_of(repository: Repository, attempt: Attempt) -> bool:
-    return all(repository.git.maybe("cat-file", "-t", tree) for tree in (attempt.start, attempt.tree))
+    return repository.has_object(attempt.start) and repository.has_object(attempt.tree)
 
 
 def weigh_dispute(state: State, attempt: Attempt, verdict: Verdict) -> tuple[Verdict, dict[str, Excuse] | None]:

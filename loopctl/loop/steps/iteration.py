@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from loopctl.checks.reading import lower_is_better, red_cases
 from loopctl.loop.branch import commit_aside, commit_message, move_branch, next_commit, save_attempts
-from loopctl.loop.policy import current, steps
+from loopctl.loop.policy import current, exploring, steps
 from loopctl.loop.policy.prompt import controller_prompt
 from loopctl.loop.run import Run
 from loopctl.loop.state import events
@@ -48,8 +48,12 @@ def escalate(run: Run, _: steps.Escalate) -> None:
 
 def begin(run: Run, _: steps.Begin) -> None:
     state = run.state
-    slots = 1 if state.merge or current.approval_to_take_up(state) else state.spec.strategy.parallel
-    run.record(events.IterationStarted(state.iteration + 1, slots))
+    if state.merge or current.approval_to_take_up(state):
+        run.record(events.IterationStarted(state.iteration + 1, 1))
+        return
+    # Reverted attempts stay in the clone that made them.
+    origin = next((it.name for it in exploring.origins(state) if run.repository.has_object(it.tree)), "")
+    run.record(events.IterationStarted(state.iteration + 1, state.spec.strategy.parallel, origin))
 
 
 def propose(run: Run, step: steps.Propose) -> None:

@@ -1,4 +1,4 @@
-"""The first half of an attempt: a maker turns the head, or the attempt that it repairs, into a tree."""
+"""The first half of an attempt: a maker turns the head, or an attempt that it repairs or goes on from, into a tree."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -44,6 +44,8 @@ def prepare_call(run: Run, slot: int, checkout: int) -> Callable[[], Proposed]:
         prompt = maker_prompt(state, slot, failed) + _advice_on_summary(run)
         reference = run.reference()
         start, last = state.head.work_tree, failed or _last_change(state)
+        origin = state.work.origin
+    earlier = failed or origin
     turn = run.turn()._replace(attempt=slot, slot=checkout, sharers=max(state.work.slots, _tasks_at_work(state)))
     prepared = _checkout_for(run, checkout, failed)
 
@@ -59,14 +61,15 @@ def prepare_call(run: Run, slot: int, checkout: int) -> Callable[[], Proposed]:
         run.tell_of_put_back(snapshot.put_back)
         if reply.denied_tools:
             run.notice(f"The agent {label} was denied {listed(reply.denied_tools)}.")
-        merged = [*(failed.merges if failed else ()), *merged]
+        merged = [*(earlier.merges if earlier else ()), *merged]
+        tree = start if origin and snapshot.tree == origin.tree else snapshot.tree  # no change, on a line as elsewhere
         proposed = Proposed(
             slot=slot,
             repair=failed.repair + 1 if failed else 0,
             agent=label,
             call=number,
             parent=parent,
-            tree=snapshot.tree,
+            tree=tree,
             status=reply.status,
             summary=one_line(reply.summary, 300),
             detail=clip(reply.detail, 2000),
@@ -74,9 +77,9 @@ def prepare_call(run: Run, slot: int, checkout: int) -> Callable[[], Proposed]:
             denied_tools=reply.denied_tools,
             left_out=(*snapshot.left_out, *snapshot.put_back)[:_MOST_LISTED],
             cost_usd=reply.cost_usd,
-            amends=_declarations([*(failed.amends if failed else ()), *reply.amends], prepared.checkout.root),
+            amends=_declarations([*(earlier.amends if earlier else ()), *reply.amends], prepared.checkout.root),
             notes=clip(reply.notes or (failed.notes if failed else ""), 2000),
-            merges=_further_parents(run, merge, merged, parent, snapshot.tree),
+            merges=_further_parents(run, merge, merged, parent, tree),
             conflicts=merge.conflicts if merge else failed.conflicts if failed else (),
             disputes=one_line(reply.disputes, 2000),
         )
@@ -127,6 +130,8 @@ def _checkout_for(run: Run, checkout: int, failed: Attempt | None) -> PreparedCh
 
 
 def _first_tree(state: State) -> str:
+    if state.work.origin:
+        return state.work.origin.tree
     return (state.merge and state.merge.proposed_tree) or state.head.work_tree
 
 
@@ -148,6 +153,6 @@ def _further_parents(run: Run, merge: Merge | None, by_agent: list[str], parent:
 
 
 def _declarations(given: list[Declaration], root: Path) -> tuple[Declaration, ...]:
-    """Those of a repair add to those of the attempt that it repairs."""
+    """They add to those of the attempt that it repairs, or goes on from."""
     reasons = {os.path.relpath(root / it.path.replace("\0", ""), root): clip(it.reason, 1000) for it in given}
     return tuple(Declaration(path, reason) for path, reason in reasons.items())

@@ -111,7 +111,7 @@ def _teach(memory: LoopMemory, state: State, item: str, before: set[str]) -> lis
             rules = _rules_mark(state.spec.verification.rules) if kinds & _CAUSED_BY_RULES else ""
             end = DeadEnd(one_line(attempt.summary), one_line(attempt.reason_to_share), state.run, item, rules)
             memory.dead_ends[_idea(attempt.summary, item)] = end
-    kept = [attempt.summary for attempt in state.attempts if attempt.outcome == "kept"]
+    kept = [step.summary for attempt in state.attempts if attempt.outcome == "kept" for step in attempt.line[::-1]]
     for summary in kept:
         memory.dead_ends.pop(_idea(summary, item), None)
     if kept and _is_refuted(state) and is_new("refuted", kept[-1]):

@@ -150,6 +150,8 @@ def _idle_keys(subject: Subject) -> Iterator[tuple[KeyPath, str]]:
         yield ("agent", "api_base"), "`use: builtin`"
     if subject.spec.strategy.tasks_at_once > 1 and not subject.spec.tasks:
         yield ("strategy", "tasks_at_once"), "`tasks`"
+    if subject.spec.strategy.explore and not any(each.is_open_metric for each in subject.spec.all_checks):
+        yield ("strategy", "explore"), "a goal `metric` that has no `target`"
     for each in subject.spec.all_checks:
         if each.kind == "field" and each.after_seconds > each.within_seconds:
             yield (*each.origin, "after"), "a `within` that is longer"
