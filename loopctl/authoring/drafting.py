@@ -116,7 +116,10 @@ def from_bundled(text: str, defaults: Mapping[str, str], toolchains: Sequence[To
         text = f"{text[: declaration.start(1)]}    default: {scalar(value)}\n{text[declaration.end(1) :]}"
     if agent:
         text = text.replace("\nverification:\n", "\n".join(["", *_agent(agent_from_flag(agent)), "verification:\n"]))
-    return text if "\nworkspace:\n" in text else text + "".join(f"{line}\n" for line in _workspace(toolchains))
+    workspace = "".join(f"{line}\n" for line in _workspace(toolchains))
+    if "\nworkspace:\n" not in text:
+        return text + workspace
+    return text.replace("\nworkspace:\n  services:", f"\n{workspace}  services:") if workspace else text
 
 
 def _text(key: str, text: str, indent: str) -> list[str]:

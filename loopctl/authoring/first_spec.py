@@ -13,6 +13,7 @@ from loopctl.agents import registry
 from loopctl.authoring import drafting, spec_file
 from loopctl.authoring.library import bundled_file, bundled_loop
 from loopctl.authoring.survey import survey
+from loopctl.authoring.web_app import WebApp, web_app
 from loopctl.errors import UsageError
 from loopctl.languages.toolchain import Toolchain
 from loopctl.spec.build import agent_from_flag
@@ -45,9 +46,9 @@ def init(
     if options.file:
         spec_file.require_free(options.file, "init", _NAMING)
     found = survey(repository)
-    toolchains = found.toolchains
+    toolchains, app = found.toolchains, web_app(found)
     if options.bundled:
-        text = _from_bundled(options.bundled, options, toolchains, ask)
+        text = _from_bundled(options.bundled, options, toolchains, app, ask)
         name = options.bundled
     else:
         options = _completed(options, toolchains, ask) if ask else options
@@ -79,6 +80,10 @@ def init(
             f"This spec is for the whole repository. For {repository.started_in} alone, "
             f"delete it and run: loopctl init --check {shlex.quote(own[0])}"
         )
+    if app and not options.bundled:
+        warnings.append("It is a web application. To have it used and mended: loopctl init --from find-bugs")
+    elif app and "start" in declared_params(document):
+        warnings.append(f"The product is started with: {declared_params(document)['start']['default']}")
     return [*_findings(toolchains, options.agent), *warnings, *spec_file.next_steps(path, flags, repository)]
 
 
@@ -114,10 +119,15 @@ def _agent(options: InitOptions, ask: Ask | None) -> str | None:
     return agent
 
 
-def _from_bundled(name: str, options: InitOptions, toolchains: Sequence[Toolchain], ask: Ask | None) -> str:
+def _from_bundled(
+    name: str, options: InitOptions, toolchains: Sequence[Toolchain], app: WebApp | None, ask: Ask | None
+) -> str:
     loop = bundled_loop(name)
     given = parse_assignments(options.params)
     require_params({"params": loop.params}, dict.fromkeys(loop.required, "") | given)
+    if app and "start" in loop.params:
+        given.setdefault("start", app.start)
+        toolchains = [*toolchains, app.toolchain]
     for param in loop.required:
         if ask and param not in given:
             given[param] = ask(f"{loop.params[param]['description']}:", None)

@@ -36,12 +36,13 @@ _IN_A_TEST_FOLDER = re.compile(r"(^|/)(_*tests?_*|specs?)/")
 class Survey:
     toolchains: list[Toolchain]
     unrun: list[str]  # each folder of tests that no command runs
+    sources: Sources
 
 
 def survey(repository: Repository, installed_from: Path | None = None) -> Survey:
     """`installed_from` is the user's checkout, where `repository` is a worktree."""
     sources = Sources(repository.root, repository.git.records("ls-files", "-z", "-co", "--exclude-standard"))
-    folders = {language: _package_folders(sources, language) for language in all_languages()}
+    folders = {language: package_folders(sources, language) for language in all_languages()}
     invocations = declared.declared_invocations(sources, sorted({it for each in folders.values() for it in each}))
     found: list[Toolchain] = []
     for language, paths in folders.items():
@@ -51,10 +52,10 @@ def survey(repository: Repository, installed_from: Path | None = None) -> Survey
     found += _of_any_language(sources, invocations, found)
     found = _those_that_can_start(found)
     unrun = _left_out(sources, found)
-    return Survey([_from_the_root(toolchain, sources) for toolchain in found], unrun)
+    return Survey([from_the_root(toolchain, sources) for toolchain in found], unrun, sources)
 
 
-def _package_folders(sources: Sources, language: Language) -> list[str]:
+def package_folders(sources: Sources, language: Language) -> list[str]:
     """The root comes first, and each folder before those in it."""
     manifests = (path for path in sources.files if posixpath.basename(path) in language.project_files)
     own = (path for path in manifests if not _NOT_ITS_OWN.search(path) and not _NOT_THE_PRODUCT.search(path))
@@ -180,7 +181,7 @@ def _outermost(folders: set[str]) -> list[str]:
     return sorted(it for it in folders if not any(other != it and is_within(it, other) for other in folders))
 
 
-def _from_the_root(toolchain: Toolchain, sources: Sources) -> Toolchain:
+def from_the_root(toolchain: Toolchain, sources: Sources) -> Toolchain:
     folder = toolchain.folder
     enter = [f"cd {shlex.quote(folder)}"] if folder else []
 

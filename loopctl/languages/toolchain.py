@@ -55,6 +55,7 @@ class Toolchain:
     folder: str = ""  # of its package, from the root
     setup_folder: str | None = None  # where that is another, as in a workspace
     language: str | None = None  # None: its tests may be in any
+    launcher: str = ""  # its interpreter or package manager, from its folder
 
     @property
     def tests(self) -> tuple[ToolCommand, ...]:

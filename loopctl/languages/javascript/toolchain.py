@@ -54,6 +54,7 @@ def survey_node(package: Package) -> Toolchain | None:
         types=node.types(),
         setup=None if node.is_installed else node.install,
         setup_folder=node.home,
+        launcher=node.manager,
         missing=None if shutil.which(program := node.manager.split()[0]) else program,
         installed=tuple(path for path in installed if (package.folder / path).is_dir()),
     )

@@ -106,6 +106,7 @@ def survey_python(package: Package) -> Toolchain | None:
         installed=(env.venv,) if env.venv else (),
         more_tests=tuple(tests[1:]),
         setup_folder=home,
+        launcher=env.python,
     )
 
 
