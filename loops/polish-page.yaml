@@ -2,6 +2,9 @@ description: Make a page look better, by a judge that compares screenshots.
 params:
   start:
     description: The command that serves the product on $LOOP_PORT
+  reviewer:
+    default: codex
+    description: The judging agent. Choose a different model family than the agent that writes the code
   page:
     default: /
     description: The path of the page
@@ -22,6 +25,7 @@ verification:
   checks:
     - name: looks
       compare: true
+      by: ${{ params.reviewer }}
       judge:
         - The page is easy to read, by its contrast, its sizes of text and its length of lines.
         - Spacing and alignment are even, and what matters most stands out.

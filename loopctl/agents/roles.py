@@ -39,7 +39,7 @@ class Role:
     may_write: bool = False  # else whatever it writes is discarded
     must_answer: bool = False  # its failure says nothing of the tree, so it is asked again, and then the work ends
     is_reviewer: bool = False  # no agent that wrote the code stands in for it
-    uses_product: bool = False  # the services run while it works
+    uses_product: bool = False  # the services run from its checkout while it works
 
 
 _UNCLEAR = '"unclear": [{"question": <text>, "assumed": <text>}, ...]'
@@ -90,6 +90,7 @@ ROLES: dict[AgentRole, Role] = {
         "Give one verdict for each criterion. As evidence, name the file and what you saw there.",
         must_answer=True,
         is_reviewer=True,
+        uses_product=True,
     ),
     "comparing judge": Role(
         '{"verdicts": [{"criterion": <its number>, "better": <"A", "B" or "same">, "evidence": <text>}, ...]}',

@@ -27,6 +27,8 @@ _PICTURE_TYPES = {
 }
 _writing = threading.Lock()
 
+Picture = tuple[Path, str]  # a file, and its media subtype
+
 
 def keep(source: Path, target: Path) -> bool:
     """Copy, over any earlier files of the same names. Returns whether nothing was left out."""
@@ -80,8 +82,8 @@ def trim(root: Path, spared: Collection[Path], is_accepted: Callable[[str], bool
                 excess -= sum(file.st_size for file in found[folder])
 
 
-def pictures_under(folder: Path) -> dict[str, tuple[Path, str]]:
-    """By name, each file with its media subtype."""
+def pictures_under(folder: Path) -> dict[str, Picture]:
+    """By name."""
     found = {}
     for file in files_under(folder):
         with file.open("rb") as opened:

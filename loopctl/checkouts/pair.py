@@ -26,7 +26,9 @@ class _WithoutRefs(Worktree):
         super()._write_refs([])
 
 
-class _Pair(PreparedCheckout):
+class Pair(PreparedCheckout):
+    sides: dict[str, str]  # the tree of each
+
     def agent_shell(self, agent: AgentSpec, *, may_write: bool) -> Shell:
         folders = {f"LOOP_{side}": str(self.checkout.root / side) for side in SIDES}
         return super().agent_shell(agent, may_write=may_write).with_env(folders)
@@ -45,7 +47,9 @@ def side_by_side(
             worktree.create(commit_without_history(site.repository, tree), tree)
         for side in SIDES:
             (worktree.root / side).mkdir(exist_ok=True)  # git makes none for an empty tree
-        yield _Pair(site, name, slot, worktree, stopwatch, Declarations())
+        pair = Pair(site, name, slot, worktree, stopwatch, Declarations())
+        pair.sides = dict(zip(SIDES, trees, strict=True))
+        yield pair
     finally:
         worktree.remove()
         remove(site.work_dir / f"{name}.side")

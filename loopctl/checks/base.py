@@ -31,6 +31,7 @@ class JudgeContext:
     work_item: str
     change: Change
     ask: Callable[[AgentSpec | None, str], Sequence[CriterionVerdict]]
+    keep_artifacts: Callable[[], None]  # once the evidence is in, as judges get their pictures from the run
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ def read_judge(check: Check, context: CheckContext) -> Reading:
         "The change": quoted_diff(judging.change) or "Nothing has been changed yet.",
         "Evidence": evidence(check, context),
     }
+    judging.keep_artifacts()
     text = prompt(_OPENING, check, judging.goal, judging.work_item, seen)
     names = criterion_names(check)
     failures = []

@@ -21,6 +21,7 @@ from loopctl.redaction import cleared_name, private_values
 from loopctl.spec.model import AgentSpec, Check
 from loopctl.system.shell import Shell
 from loopctl.workspace.change import Change
+from loopctl.workspace.files import remove
 
 if TYPE_CHECKING:
     from loopctl.checks.line_count import LineCount
@@ -339,28 +340,29 @@ class CheckRunner:
     def _context(self, check: Check, place: _Place) -> Iterator[CheckContext]:
         prepared, folder = place.prepared, self.checkouts.site.folder
         kept_in = folder.artifacts_of_check(prepared.checkout.tree, check.name) if place.has_own_source else None
-        with (
-            self.checkouts.stopwatch.timing("checks"),
-            prepared.scratch() as scratch,
-            self.checkouts.artifacts(prepared, kept_in) as variables,
-        ):
+        if kept_in and check.evidence:  # or the head, which is shown again and again, would have more than an attempt
+            remove(kept_in)
+        with self.checkouts.stopwatch.timing("checks"), prepared.scratch() as scratch, ExitStack() as collecting:
+            variables = collecting.enter_context(self.checkouts.artifacts(prepared, kept_in))
             context = CheckContext(
                 self._shell_for(check, prepared).with_env(variables),
                 scratch,
                 folder.log(self.occasion, check.name),
                 lambda path: path in place.overlaid or self._is_test_file(path),
-                self._judge_context(check, prepared),
+                self._judge_context(check, prepared, collecting.close),
             )
             prepared.checkout.needs_sweep = True
             yield context
 
-    def _judge_context(self, check: Check, prepared: PreparedCheckout) -> JudgeContext | None:
+    def _judge_context(
+        self, check: Check, prepared: PreparedCheckout, keep_artifacts: Callable[[], None]
+    ) -> JudgeContext | None:
         if not self._judges:
             return None
         site = self.checkouts.site
         change = Change(site.repository, site.base, self.tree)
         ask = partial(self._ask, self._judges, prepared, check)
-        return JudgeContext(self._judges.goal, site.work_item, change, ask)
+        return JudgeContext(self._judges.goal, site.work_item, change, ask, keep_artifacts)
 
     def _ask(
         self, judges: Judges, prepared: PreparedCheckout, check: Check, judge: AgentSpec | None, prompt: str

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -37,29 +37,35 @@ def running_services(services: Sequence[Service], shell: Shell, log: Path) -> It
 
 
 @contextmanager
-def running_product(checkouts: Sequence[PreparedCheckout], log: Path) -> Iterator[Callable[[Shell], Shell]]:
-    """The services of each. Yields the way to let an agent's shell reach them. If one dies, the agent has seen that."""
-    with one_network(checkouts[0].shell(None)) as join, ExitStack() as stack:
-        for prepared in checkouts:
+def running_products(products: Mapping[str, PreparedCheckout], log: Path) -> Iterator[Callable[[Shell], Shell]]:
+    """The services of each checkout, by the variable for its port. Yields the way to let a shell reach them.
+
+    That one of them dies is for the agent to see, and no error.
+    """
+    ports = {name: prepared.shell(None).env["LOOP_PORT"] for name, prepared in products.items()}
+    with one_network(next(iter(products.values())).shell(None)) as join, ExitStack() as stack:
+        for prepared in products.values():
             prepared.checkout.needs_sweep = True
             stack.enter_context(_started(prepared.site.spec.workspace.services, join(prepared.shell(None)), log))
-        yield join
+        yield lambda shell: join(shell).with_env(ports)
 
 
-def how_to_reach(services: Sequence[Service]) -> str:
+def how_to_reach(services: Sequence[Service], variables: Sequence[str]) -> str:
     """A section of a prompt."""
     lines = []
     for service in services:
         lines.append(f"- `{one_line(service.run, 600)}`")
         if service.ready:
             lines.append(f"  It answers `{one_line(service.ready, 600)}`.")
+    ports = "Your shell has its $LOOP_PORT. It runs for the checks too, elsewhere, so a test must read that variable."
+    if len(variables) > 1:
+        ports = f"Each version has its own, with {' or '.join(f'${it}' for it in variables)} in place of $LOOP_PORT."
     return "\n\n".join(
         [
             "## The running product",
             "These run until you end, and have started from the files as you found them:",
             "\n".join(lines),
-            "Use the product as its users would. Do not start or stop it. Your shell has $LOOP_PORT, the first of its "
-            "ports. The checks have it running too, on other ports, so a test must read that variable. "
+            f"Use the product as its users would, and do not start or stop it. {ports} "
             "Save screenshots and logs in the folder $LOOP_ARTIFACTS, where a person will find them.",
         ]
     )

@@ -4,9 +4,9 @@ import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import ceil, inf
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +35,7 @@ _LONGEST_WAIT_SECONDS = 900
 _SHORTEST_WAIT_SECONDS = 0.2
 _OUTAGE_WAITS_SECONDS = (5, 10, 20, 40, 80, 160, 300)
 _TRIES_FOR_AN_ANSWER = 2
+_TRIAL_SECONDS = 300
 _COMMIT_THE_SCRIPT = (
     "It runs in a fresh checkout: commit the script as executable, or give its absolute path. Then start a new run."
 )
@@ -68,6 +69,16 @@ class Turn(NamedTuple):
     attempt: int = 1  # among parallel ones
     slot: int = 1  # of its checkout
     sharers: int = 1  # how many calls share what is left of the budget
+
+
+@dataclass(frozen=True)
+class Shown:
+    """What an agent gets beside its prompt."""
+
+    products: Mapping[str, PreparedCheckout] = field(default_factory=dict)  # by the variable that holds its port
+    pictures: Mapping[str, Path] = field(default_factory=dict)  # by the name that the agent sees
+    legend: str = ""  # for the prompt
+    needs_pictures: bool = False
 
 
 class _Price(NamedTuple):
@@ -105,11 +116,23 @@ class Caller:
         self._agents_at_work = 0
         self._dearest: dict[str, _Price] = {}  # by role and agent
         self._under_way: dict[int, str] = {}  # by thread, which makes one call at a time
+        self._why_blind: dict[str, str | None] = {}  # by agent
 
-    def call(self, role: AgentRole, agent: AgentSpec, prompt: str, checkout: PreparedCheckout, turn: Turn) -> Answer:
+    def call(
+        self,
+        role: AgentRole,
+        agent: AgentSpec,
+        prompt: str,
+        checkout: PreparedCheckout,
+        turn: Turn,
+        shown: Shown | None = None,
+    ) -> Answer:
+        shown = shown or Shown()
+        if ROLES[role].uses_product and self._checkouts.site.spec.workspace.services:
+            shown = replace(shown, products={"LOOP_PORT": checkout})
         for _ in range(_TRIES_FOR_AN_ANSWER):
-            with self._as_role(role, agent, checkout):
-                answer = self._call_any(role, agent, prompt, checkout, turn)
+            with self._as_role(role, agent, checkout, is_alone=checkout not in shown.products.values()):
+                answer = self._call_any(role, agent, prompt, checkout, turn, shown)
             reply = answer.reply
             if not ROLES[role].must_answer or reply.status in ("ok", "done"):
                 return answer
@@ -121,6 +144,21 @@ class Caller:
             Ending("error", f"unscored: the {role} {agent.label} failed twice: {one_line(reply.detail, 600)}")
         )
 
+    def takes_pictures(self, judge: AgentSpec, prepared: PreparedCheckout, shown: Shown) -> bool:
+        """If not, it says so. Where its own evidence is pictures, a verdict without them would be worth nothing."""
+        if judge.digest not in self._why_blind:
+            log = self._checkouts.site.folder.log("pictures", judge.label)
+            with prepared.scratch() as scratch:
+                trial = Call("judge", "", prepared.agent_shell(judge, may_write=False), scratch, log, _TRIAL_SECONDS)
+                self._why_blind[judge.digest] = agent_for(judge).why_no_pictures(trial)
+        why = self._why_blind[judge.digest]
+        if why and shown.needs_pictures:
+            cause = f"the judge {judge.label} cannot take the pictures of its evidence: {why}"
+            raise WorkEnds(Ending("blocked", f"{cause}. Name another judge in the check's `by`"))
+        if why:
+            self._notice(f"The judge {judge.label} gets no pictures: {why}.")
+        return not why
+
     def tell_of_users_files(self) -> None:
         """After the last call."""
         for text in self._watched_files.conclude():
@@ -130,7 +168,9 @@ class Caller:
         self._budget.record(events.Notice(text))
 
     @contextmanager
-    def _as_role(self, role: AgentRole, agent: AgentSpec, prepared: PreparedCheckout) -> Iterator[None]:
+    def _as_role(
+        self, role: AgentRole, agent: AgentSpec, prepared: PreparedCheckout, *, is_alone: bool
+    ) -> Iterator[None]:
         if ROLES[role].may_write:
             yield
             return
@@ -139,11 +179,11 @@ class Caller:
             yield
         finally:
             written = prepared.checkout.sweep(spare_builds=False)
-        if written:
+        if written and is_alone:  # else a service may have
             self._notice(f"The {role} {agent.label} wrote to {listed(written)}. Its writes were discarded.")
 
     def _call_any(
-        self, role: AgentRole, wanted: AgentSpec, prompt: str, prepared: PreparedCheckout, turn: Turn
+        self, role: AgentRole, wanted: AgentSpec, prompt: str, prepared: PreparedCheckout, turn: Turn, shown: Shown
     ) -> Answer:
         """The agent that is wanted, or a fallback while that is at a usage limit."""
         account = self._account
@@ -154,14 +194,16 @@ class Caller:
                 self._wait(limit)
             label = account.label(wanted, agent)
             kind = f"{role} {agent!r}"
-            with self._room_for(kind), self._product_for(role, prepared) as reach:
+            is_blind = shown.pictures and not self.takes_pictures(agent, prepared, shown)
+            given = Shown(shown.products) if is_blind else shown
+            with self._room_for(kind), self._running(shown.products, role) as reach:
                 if agent is not wanted:
                     self._notice(f"{label} takes over as the {role} while {wanted.label} is at a usage limit.")
                 if account.is_own_reviewer(wanted, agent, role):
                     self._notice(
                         f"The {role} {label} also wrote code in this run, as a fallback: it checks its own work."
                     )
-                answer = self._call_once(role, agent, label, prompt, prepared, turn, reach)
+                answer = self._call_once(role, agent, label, prompt, prepared, turn, given, reach)
                 self._learn_price(kind, answer.reply)
             reply = answer.reply
             if reply.could_not_start:
@@ -180,14 +222,14 @@ class Caller:
                 raise NoAnswer(spent)
 
     @contextmanager
-    def _product_for(self, role: AgentRole, prepared: PreparedCheckout) -> Iterator[_Reach | None]:
-        site = self._checkouts.site
-        if not (ROLES[role].uses_product and site.spec.workspace.services):
-            yield None
+    def _running(self, products: Mapping[str, PreparedCheckout], role: AgentRole) -> Iterator[_Reach]:
+        if not products:
+            yield lambda shell: shell
             return
-        from loopctl.checks.services import running_product
+        from loopctl.checks.services import running_products
 
-        with self._checkouts.turn(), running_product([prepared], site.folder.log(role, "services")) as reach:
+        log = self._checkouts.site.folder.log(role.split()[-1], "services")
+        with self._checkouts.turn(), running_products(products, log) as reach:
             yield reach
 
     def _call_once(
@@ -198,15 +240,18 @@ class Caller:
         prompt: str,
         prepared: PreparedCheckout,
         turn: Turn,
-        reach: _Reach | None,
+        shown: Shown,
+        reach: _Reach,
     ) -> Answer:
         budget, folder = self._budget, self._checkouts.site.folder
         called: AgentRole = "judge" if role == "comparing judge" else role  # they differ only in their reports
         agent = agent_for(_with_check_on_path(spec, prepared) if role == "maker" else spec)
-        if reach:
+        if shown.legend:
+            prompt += f"\n\n{shown.legend}"
+        if shown.products:
             from loopctl.checks.services import how_to_reach
 
-            prompt += f"\n\n{how_to_reach(self._checkouts.site.spec.workspace.services)}"
+            prompt += f"\n\n{how_to_reach(self._checkouts.site.spec.workspace.services, list(shown.products))}"
         prompt = f"{prompt}\n\n{agent.reply_format(role)}\n"
         with budget.lock:
             number = self._account.spend.calls + 1
@@ -231,9 +276,17 @@ class Caller:
             self._checkouts.artifacts(prepared, folder.artifacts_of_call(number, called)) as for_artifacts,
         ):
             shell = prepared.agent_shell(spec, may_write=ROLES[role].may_write).with_env(variables | for_artifacts)
-            if reach:
-                shell = reach(shell)
-            call = Call(role, prompt, shell, scratch, folder.transcript(number), seconds, on_activity=self._on_activity)
+            call = Call(
+                role,
+                prompt,
+                reach(shell),
+                scratch,
+                folder.transcript(number),
+                seconds,
+                on_activity=self._on_activity,
+                pictures=_copied(shown.pictures, scratch / "pictures"),
+                has_product=bool(shown.products),
+            )
             with self._checkouts.stopwatch.timing("agents"):
                 reply = agent.call(self._with_share_of_budget(call, turn))
             cost = 0 if reply.could_not_start else reply.cost_usd
@@ -344,6 +397,14 @@ class Caller:
             raise NoAnswer(spent)
         self._budget.record(events.RateLimited(seconds=seconds, detail=limit.detail))
         interrupts.sleep(seconds)
+
+
+def _copied(pictures: Mapping[str, Path], folder: Path) -> tuple[Path, ...]:
+    """The run's own folder is out of an agent's sight, and its paths name the trees."""
+    for name, file in pictures.items():
+        folder.mkdir(exist_ok=True)
+        (folder / name).write_bytes(file.read_bytes())
+    return tuple(folder / name for name in pictures)
 
 
 def check_pipe_folder(prepared: PreparedCheckout) -> Path:

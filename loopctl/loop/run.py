@@ -10,7 +10,6 @@ from pathlib import Path
 
 from msgspec import structs
 
-from loopctl.agents.roles import AgentRole
 from loopctl.checkouts.pool import Checkouts
 from loopctl.checkouts.prepared import PreparedCheckout
 from loopctl.checkouts.site import Site
@@ -180,9 +179,10 @@ class Run:
     def _ask_judge(
         self, checkout: PreparedCheckout, check: Check, judge: AgentSpec | None, prompt: str
     ) -> Sequence[CriterionVerdict]:
+        from loopctl.loop.judging import ask_judge
+
         agent = judge or current.maker(self.state)
-        role: AgentRole = "comparing judge" if check.compares else "judge"
-        return self.caller.call(role, agent, prompt, checkout, self.turn()).reply.verdicts
+        return ask_judge(self.caller, self.checkouts, checkout, check, agent, prompt, self.turn())
 
     def _site(self, work_dir: Path) -> Site:
         state, started = self.state, self.state.started

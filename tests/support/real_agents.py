@@ -28,7 +28,11 @@ _OPENCODE_PROVIDER = {
     "npm": "@ai-sdk/openai-compatible",
     "options": {"baseURL": f"{URL}/v1", "apiKey": KEY},
     "models": {
-        "priced": {"cost": {"input": 2, "cache_read": 1, "output": 10}, "limit": {"context": 200000, "output": 32000}},
+        "priced": {
+            "cost": {"input": 2, "cache_read": 1, "output": 10},
+            "limit": {"context": 200000, "output": 32000},
+            "modalities": {"input": ["text", "image"], "output": ["text"]},
+        },
         "unpriced": {},
     },
 }

@@ -1,4 +1,4 @@
-"""$LOOP_ARTIFACTS, and the running product, for checks, testers and judges."""
+"""What is kept of $LOOP_ARTIFACTS."""
 
 import os
 

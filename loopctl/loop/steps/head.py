@@ -37,6 +37,10 @@ def read_head(run: Run, step: steps.ReadHead) -> None:
         _bring_in(run, found.to_bring_in)
         return
     end_if_unknown(found.unknown)
+    if not (state.has_baseline or state.started.is_dry_run) and any(it.kind == "judge" for it in state.spec.all_checks):
+        from loopctl.loop.judging import tell_of_blind_judges
+
+        tell_of_blind_judges(run.caller, run.checkouts, state.head.work_tree, current.maker(state))
     run.record(events.Measured(run.evidence(state.head.work_tree, found.readings), found.empty_checks, found.flaky))
     if state.task:
         return

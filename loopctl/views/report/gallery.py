@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopctl.checkouts.artifacts import pictures_under
+from loopctl.checkouts.artifacts import Picture, pictures_under
 from loopctl.loop.journal.runs import RunDir
 from loopctl.loop.policy import current
 from loopctl.loop.state.state import State
 
 _MOST_BYTES = 15_000_000
-
-_Found = dict[str, tuple[Path, str]]
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def gallery_of(folder: RunDir, state: State) -> Gallery:
     return Gallery(shown, unlisted)
 
 
-def _sources(folder: RunDir, state: State) -> Iterator[tuple[str, dict[str, _Found]]]:
+def _sources(folder: RunDir, state: State) -> Iterator[tuple[str, dict[str, dict[str, Picture]]]]:
     """A report is handed around, so it has none of a hidden check's."""
     for check in current.all_checks(state):
         if check.is_secret:
