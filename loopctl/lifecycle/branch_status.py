@@ -1,6 +1,5 @@
 """Ask this clone, and no remote, what has become of the work of stored runs."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,6 +20,7 @@ from loopctl.views.changes import changes_of
 from loopctl.views.summarize import summarize
 from loopctl.views.summary import BranchStatus, Changes, Summary, TrialMerge
 from loopctl.workspace.git import GitError, limited_to
+from loopctl.workspace.merging import merge_commits
 from loopctl.workspace.repository import Repository
 
 if TYPE_CHECKING:
@@ -88,14 +88,11 @@ def _trial_merge(repository: Repository, state: State, target: str) -> TrialMerg
 
 def _conflicts(repository: Repository, one: str, other: str) -> tuple[str, ...] | None:
     """None before git 2.38, and for commits with no shared history."""
-    running = repository.git.start("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", one, other)
-    output, _ = running.proc.communicate()
-    if running.proc.returncode not in (0, 1) or not output:
+    try:
+        merged = merge_commits(repository, one, other)
+    except GitError:
         return None
-    _, *paths = filter(None, os.fsdecode(output).split("\0"))
-    if running.proc.returncode and not paths:
-        return ("a folder that was moved",)
-    return tuple(dict.fromkeys(paths))
+    return merged.conflicts if merged.conflicts or merged.is_clean else ("a folder that was moved",)
 
 
 def _is_merged(repository: Repository, state: State, checked_out: str | None) -> bool:

@@ -30,7 +30,7 @@ from loopctl.system.interrupts import OutOfTime
 from loopctl.system.stopwatch import awake_seconds
 from loopctl.text import dollars, duration, listed, plural
 from loopctl.views.findings import as_line
-from loopctl.workspace.commits import uncommitted_paths, working_tree
+from loopctl.workspace.commits import commit_tree, uncommitted_paths, working_tree
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.worktree import require_lfs
 
@@ -71,7 +71,7 @@ def plan(repository: Repository, options: PlanOptions, tell: Callable[[str], Non
         raise UsageError(f"{path} is not the name of a YAML file.", "End it in .yaml.")
     spec_file.require_free(path, "plan", _NAMING)
     files = working_tree(repository)
-    base = _commit_of(repository, files.tree)
+    base = commit_tree(repository, files.tree, repository.commit_of("HEAD"), "Files to plan from\n")
     loaded = overridden(LoadedSpec({"goal": "Plan.", "workspace": {"copy": []}}, {}, "plan", None), options.overrides)
     if ending := obstacle(repository, loaded.spec, base):
         raise LoopError(ending.reason)
@@ -92,9 +92,11 @@ def plan(repository: Repository, options: PlanOptions, tell: Callable[[str], Non
     flags = ["--include-uncommitted"] if others and repository.commit_of("HEAD") else []
     spent = f"Planned {plural(len(found.tasks), 'task')} in {plural(account.spend.calls, 'call')}"
     lines = [f"{spent}; cost: {dollars(account.spend.usd)}. Nothing has run."]
-    lines += [f"The plan was made with your uncommitted changes: {listed(others, 3)}."] if flags else []
-    lines += [f"Assumed: {it.question} {it.assumed}" for it in found.assumptions]
-    lines += ["If one of these is wrong, say so in the request, and plan again."] if found.assumptions else []
+    if flags:
+        lines.append(f"The plan was made with your uncommitted changes: {listed(others, 3)}.")
+    if found.assumptions:
+        lines += [f"Assumed: {it.question} {it.assumed}" for it in found.assumptions]
+        lines.append("If one of these is wrong, say so in the request, and plan again.")
     lines += spec_file.next_steps(path, flags, repository)
     return Planned(path, text, found, account.spend.calls, account.spend.usd, lines)
 
@@ -157,12 +159,6 @@ class _Draft:
         trial = planning.Plan("Plan.", [planning.PlannedTask("task", "Work.")], None if self.tests else "pytest")
         if findings := self.findings(trial):
             raise UsageError(f"The spec would not lint clean, so no agent was called.\n\n{findings}")
-
-
-def _commit_of(repository: Repository, tree: str) -> str:
-    parents = ["-p", "HEAD"] if repository.commit_of("HEAD") else []
-    git = repository.git.with_env(**repository.identity)
-    return git("commit-tree", "--no-gpg-sign", *parents, "-m", "Files to plan from", tree)
 
 
 def _plan_with_answers(

@@ -26,7 +26,7 @@ from loopctl.workspace.files import (
     unlock_folders,
     unlock_parents,
 )
-from loopctl.workspace.git import Git, GitError, despite_gc, limited_to, nul_separated, paths_and_warnings
+from loopctl.workspace.git import Git, GitError, despite_gc, limited_to, nul_separated, records_of
 from loopctl.workspace.remote import download_credentials
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.saved_builds import SavedBuilds
@@ -246,8 +246,9 @@ class Checkout:
         if not among:
             return []
         listing = ("ls-files", "-z", "-o", "--exclude-standard", *EXCLUDE_CACHES, *limited_to(among))
-        found, warnings = paths_and_warnings(self.git, *listing)
-        if warnings and may_unlock:  # of a folder that git could not open
+        done = self.git.run(*listing)
+        found = records_of(done)
+        if done.stderr and may_unlock:  # it warns of a folder that it could not open
             for path in self._not_provided(among):
                 unlock_folders(self.root / path)
             found = self.git.records(*listing)
@@ -305,7 +306,8 @@ class Checkout:
         cleared = []
         for path in self._not_provided(untracked):
             if is_bytecode(path) or not self._is_untouched_build(path):
-                cleared += [] if holds_nothing(self.root / path) else [path]
+                if not holds_nothing(self.root / path):
+                    cleared.append(path)
                 self._discard(path)
         return cleared
 
@@ -317,7 +319,8 @@ class Checkout:
                 remove(self.root / path)
             elif not self._is_untouched_build(path):
                 self._built[path] = signature(self.root / path)
-                made += [] if holds_nothing(self.root / path) else [path]
+                if not holds_nothing(self.root / path):
+                    made.append(path)
         return made
 
     def _scan(self) -> Scan:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -22,14 +23,14 @@ _MOST_UNTRACKED_BYTES = 2_000_000
 _STAND_IN = "loopctl left out a large untracked file:"
 
 
-def commit_tree(repository: Repository, tree: str, parent: str, message: str, merges: Sequence[str] = ()) -> str:
+def commit_tree(repository: Repository, tree: str, parent: str | None, message: str, merges: Sequence[str] = ()) -> str:
     """An unsigned commit, for what is only kept to be had back."""
     git = repository.git.with_env(**repository.identity)
     return git("commit-tree", "--no-gpg-sign", *_parents(parent, merges), tree, stdin=message.encode(errors="replace"))
 
 
-def _parents(first: str, more: Sequence[str]) -> list[str]:
-    return [word for parent in (first, *more) for word in ("-p", parent)]
+def _parents(first: str | None, more: Sequence[str]) -> list[str]:
+    return [word for parent in (first, *more) if parent for word in ("-p", parent)]
 
 
 def save_tree(repository: Repository, ref: str, tree: str, parent: str, message: str) -> None:
@@ -72,8 +73,7 @@ def working_tree(repository: Repository, most_bytes: float = _MOST_UNTRACKED_BYT
         git = repository.git.with_env(GIT_INDEX_FILE=f"{scratch}/index")
         index = Path(repository.git("rev-parse", "--path-format=absolute", "--git-path", "index"))
         if index.exists():
-            Path(scratch, "index").write_bytes(index.read_bytes())
-            os.utime(f"{scratch}/index", ns=(index.stat().st_mtime_ns,) * 2)  # git's test for a racy edit needs it
+            shutil.copy2(index, f"{scratch}/index")  # with its time, which git's test for a racy edit needs
         if ignores_case(git) and (new_names := respelled_files(git, root)):
             git("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(new_names))
             git("update-index", "--add", "-z", "--stdin", stdin=nul_separated(new_names.values()))

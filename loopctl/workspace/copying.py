@@ -101,14 +101,15 @@ def copy(path: str, move: Relocation, shell: Shell) -> Relocation:
         cause = f"{path} could not be copied into the worktree: {one_line(copied.output)}"
         raise LoopError(cause, "Check its permissions and the free space, or share it with `workspace.link`.")
     within = Relocation(original, place)
-    for entry in _links_and_shims(place) if place.is_dir() else ():
-        if entry.is_symlink():
-            target = link_target(original / entry.relative_to(place), entry, within, move)
-            if target != entry.readlink():
-                entry.unlink()
-                entry.symlink_to(target)
-        else:
-            rewrite_shim(entry, move)
+    if place.is_dir():
+        for entry in _links_and_shims(place):
+            if entry.is_symlink():
+                target = link_target(original / entry.relative_to(place), entry, within, move)
+                if target != entry.readlink():
+                    entry.unlink()
+                    entry.symlink_to(target)
+            else:
+                rewrite_shim(entry, move)
     return within
 
 
@@ -171,8 +172,9 @@ class SpareCopies:
             folder, place = source / path, target / path
             is_there = is_folder(folder) and folder.resolve() == source.resolve() / path
             if is_there and not has_changed(str(folder), self.since_ns) and (target == self._store or _is_free(place)):
-                for name in CACHES if folder.name == "node_modules" else ():
-                    remove(folder / name)  # it may hold what a hidden check has read
+                if folder.name == "node_modules":
+                    for name in CACHES:
+                        remove(folder / name)  # it may hold what a hidden check has read
                 folder.rename(make_room(target, path))
                 moved.append(path)
         return moved

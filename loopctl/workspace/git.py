@@ -84,14 +84,17 @@ class Git:
             process_group=0,  # out of reach of Ctrl-C, which could cut a write short
         )
 
+    def run(self, *arguments: str, stdin: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
+        """Whatever its exit code."""
+        return _finished(self.start(*arguments), arguments, stdin)
+
     def raw(self, *arguments: str, stdin: bytes = b"") -> bytes:
         waits = iter(_COLLISION_WAITS)
         while True:
-            running = self.start(*arguments)
-            stdout, stderr = running.proc.communicate(stdin)
-            if running.proc.returncode == 0:
-                return bytes(stdout)
-            message = stderr.decode(errors="replace")
+            done = self.run(*arguments, stdin=stdin)
+            if done.returncode == 0:
+                return done.stdout
+            message = done.stderr.decode(errors="replace")
             if not _COLLISION.search(message) or (wait := next(waits, None)) is None:
                 raise GitError(arguments, message)
             time.sleep(wait)
@@ -136,11 +139,19 @@ class Git:
     def together(self, *commands: tuple[str, ...]) -> list[list[str]]:
         """The `records` of commands that only read, run side by side."""
         started = [self.start(*command) for command in commands]
-        outputs = [running.proc.communicate() for running in started]
-        for command, running, (_, stderr) in zip(commands, started, outputs, strict=True):
-            if running.proc.returncode:
-                raise GitError(command, stderr.decode(errors="replace"))
-        return [_records(stdout) for stdout, _ in outputs]
+        finished = list(map(_finished, started, commands))
+        return [records_of(done) for done in finished]
+
+
+def _finished(running: Any, arguments: tuple[str, ...], stdin: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
+    stdout, stderr = running.proc.communicate(stdin)
+    return subprocess.CompletedProcess(arguments, running.proc.returncode, stdout, stderr)
+
+
+def records_of(done: "subprocess.CompletedProcess[bytes]") -> list[str]:
+    if done.returncode:
+        raise GitError(done.args, done.stderr.decode(errors="replace"))
+    return _records(done.stdout)
 
 
 def nul_separated(paths: Iterable[str | Path]) -> bytes:
@@ -153,14 +164,6 @@ def _records(output: bytes) -> list[str]:
 
 def limited_to(paths: list[str]) -> list[str]:
     return ["--", *paths] if len(paths) <= _MOST_PATH_ARGUMENTS else []
-
-
-def paths_and_warnings(git: Git, *arguments: str) -> tuple[list[str], bytes]:
-    running = git.start(*arguments)
-    stdout, stderr = running.proc.communicate()
-    if running.proc.returncode:
-        raise GitError(arguments, stderr.decode(errors="replace"))
-    return _records(stdout), stderr
 
 
 def despite_gc(write: Callable[[], Written]) -> Written:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import takewhile
 
-from loopctl.errors import LoopError, UsageError
+from loopctl.errors import UsageError
 from loopctl.workspace.change import Change
 from loopctl.workspace.checkout import Checkout
+from loopctl.workspace.commits import commit_tree
 from loopctl.workspace.git import GitError
 from loopctl.workspace.repository import Repository
 
@@ -22,6 +23,7 @@ _CONFLICT_MARK = re.compile(rb"^(?:<{7}|>{7}) .*", re.MULTILINE)
 class MergedTree:
     tree: str  # with conflict markers, where there are conflicts
     conflicts: tuple[str, ...] = ()
+    is_clean: bool = True  # a conflict over a folder that was moved names no file
 
 
 def require_merging(repository: Repository, what: str) -> None:
@@ -35,15 +37,17 @@ def merge_trees(repository: Repository, *, base: str, ours: str, theirs: str) ->
     if base in (ours, theirs) or ours == theirs:
         return MergedTree(theirs if base == ours else ours)
     # Before 2.40, merge-tree takes no base but that of two commits.
-    git = repository.git.with_env(**repository.identity)
-    root = git("commit-tree", "--no-gpg-sign", base)
-    sides = [git("commit-tree", "--no-gpg-sign", "-p", root, tree) for tree in (ours, theirs)]
-    running = git.start("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
-    output, errors = running.proc.communicate()
-    if running.proc.returncode not in (0, 1) or not output:
-        raise LoopError(f"`git merge-tree` failed: {errors.decode(errors='replace').strip()}")
-    tree, *conflicts = takewhile(bool, os.fsdecode(output).split("\0"))
-    return MergedTree(tree, tuple(dict.fromkeys(conflicts)))
+    root = commit_tree(repository, base, None, "")
+    return merge_commits(repository, commit_tree(repository, ours, root, ""), commit_tree(repository, theirs, root, ""))
+
+
+def merge_commits(repository: Repository, one: str, other: str) -> MergedTree:
+    """Raises GitError before git 2.38, and for commits with no shared history."""
+    done = repository.git.run("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", one, other)
+    if done.returncode not in (0, 1) or not done.stdout:
+        raise GitError(done.args, done.stderr.decode(errors="replace"))
+    tree, *conflicts = takewhile(bool, os.fsdecode(done.stdout).split("\0"))
+    return MergedTree(tree, tuple(dict.fromkeys(conflicts)), is_clean=not done.returncode)
 
 
 def merge_lines(*, base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:

@@ -78,5 +78,5 @@ def _committed(repository: Repository, values: Iterable[str]) -> set[str]:
     lines = "\n".join(value for value in values if "\n" not in value)
     if not lines:
         return set()
-    search = repository.git.start("grep", "-ohIF", "--no-line-number", "--no-column", "--no-color", "-f", "-", "HEAD")
-    return set(search.proc.communicate(lines.encode())[0].decode(errors="replace").splitlines())
+    search = ("grep", "-ohIF", "--no-line-number", "--no-column", "--no-color", "-f", "-", "HEAD")
+    return set(repository.git.run(*search, stdin=lines.encode()).stdout.decode(errors="replace").splitlines())
