@@ -117,9 +117,11 @@ def test_a_line_is_resumed_after_a_gc_but_another_clone_starts_from_the_head(ori
     origin.project.commit({"height": "10\n"})
     seen = origin.project.tmp / "seen"
     stop_once = f"[ -e {seen} ] || {{ touch {seen}; sleep 60; }}"
-    agent = origin.project.agent("echo 12 > height", f"{stop_once}; cat height > {seen}; echo 1 > height")
-    keys = {"strategy": {"explore": 1}, "stop": {"max_stall": 1, "max_iterations": 2}, "deliver": {"to": "push"}}
-    origin.publish(METRIC, agent=agent, **keys)
+    ask = """say '{"status": "blocked", "summary": "Which colour?"}'"""  # a run with a question is shared
+    agent = origin.project.agent(ask, "echo 12 > height", f"{stop_once}; cat height > {seen}; echo 1 > height")
+    tasks = [{"name": "paint", "goal": "Paint."}, {"name": "descend", "goal": "Descend.", "checks": [METRIC]}]
+    keys = {"strategy": {"explore": 1}, "stop": {"max_stall": 1, "max_iterations": 3}, "deliver": {"to": "push"}}
+    origin.publish(tasks=tasks, agent=agent, **keys)
     home = origin.clone()
     running = home.start("run", SPEC, "--json")
     wait_for(seen.exists)
@@ -127,4 +129,4 @@ def test_a_line_is_resumed_after_a_gc_but_another_clone_starts_from_the_head(ori
     run = home.finish(running).json["run"]
     home.git("gc", "-q", "--prune=now")
     resumed = (origin.clone() if is_elsewhere else home).loopctl("resume", run, "--json")
-    assert resumed.json["state"] == "improved" and seen.read_text().strip() == found, resumed
+    assert resumed.json["kept"] == 1 and seen.read_text().strip() == found, resumed
