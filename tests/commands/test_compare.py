@@ -96,6 +96,18 @@ def test_a_run_that_the_budget_cuts_short_is_not_scored(project):
 
 
 @pytest.mark.slow
+def test_calls_with_no_price_go_on_under_the_default_budget_alone(project):
+    project.commit({"README": "Make the file.\n"})
+    priced = project.spec("test -f made", file="a.yaml", agent=project.agent("""touch made; say '{"cost_usd": 1}'"""))
+    unpriced = project.spec("test -f made", file="b.yaml", agent=project.agent("touch other", "touch made", name="b"))
+    result = project.loopctl("compare", priced, unpriced, "--repeat=1", "--json").json
+    jsonschema.validate(result, SCHEMA)
+    assert [result[side]["success_rate"]["value"] for side in "ab"] == [1, 1]
+    refused = project.loopctl("compare", unpriced, priced, "--max-cost=9")
+    assert (refused.code, "--max-cost cannot be enforced" in refused.stderr) == (1, True)
+
+
+@pytest.mark.slow
 def test_only_one_side_is_told_the_notes_and_both_what_a_person_taught(project):
     commit_history(project, "a")
     store = MemoryStore.of_loop(Repository.around(project.root), "solver")

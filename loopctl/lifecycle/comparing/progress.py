@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import ExitStack, closing, suppress
+from math import inf
 from pathlib import Path
 
 import msgspec
@@ -34,6 +35,7 @@ class _Progress(msgspec.Struct):
     comparison: Comparison
     found: dict[str, PastTask] = {}  # by commit, newest first
     run: str = ""  # the one in hand, which is for the first trial that is due
+    without_prices: list[int] = []  # sides
 
 
 def compare(repository: Repository, request: Request) -> Comparison:
@@ -89,6 +91,7 @@ class _Comparer:
         self._folder = folder
         self._progress = progress
         self._comparison = progress.comparison
+        self._is_spent = False  # though a little may be left
         specs = [side.loaded.spec for side in sides]
         self._budget_usd = request.max_cost_usd or max(DEFAULT_COST_USD, *(it.stop.max_cost_usd or 0 for it in specs))
         self._sealed = (
@@ -101,12 +104,12 @@ class _Comparer:
             comparison.tasks = self._share_of(self._find_tasks())
             self._store()
         self._announce()
-        for task, side in comparison.due:
-            if self._left_usd() <= 0 or not self._try(task, side):
-                spent = f"{dollars(comparison.spent_usd)} of {dollars(self._budget_usd)}"
-                left = plural(len(comparison.due), "run")
-                _tell(f"The budget is spent ({spent}), with {left} left. Repeat the command with a higher --max-cost.")
-                break
+        while comparison.due and self._left_usd() > 0 and not self._is_spent:
+            self._try(*comparison.due[0])
+        if comparison.due:
+            spent = f"{dollars(comparison.spent_usd)} of {dollars(self._budget_usd)}"
+            left = plural(len(comparison.due), "run")
+            _tell(f"The budget is spent ({spent}), with {left} left. Repeat the command with a higher --max-cost.")
         if self._sealed:
             _tell(f"Each run's journal, prompts and patch are in {self._folder / 'runs'}.")
         return comparison
@@ -174,25 +177,25 @@ class _Comparer:
         if self._sealed and (exposed := [side.label for side in self._sides if not _has_full_sandbox(side)]):
             warn(f"{listed(exposed)} runs in no full sandbox, so its agent may find later commits in your checkout.")
 
-    def _try(self, task: Task, number: int) -> bool:
-        """False if the comparison's budget cut the run short. It then says nothing of its side, and is made anew."""
+    def _try(self, task: Task, number: int) -> None:
+        """A run that ends for a reason of the comparison's says nothing of its side, so its trial stays due."""
         comparison = self._comparison
         side = self._sides[number]
         place = f"[{len(comparison.trials) + 1}/{len(comparison.tasks) * len(self._sides)}]"
         _tell(f"{place} {'AB'[number]} {task.id[:7]} {task.subject}")
-        max_cost = self._max_cost_for(number)
         past_task = self._progress.found.get(task.id)
-        folder, state = self._run(side, past_task, max_cost)
-        ending = state.ending
-        assert ending
-        if ending.state == "interrupted":
+        folder, state = self._run(side, past_task, self._max_cost_for(number))
+        if state.ending and state.ending.state == "interrupted":
             _tell("Interrupted. The same command goes on from here.")
-            raise SystemExit(ending.exit_code)
-        has_own_limit = state.spec.stop.max_cost_usd in (None, trial.own_limit_usd(side.loaded.spec))
-        is_cut = ending.budget == "max_cost" and not has_own_limit
-        refusal = self._why_not_go_on(state)
-        if not (is_cut or refusal):
-            comparison.trials.append(_trial_of(task, number, state, self._is_solved(past_task, state, folder)))
+            raise SystemExit(state.ending.exit_code)
+        refusal = None
+        self._is_spent = trial.was_cut_short(side, state)
+        if not self._request.max_cost_usd and trial.lacked_a_price(side, state):
+            self._progress.without_prices.append(number)
+        elif not self._is_spent and not (refusal := self._why_not_go_on(state)):
+            made = _trial_of(task, number, state, self._is_solved(past_task, state, folder))
+            comparison.trials.append(made)
+            _tell(f"  {made.outcome}, {dollars(made.cost_usd)}. Run {made.run}, {made.state}: {made.reason}")
         if not past_task:
             trial.drop_branch(self._repository, state, folder)
         comparison.spent_usd = round(comparison.spent_usd + state.spend.known_usd, 6)
@@ -202,17 +205,13 @@ class _Comparer:
             trial.remove_past(self._repository, folder)
         if refusal:
             raise refusal
-        if not is_cut:
-            _tell(f"  {_outcome(comparison.trials[-1])}. {dollars(comparison.spent_usd)} so far")
-        return not is_cut
 
     def _max_cost_for(self, side: int) -> float | None:
-        """The default budget lets calls with no price go on, so it limits a run only once its side has shown prices."""
+        """Like a run's, the default budget lets calls with no price go on."""
         spec = self._sides[side].loaded.spec
-        own = trial.own_limit_usd(spec)
-        has_prices = any(it.cost_usd for it in self._comparison.trials if it.side == side)
-        if self._request.max_cost_usd or has_prices or spec.stop.max_cost_usd or spec.stop.max_cost_per_day_usd:
-            return min(filter(None, (own, self._left_usd())))
+        by_default = self._comparison.spent_usd and side not in self._progress.without_prices
+        if by_default or self._request.max_cost_usd or trial.has_cost_limit(spec):
+            return min(filter(None, (trial.own_limit_usd(spec), self._left_usd())))
         return None
 
     def _run(self, side: Side, task: PastTask | None, max_cost: float | None) -> tuple[RunDir, State]:
@@ -242,6 +241,10 @@ class _Comparer:
         if self._request.max_cost_usd and state.spend.unpriced_since_resume:
             fix = "Use a model that has a price, or a command that writes `cost_usd` to $LOOP_RESULT. Or drop the flag."
             return LoopError("A call's cost is unknown, so --max-cost cannot be enforced.", fix)
+        if state.ending.state == "blocked" and any(it.until == inf for it in state.limits.by_agent.values()):
+            return LoopError(
+                f"An agent has no quota left: {state.ending.reason}", "The same command goes on from here."
+            )
         return None
 
     def _is_solved(self, task: PastTask | None, state: State, folder: RunDir) -> bool | None:
@@ -264,7 +267,3 @@ def _trial_of(task: Task, side: int, state: State, solved: bool | None) -> Trial
     reason = redact(one_line(state.ending.reason, 300))
     counts = state.iteration, state.kept, state.spend.calls
     return Trial(task.id, side, state.run, state.ending.state, reason, solved, *counts, state.spend.usd)
-
-
-def _outcome(made: Trial) -> str:
-    return f"{made.outcome}: run {made.run} ended in {made.state}, as {made.reason.rstrip('.')}"

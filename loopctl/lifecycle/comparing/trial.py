@@ -29,6 +29,23 @@ def own_limit_usd(spec: Spec) -> float | None:
     return min(filter(None, (stop.max_cost_usd, stop.max_cost_per_day_usd, stop.default_cost_usd)), default=None)
 
 
+def has_cost_limit(spec: Spec) -> bool:
+    return bool(spec.stop.max_cost_usd or spec.stop.max_cost_per_day_usd)
+
+
+def was_cut_short(side: Side, state: State) -> bool:
+    """By what was left of the comparison's budget."""
+    has_own_limit = state.spec.stop.max_cost_usd in (None, own_limit_usd(side.loaded.spec))
+    return bool(state.ending and state.ending.budget == "max_cost" and not has_own_limit)
+
+
+def lacked_a_price(side: Side, state: State) -> bool:
+    """Whether that blocked it, under a limit that its own spec does not set."""
+    is_imposed = has_cost_limit(state.spec) and not has_cost_limit(side.loaded.spec)
+    is_blocked = bool(state.ending and state.ending.state == "blocked")
+    return is_imposed and is_blocked and (state.spend.unpriced_since_resume > 0 or not state.spend.calls)
+
+
 def past_of(repository: Repository, folder: RunDir) -> past.Past:
     return past.past_in(work_dir_for(repository, f"past {folder.id}"), repository)
 

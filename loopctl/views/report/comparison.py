@@ -8,7 +8,7 @@ from typing import NamedTuple
 from loopctl.loop.state.comparison import Comparison, Trial
 from loopctl.views.comparison import conclusion_of, result_of, scope_of, table_of
 from loopctl.views.report.html import render
-from loopctl.views.report.plot import _round_step as round_step
+from loopctl.views.report.plot import round_step
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 54, 850, 14, 250
 

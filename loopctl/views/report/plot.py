@@ -55,13 +55,13 @@ class Plot:
         low, high = (0, 1) if self.is_pass_or_fail else self.span
         if not _SMALLEST_RANGE < high - low < math.inf:
             return sorted({low, high})
-        step = _round_step((high - low) / 4)
+        step = round_step((high - low) / 4)
         step = max(step, 1) if low % 1 == high % 1 == 0 else step
         return [number * step for number in range(math.floor(low / step), math.ceil(high / step) + 1)]
 
     @property
     def x_ticks(self) -> list[int]:
-        return list(self.places)[:: max(int(_round_step(max(self.iterations, 1) / _MOST_TICKS)), 1)]
+        return list(self.places)[:: max(int(round_step(max(self.iterations, 1) / _MOST_TICKS)), 1)]
 
     @property
     def is_dense(self) -> bool:
@@ -115,7 +115,7 @@ def plots_of(state: State) -> list[Plot]:
     return [replace(plot, width=_HALF_WIDTH) for plot in shown] if side_by_side else shown
 
 
-def _round_step(least: float) -> float:
+def round_step(least: float) -> float:
     power = 10.0 ** math.floor(math.log10(least))
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least * 0.9)
 
