@@ -15,10 +15,10 @@ from loopctl.languages.tracing import in_one_job, trace
 from loopctl.redaction import secret_pattern
 from loopctl.system import makefile
 from loopctl.system.shell_syntax import UNKNOWN
-from loopctl.system.shell_walk import ROOT
+from loopctl.system.shell_walk import RECIPE_FILES, ROOT
 from loopctl.workspace.trees import within
 
-RECIPE_FILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile", ".justfile")}
+RECIPE_PROGRAMS = ("make", "just")
 TARGETS = {
     "test": ("test", "tests", "test-unit", "unit-test", "unit-tests", "unittest", "unit", "pytest", "check"),
     "lint": ("lint", "vet"),
@@ -48,7 +48,7 @@ def declared_invocations(sources: Sources, folders: Sequence[str]) -> list[Invoc
     found: list[Invocation] = []
     known = [name for names in TARGETS.values() for name in names]
     for folder in folders:
-        for program in RECIPE_FILES:
+        for program in RECIPE_PROGRAMS:
             present = targets(sources, folder, program)
             for target in [*(name for name in known if name in present), *filter(_TEST_OF_A_PART.fullmatch, present)]:
                 if not NEEDS_MORE.search(target):

@@ -64,15 +64,18 @@ def planned_spec(
 ) -> str:
     """A spec around a planner's tasks. As a skill, the request's file is frozen and reaches every prompt."""
     lines = _text("goal", f"{plan.goal.strip()}\n\n{request}", "")
-    lines += ["assumptions:"] if plan.assumptions else []
+    if plan.assumptions:
+        lines.append("assumptions:")
     for it in plan.assumptions:
         lines += [f"  - question: {scalar(it.question)}", f"    assumed: {scalar(it.assumed)}"]
-    lines += [f"skills: {_flow([request_file])}"] if request_file else []
+    if request_file:
+        lines.append(f"skills: {_flow([request_file])}")
     lines += _agent(agent)
     lines.append("tasks:")
     for task in plan.tasks:
         lines.append(f"  - name: {scalar(task.name)}")
-        lines += [f"    needs: {_flow(task.needs)}"] if task.needs else []
+        if task.needs:
+            lines.append(f"    needs: {_flow(task.needs)}")
         criteria = "".join(f"\n- {' '.join(it.split())}" for it in task.acceptance if it.strip())
         lines += _text("goal", task.goal.strip() + (criteria and f"\n\nAcceptance criteria:{criteria}"), "    ")
     tests = _tests([plan.test] if plan.test else checks, toolchains)

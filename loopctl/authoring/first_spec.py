@@ -70,7 +70,8 @@ def init(
     warnings = _lint(text, path.name, repository)
     document = yaml.safe_load(text)
     flags = [f"-p {param}=VALUE" for param, entry in declared_params(document).items() if "default" not in entry]
-    flags += ["--input TEXT"] if document.get("needs_input") else []
+    if document.get("needs_input"):
+        flags.append("--input TEXT")
     spec_file.write(path, text)
     if found.unrun and not options.checks:
         warnings.append(f"No check runs the tests in {listed(found.unrun)}. Add one to the spec if they can run here.")

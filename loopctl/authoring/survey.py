@@ -41,7 +41,7 @@ class Survey:
 
 def survey(repository: Repository, installed_from: Path | None = None) -> Survey:
     """`installed_from` is the user's checkout, where `repository` is a worktree."""
-    sources = Sources(repository.root, repository.git.records("ls-files", "-z", "-co", "--exclude-standard"))
+    sources = Sources(repository.root, repository.unignored_files())
     folders = {language: package_folders(sources, language) for language in all_languages()}
     invocations = declared.declared_invocations(sources, sorted({it for each in folders.values() for it in each}))
     found: list[Toolchain] = []
@@ -113,7 +113,7 @@ def _of_any_language(
 ) -> Iterator[Toolchain]:
     """Whole recipes, or else the CI's test runner, for what no language has a command for."""
     taken = {kind for toolchain in found for kind in toolchain.commands}
-    for program in declared.RECIPE_FILES:
+    for program in declared.RECIPE_PROGRAMS:
         present = declared.targets(sources, "", program)
         commands = {}
         for kind in declared.TARGETS.keys() - taken:
@@ -138,7 +138,7 @@ def _is_a_plain_test(sources: Sources, step: Invocation) -> bool:
 def _is_usable(sources: Sources, line: str, kind: str, folder: str = "") -> bool:
     for step in trace(sources, folder, line):
         may_be_built = kind == "test" and "/" in step.words[0]
-        can_start = may_be_built or step.program in declared.RECIPE_FILES or step.can_start(sources.root)
+        can_start = may_be_built or step.program in declared.RECIPE_PROGRAMS or step.can_start(sources.root)
         if not can_start or not step.is_fit_for_a_check or step.program in ("tox", "nox"):
             return False
     return True

@@ -13,7 +13,7 @@ from loopctl.languages.invocations import Invocation
 from loopctl.languages.toolchain import Sources, is_within, relative
 from loopctl.system import makefile
 from loopctl.system.shell_syntax import UNKNOWN
-from loopctl.system.shell_walk import ROOT, Scope, Walk, Words, absolute
+from loopctl.system.shell_walk import RECIPE_FILES, ROOT, Scope, Walk, Words, absolute
 from loopctl.workspace.trees import within
 
 _ASSIGNMENT = re.compile(r"([A-Z][A-Z0-9_]*)=.*", re.DOTALL)
@@ -67,7 +67,7 @@ class _Tracer(Walk):
             return self.start(words[1:], scope, stdin)
         if program in ("make", "gmake", "just"):
             scope = scope.child()
-            for name in ("GNUmakefile", "makefile", "Makefile") if "make" in program else ("justfile", "Justfile"):
+            for name in RECIPE_FILES[program]:
                 _export(scope, makefile.exports(self.files.text(within(_from_root(scope.folder), name))))
         at, scripts_run = len(self.found), self._scripts_run
         self._record(words, scope)

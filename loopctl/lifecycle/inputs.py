@@ -93,15 +93,15 @@ def inputs_for(
         _require_no_secret(repository, loaded.spec, base, tree)
         base = commit_for_branch(repository, tree, base, "Uncommitted changes at the start of the loop\n")
         notices.append("Your uncommitted changes are the branch's first commit.")
-    elif (
-        is_head
-        and not include_uncommitted
-        and (paths := uncommitted_paths(repository, path_inside(repository, loaded)))
-    ):
-        cause = f"Your uncommitted changes are left out of this run: {listed(paths, 3)}."
-        notices.append(f"{cause} Add --include-uncommitted to take them in.")
-    is_branch = revision != "HEAD" and repository.commit_of(f"refs/heads/{revision}")
-    branch = revision if is_branch else repository.current_branch() if revision == "HEAD" else None
+    elif is_head and not include_uncommitted:
+        paths = uncommitted_paths(repository, path_inside(repository, loaded))
+        if paths:
+            cause = f"Your uncommitted changes are left out of this run: {listed(paths, 3)}."
+            notices.append(f"{cause} Add --include-uncommitted to take them in.")
+    if revision == "HEAD":
+        branch = repository.current_branch()
+    else:
+        branch = revision if repository.commit_of(f"refs/heads/{revision}") else None
     return _inputs(repository, loaded, base, branch, notices, in_place=False)
 
 
@@ -115,10 +115,10 @@ def _require_no_secret(repository: Repository, spec: Spec, base: str, tree: str)
 
 
 def _base_commit(repository: Repository, revision: str) -> str:
+    if revision == "HEAD":
+        return repository.require_head()
     if commit := repository.commit_of(revision):
         return commit
-    if revision == "HEAD":
-        raise UsageError("This repository has no commit yet.", "Make one: git add -A && git commit -m 'First commit'")
     raise UsageError(f"`workspace.base` is {revision}, which names no commit here.", "Correct it, or fetch it.")
 
 

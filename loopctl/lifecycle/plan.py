@@ -110,8 +110,7 @@ class _Draft:
         self._repository, self._checks, self._path, self._agent = repository, options.checks, path, agent
         self._toolchains, self._request = survey(repository).toolchains, request
         self.tests = planning.known_tests(options.checks, self._toolchains)
-        files = repository.git.records("ls-files", "-z", "-co", "--exclude-standard")
-        has_code = any(Path(file).suffix not in ("", ".md", ".txt", ".yaml") for file in files)
+        has_code = any(Path(file).suffix not in ("", ".md", ".txt", ".yaml") for file in repository.unignored_files())
         self.is_new_project = not self.tests or not (self._toolchains or has_code)
         self.answers: list[Assumption] = []  # a person's, in place of the planner's
         self._copy: Path | None = None

@@ -201,10 +201,8 @@ def _fetched(route: Route, state: State, branch: str) -> str:
     ours = [f"refs/heads/{name}" for name in {state.delivery.branch} & route.remote_branches.keys() - {branch}]
     remote.fetch(ref)
     for depth in _DEPTHS:
-        is_enough = repository.is_ancestor(state.started.base, state.head.commit) and merge_base(
-            repository, state.head.commit, remote.copy_of(ref)
-        )
-        if is_enough or not (repository.common_dir / "shallow").exists():
+        has_base = repository.is_ancestor(state.started.base, state.head.commit)
+        if not repository.is_shallow() or (has_base and merge_base(repository, state.head.commit, remote.copy_of(ref))):
             break
         remote.fetch(ref, *ours, deepen=depth)
     commit = repository.git("rev-parse", "--verify", remote.copy_of(ref))

@@ -38,7 +38,7 @@ _ONLY_READS = re.compile(r"echo|printf|[ef]?grep|rg|cat|ls|sed|git|diff|cmp|test
 _OPTIONS_WITH_A_VALUE = {"-W", "-X", "-o", "--with", "--extra", "--group", "--python", "--source", "--rcfile"}
 _FOLDER_OPTIONS = ("-C", "-d", "--directory", "--chdir", "--prefix", "--dir", "--cwd", "--working-directory")
 _PRELOADS = {"-r", "--require", "--import", "--loader"}
-_RECIPE_FILES = {
+RECIPE_FILES = {
     **dict.fromkeys(("make", "gmake"), ("GNUmakefile", "makefile", "Makefile")),  # in the order that make tries them
     "just": ("justfile", "Justfile", ".justfile"),
     "task": ("Taskfile.yml", "Taskfile.yaml"),
@@ -320,7 +320,7 @@ class Walk(Flow):
     def _program(self, words: Words, scope: Scope, stdin: dict[str, str]) -> None:
         words = tuple(_PINNED_MANAGER.sub(r"\1", word) for word in words)
         program, arguments = posixpath.basename(words[0]), words[1:]
-        if program in _RECIPE_FILES:
+        if program in RECIPE_FILES:
             self._recipes(program, arguments, scope)
         elif program in _PACKAGE_MANAGERS or words[:2] == ("bun", "run"):
             self._package_script(words, scope)
@@ -430,7 +430,7 @@ class Walk(Flow):
             elif not word.startswith("-") and not word.isdigit():
                 (settings if "=" in word else targets).append(word)
         given = [name for name in given if not name.endswith(UNKNOWN)]  # as in `make -f $(MAKEFILE_LIST)`
-        paths = [path for name in given or _RECIPE_FILES[program] for path in named_by(self.files, folder, name)]
+        paths = [path for name in given or RECIPE_FILES[program] for path in named_by(self.files, folder, name)]
         self.paths.update(paths)
         for path in filter(self.files.has, paths if program != "task" else ()):
             is_known = folder.startswith("/") and not re.search(r"[*?]", folder)

@@ -10,14 +10,13 @@ _DEEPEN = "Fetch the history: `git fetch --unshallow`, or `fetch-depth: 0` in ac
 
 def fork_point(repository: Repository, revision: str | None) -> str:
     """With no revision, that of the default branch."""
-    if not repository.commit_of("HEAD"):
-        raise UsageError("This repository has no commit yet.", "Make one: git add -A && git commit -m 'First commit'")
+    repository.require_head()
     names = _default_branches(repository) if revision is None else [revision]
     tips = [tip for name in names if (tip := repository.commit_of(name))]
     # Given several, git answers with the latest point that HEAD shares with any of them.
     if tips and (commit := repository.git.maybe("merge-base", "HEAD", *tips)):
         return commit
-    is_shallow = repository.git("rev-parse", "--is-shallow-repository") == "true"
+    is_shallow = repository.is_shallow()
     name = one_line(names[0]).removeprefix("refs/heads/").removeprefix("refs/remotes/") if names else ""
     if tips and is_shallow:
         raise UsageError(f"This clone is shallow, and lacks the commit at which HEAD left {name}.", _DEEPEN)

@@ -263,7 +263,7 @@ class InPlace(Checkout):
         times = Counter(path for edits in self.saved_edits for path in edits.paths)
         restored: list[str] = []
         for edits in self.saved_edits:
-            changed = set(self.git.records("diff-tree", "-r", "-z", "--name-only", edits.on_tree, self.tree))
+            changed = self.repository.differing_paths(edits.on_tree, self.tree)
             taken = {*changed, *(parent for path in changed for parent in parents(path))}
             paths = [p for p in edits.paths if times[p] == 1 and p not in taken and changed.isdisjoint(parents(p))]
             if paths:

@@ -67,6 +67,14 @@ class Repository:
     def has_object(self, name: str) -> bool:
         return bool(self.git.maybe("cat-file", "-t", name))
 
+    def require_head(self) -> str:
+        if commit := self.commit_of("HEAD"):
+            return commit
+        raise UsageError("This repository has no commit yet.", "Make one: git add -A && git commit -m 'First commit'")
+
+    def is_shallow(self) -> bool:
+        return (self.common_dir / "shallow").exists()
+
     def tree_of(self, commit: str) -> str:
         return self.git("rev-parse", "--verify", f"{commit}^{{tree}}")
 
@@ -132,6 +140,13 @@ class Repository:
         """What is not committed. It takes no optional lock, so the user's own git commands never collide with it."""
         status = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-uall", *options)
         return [record[3:] for record in self.git.records(*status)]
+
+    def differing_paths(self, one: str, other: str) -> set[str]:
+        return set(self.git.records("diff-tree", "-r", "-z", "--name-only", one, other))
+
+    def unignored_files(self) -> list[str]:
+        """Of the user's checkout, tracked or not."""
+        return self.git.records("ls-files", "-z", "-co", "--exclude-standard")
 
     def files(self, revision: str) -> list[str]:
         return self.git.records("ls-tree", "-r", "-z", "--name-only", revision)

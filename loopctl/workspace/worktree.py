@@ -129,7 +129,7 @@ class Worktree(OwnRepository):
 
     def switch(self, tree: str) -> None:
         if self._large_files:
-            differing = self.git.records("diff-tree", "-r", "-z", "--name-only", self.tree, tree)
+            differing = self.repository.differing_paths(self.tree, tree)
             for path in stand_ins(self.repository, self.tree, self._large_files.keys() & differing):
                 remove(self.root / path)  # git would refuse to overwrite our copy
         super().switch(tree)

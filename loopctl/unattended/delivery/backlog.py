@@ -90,9 +90,8 @@ def _unmerged_pushes(route: Route, deliveries: dict[str, Delivery]) -> set[str]:
         return set()
     names = {name for it in standing.values() for name in (it.branch, it.target) if name in tips}
     refs = [f"refs/heads/{name}" for name in sorted(names)]
-    is_shallow = repository.git("rev-parse", "--is-shallow-repository") == "true"
     with taking_turns(repository):  # loops that fire together fetch the same target
-        remote.fetch(*refs, deepen=_DEEPEN_COMMITS if is_shallow else 0)
+        remote.fetch(*refs, deepen=_DEEPEN_COMMITS if repository.is_shallow() else 0)
         repository.set_refs(dict.fromkeys(map(remote.copy_of, refs)))
     return {
         run

@@ -10,8 +10,4 @@ def is_merged(repository: Repository, run: str, branch: str, target: str) -> boo
         return False
     if repository.git("rev-list", "-1", "--fixed-strings", f"--grep=Loop-Run: {run}", f"{fork}..{target}"):
         return True
-    return not _differing_paths(repository, fork, branch) & _differing_paths(repository, branch, target)
-
-
-def _differing_paths(repository: Repository, one: str, other: str) -> set[str]:
-    return set(repository.git.records("diff-tree", "-r", "-z", "--name-only", one, other))
+    return not repository.differing_paths(fork, branch) & repository.differing_paths(branch, target)

@@ -39,7 +39,7 @@ def base_of(repository: Repository, work: Work, head: str, tree: str) -> str:
     """A commit with all that is not the agent's work: the turn's first files, and what it pulled or switched to."""
     found = _older_commits(repository, work, head)
     if found and repository.current_branch() != work.branch and not repository.is_ancestor(work.head, head):
-        carried = _differing(repository, work.head, work.tree) - _differing(repository, work.tree, tree)
+        carried = repository.differing_paths(work.head, work.tree) - repository.differing_paths(work.tree, tree)
         files = {path: repository.read_file(tree, path) for path in carried}  # the person's uncommitted work
         return _commit(repository, tree_with_files(repository, repository.tree_of(found[0]), files), found[0])
     is_clean = work.tree == repository.tree_of(work.head)
@@ -59,14 +59,14 @@ def without_later_edits(repository: Repository, work: Work) -> Work:
     sides = [_commit(repository, tree, left) for tree in (work.tree, now)]
     first = repository.git.maybe("merge-tree", "--write-tree", *sides)
     if not first:  # a conflict, or a git before 2.38: each file that they touched is theirs
-        files = {path: repository.read_file(now, path) for path in _differing(repository, work.left, now)}
+        files = {path: repository.read_file(now, path) for path in repository.differing_paths(work.left, now)}
         first = tree_with_files(repository, work.tree, files)
     return msgspec.structs.replace(work, tree=first, left=now)
 
 
 def changed_large_files(repository: Repository, work: Work, tree: str) -> list[str]:
     """No copy of what they held is kept, so the base cannot be read as it was."""
-    return stand_ins(repository, work.tree, _differing(repository, work.tree, tree)) if work.tree else []
+    return stand_ins(repository, work.tree, repository.differing_paths(work.tree, tree)) if work.tree else []
 
 
 def _commit(repository: Repository, tree: str, parent: str) -> str:
@@ -74,10 +74,6 @@ def _commit(repository: Repository, tree: str, parent: str) -> str:
     fixed = {"NAME": FALLBACK_NAME, "EMAIL": FALLBACK_EMAIL, "DATE": "2000-01-01T00:00:00Z"}
     env = {f"GIT_{who}_{part}": value for who in ("AUTHOR", "COMMITTER") for part, value in fixed.items()}
     return repository.git.with_env(**env)("commit-tree", "--no-gpg-sign", "-m", "Before the turn", "-p", parent, tree)
-
-
-def _differing(repository: Repository, one: str, other: str) -> set[str]:
-    return set(repository.git.records("diff-tree", "-r", "-z", "--name-only", one, other))
 
 
 def _older_commits(repository: Repository, work: Work, head: str) -> list[str]:
