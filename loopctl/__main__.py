@@ -20,6 +20,7 @@ def main() -> None:
     if sys.platform == "win32":
         _fail("loopctl does not run on Windows itself.", "Install it in WSL, and run it there.", 1)
     _restart_in_utf8_mode()
+    gc.set_threshold(50_000)  # imports make many objects, and no garbage
     _prepare_streams()
     atexit.register(gc.freeze)  # Python's last collection only frees memory, and takes a tenth of a short run
     try:

@@ -1,12 +1,19 @@
 """Small helpers for text that came from agents, checks and specs."""
 
+import hashlib
+import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from loopctl.errors import NotText
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[@-Z\\-_])")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
 def text_of(content: bytes) -> str:

@@ -7,8 +7,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from loopctl.checkouts.logins import login_variables
+from loopctl.spec.forge_table import RUNNER_FILES
 from loopctl.spec.model import Spec, Workspace
 from loopctl.workspace.files import files_under
+from loopctl.workspace.remote import token_variables
 from loopctl.workspace.repository import Repository
 
 REFS = "refs/loopctl/runs"
@@ -123,6 +125,10 @@ class Site:
 
 def _file_name(name: str) -> str:
     return "".join(letter if letter.isalnum() else "-" for letter in name).strip("-")[:60]
+
+
+def withheld_from(spec: Spec) -> frozenset[str]:
+    return frozenset({*RUNNER_FILES, *(token_variables() if spec.memory_remote else ())})
 
 
 def overlay_dir(root: Path, overlay: str) -> Path:

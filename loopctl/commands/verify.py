@@ -98,8 +98,8 @@ def _signatures(repository: Repository, state: State) -> Point:
 
 def _hash_faults(folder: RunDir, state: State) -> Iterator[str]:
     """A line may state its evidence's hash, as a shared one does. That must not stand in for the evidence."""
-    from loopctl.loop.journal.log import digest
     from loopctl.loop.journal.shared import stored_lines
+    from loopctl.text import digest
 
     lines = stored_lines(folder.journal, folder.journal.read_bytes())
     stating = {it["attempt"]: it for it in lines if it.get("type") == "judged" and it.get("evidence_digest")}

@@ -15,20 +15,18 @@ from loopctl.checks.store import Store
 from loopctl.errors import LoopError, UsageError
 from loopctl.lifecycle.check_control import EarlierControl
 from loopctl.lifecycle.check_spec import named_spec, spec_of_commands, surveyed_spec
-from loopctl.lifecycle.inputs import overlay_digests, path_inside, weak_spots
 from loopctl.lifecycle.kept import keeping, steady_work_dir
 from loopctl.lifecycle.load_spec import LoadedSpec
+from loopctl.lifecycle.spec_facts import overlay_digests, path_inside, weak_spots
 from loopctl.lifecycle.throwaway import throwaway_checkouts
-from loopctl.loop.journal.log import digest
 from loopctl.loop.journal.remembered import Remembered
 from loopctl.loop.state.events import StoredReading, decode, encode
 from loopctl.redaction import redact_prose
 from loopctl.spec.build import build_spec
 from loopctl.spec.model import Spec
-from loopctl.spec.plans import only_ticks
 from loopctl.system.interrupts import OutOfTime
 from loopctl.system.stopwatch import awake_seconds
-from loopctl.text import duration, listed
+from loopctl.text import digest, duration, listed
 from loopctl.verify.findings import Finding
 from loopctl.verify.full_account import full_account
 from loopctl.verify.head import Baseline, complete_baseline, with_baseline
@@ -174,9 +172,13 @@ def _load(repository: Repository, request: CheckRequest, base: str, surroundings
 def _without_ticks(repository: Repository, spec: Spec, base: str, tree: str) -> str:
     """The plan is frozen, but a branch that has worked on it may tick its boxes."""
     path = spec.tasks.checklist
-    before, now = (repository.read_file(revision, path) if path else None for revision in (base, tree))
-    is_ticked = path and before and now and before != now and only_ticks(before, now, path)
-    return tree_with_files(repository, tree, {path: before}) if path and is_ticked else tree
+    if not path:
+        return tree
+    from loopctl.spec.plans import only_ticks
+
+    before, now = (repository.read_file(revision, path) for revision in (base, tree))
+    is_ticked = before and now and before != now and only_ticks(before, now, path)
+    return tree_with_files(repository, tree, {path: before}) if is_ticked else tree
 
 
 def _recall(remembered: Remembered) -> _GreenReadings | None:

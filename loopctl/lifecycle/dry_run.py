@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from loopctl.agents.registry import agent_for
+from loopctl.checkouts.site import withheld_from
 from loopctl.errors import LoopError
 from loopctl.lifecycle.inputs import started_event
 from loopctl.lifecycle.new_run import RunRequest, prepare
-from loopctl.lifecycle.ports import withheld_from
 from loopctl.lifecycle.throwaway import throwaway_folder
 from loopctl.loop.closing import record_end
 from loopctl.loop.driver import perform

@@ -17,10 +17,9 @@ from loopctl.agents.registry import agent_for, first_installed
 from loopctl.checkouts.compiled import built_in_place
 from loopctl.checkouts.confinement import means_for, require_sandbox, shell_for_trials
 from loopctl.checkouts.provision import is_linkable, neighbours
-from loopctl.checkouts.site import overlay_dir
-from loopctl.checks.runners.watch import unprotected
 from loopctl.errors import LoopError, NotText, UsageError
 from loopctl.lifecycle.load_spec import LoadedSpec, load_spec
+from loopctl.lifecycle.spec_facts import leaks, overlay_digests, path_inside, weak_spots
 from loopctl.loop.policy.stopping import cost_limits
 from loopctl.loop.state.events import FORMAT, Respecified, Skill, Started, StoredSpec
 from loopctl.loop.state.records import Ending
@@ -144,7 +143,7 @@ def _inputs(
         overlays=overlay_digests(repository, spec),
         frozen=tests.frozen(),
         notices=[*notices, *weak_spots(repository, loaded, base)],
-        hold_out_is_secret=not _leaks(repository, loaded, base),
+        hold_out_is_secret=not leaks(repository, loaded, base),
         sandbox=means.name if means else "none",
     )
     return RunInputs(loaded, started)
@@ -162,22 +161,6 @@ def _allows_a_new_test(repository: Repository, spec: Spec, base: str, tests: Ref
         return not rules.only
     change = Change(repository, base, tree_with_files(repository, repository.tree_of(base), files))
     return bool(files.keys() - {it.path for it in tests.violations(change)})
-
-
-def overlay_digests(repository: Repository, spec: Spec) -> dict[str, str]:
-    overlays = sorted({check.overlay for check in spec.all_checks if check.overlay})
-    if not overlays:
-        return {}
-
-    from loopctl.checks.overlay import overlay_digest
-
-    return {overlay: overlay_digest(overlay_dir(repository.root, overlay)) for overlay in overlays}
-
-
-def weak_spots(repository: Repository, loaded: LoadedSpec, base: str) -> list[str]:
-    """Where the checks protect less than the user may think."""
-    unknown_runners = (unprotected(check, repository.root) for check in loaded.spec.all_checks)
-    return [*_leaks(repository, loaded, base), *filter(None, unknown_runners)]
 
 
 def started_event(repository: Repository, run: str, inputs: RunInputs) -> Started:
@@ -205,11 +188,6 @@ def respecified_event(repository: Repository, state: State, loaded: LoadedSpec) 
     return Respecified(it.spec, it.spec_file, it.skills, it.overlays, it.frozen, it.notices, it.hold_out_is_secret)
 
 
-def path_inside(repository: Repository, loaded: LoadedSpec) -> str | None:
-    is_inside = loaded.path and loaded.path.is_relative_to(repository.root)
-    return loaded.path.relative_to(repository.root).as_posix() if loaded.path and is_inside else None
-
-
 def _plan_beyond_git(repository: Repository, spec: Spec, base: str) -> list[str]:
     """No checkout has such a plan, so the prompts quote it, as they do a skill."""
     path = spec.tasks.checklist
@@ -230,19 +208,6 @@ def _skill(repository: Repository, name: str) -> Skill:
     except OSError as error:
         raise UsageError(f"The skill {name} cannot be read: {error.strerror}.", "Correct `skills`.") from error
     return Skill(name, clip(text, _MAX_SKILL_CHARACTERS))
-
-
-def _leaks(repository: Repository, loaded: LoadedSpec, base: str) -> list[str]:
-    spec = loaded.spec
-    hidden = [check for check in spec.all_checks if check.hidden]
-    if not hidden:
-        return []
-    paths = [loaded.path, *(overlay_dir(repository.root, c.overlay) for c in hidden if c.overlay)]
-    inside = [path.relative_to(repository.root) for path in paths if path and path.is_relative_to(repository.root)]
-    ways = [f"{path} is in git" for path in inside if repository.git("ls-tree", base, "--", str(path))]
-    if not (means := means_for(spec.workspace)) or not means.is_full:
-        ways.append("there is no full sandbox here" if spec.workspace.sandbox else "`workspace.sandbox` is off")
-    return [f"The hidden checks are kept out of the prompt, but are not secret: {', and '.join(ways)}."] if ways else []
 
 
 def with_undeliverable_frozen(loaded: LoadedSpec) -> LoadedSpec:

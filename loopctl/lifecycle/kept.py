@@ -15,8 +15,9 @@ import msgspec
 from loopctl.checkouts.parking import Parked, Parking
 from loopctl.checkouts.pool import Checkouts
 from loopctl.checks.store import Store, Stored
-from loopctl.loop.journal.log import digest
+from loopctl.lifecycle.throwaway import clear_up_after_killed
 from loopctl.system.locks import LockHeld, locked
+from loopctl.text import digest
 from loopctl.workspace.files import remove
 from loopctl.workspace.repository import Repository
 from loopctl.workspace.worktree import (
@@ -95,6 +96,7 @@ def _measure(index: _Index, checkout: Path, last: _Index | None) -> None:
 
 def free_kept(repository: Repository) -> int:
     """Of all its worktrees. Returns the bytes."""
+    clear_up_after_killed(repository)
     places = [place for place in find_in_work_parents(f"*{_SUFFIX}") if is_claimed_by(repository, place)]
     freed = sum(map(_stated_size, places))
     for place in places:

@@ -4,18 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 
+from loopctl.checkouts.site import withheld_from
 from loopctl.loop.run import Decision, Ports
 from loopctl.loop.state.records import Delivered
 from loopctl.loop.state.state import State
-from loopctl.spec.forge_table import RUNNER_FILES, in_ci
-from loopctl.spec.model import Check, Spec
+from loopctl.spec.forge_table import in_ci
+from loopctl.spec.model import Check
 from loopctl.unattended.route import Route
 from loopctl.views.progress import Progress
-from loopctl.workspace.remote import credentials_lifted, token_variables
-
-
-def withheld_from(spec: Spec) -> frozenset[str]:
-    return frozenset({*RUNNER_FILES, *(token_variables() if spec.memory_remote else ())})
+from loopctl.workspace.remote import credentials_lifted
 
 
 @contextmanager

@@ -7,11 +7,10 @@ from pathlib import Path
 from types import MappingProxyType
 
 from loopctl.checkouts.pool import Checkouts, tear_down_all
-from loopctl.checkouts.site import Folder, Site
-from loopctl.lifecycle.ports import withheld_from
-from loopctl.lifecycle.session import marking
+from loopctl.checkouts.site import Folder, Site, withheld_from
 from loopctl.loop.journal.runs import new_run_id
 from loopctl.spec.model import Spec
+from loopctl.system.family import marking
 from loopctl.system.interrupts import Interrupted, interrupts_deferred
 from loopctl.system.locks import is_locked, locked
 from loopctl.workspace.repository import Repository
@@ -59,23 +58,27 @@ def throwaway_checkouts(
 
 @contextmanager
 def throwaway_folder(repository: Repository, work_dir: Path | None = None) -> Iterator[Folder]:
-    """Its parent is the work folder. `clean` knows of none, so each clears up after those that were killed."""
+    """Its parent is the work folder."""
     name = f"{_PREFIX}{new_run_id()}"
-    for other in map(Folder, find_in_work_parents(f"*/{_PREFIX}*/")):
-        if is_claimed_by(repository, other.path.parent) and other.lock.exists() and not is_locked(other.lock):
-            _remove(repository, other)
+    clear_up_after_killed(repository)
     folder = Folder((work_dir or work_dir_for(repository, name)) / name)
     if work_dir:
         remove_work_dir(repository, work_dir)
     claim_work_dir(repository, folder.path.parent)
     with interrupts_deferred(), locked(folder.lock):
         try:
-            with marking(folder):
+            with marking(folder.path):
                 yield folder
         except Interrupted as signal:
             raise SystemExit(signal.exit_code) from None
         finally:
             _remove(repository, folder)
+
+
+def clear_up_after_killed(repository: Repository) -> None:
+    for other in map(Folder, find_in_work_parents(f"*/{_PREFIX}*/")):
+        if is_claimed_by(repository, other.path.parent) and other.lock.exists() and not is_locked(other.lock):
+            _remove(repository, other)
 
 
 def _remove(repository: Repository, folder: Folder) -> None:

@@ -14,6 +14,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from loopctl.text import digest
+
 if TYPE_CHECKING:
     from psutil import Process
 
@@ -235,6 +237,25 @@ def _unless_gone(ask: Callable[[], T]) -> T | None:
     with suppress(psutil.Error, OSError, SystemError):  # the last from `environ` on macOS
         return ask()
     return None
+
+
+def owner_marks(folder: Path) -> tuple[str, str]:
+    """The inode stays when the repository is renamed, and the path when the folder is restored. A copy has neither."""
+    status = folder.stat()
+    return f"{folder.name}-{status.st_dev}-{status.st_ino}", digest(str(folder))[:32]
+
+
+@contextmanager
+def marking(folder: Path) -> Iterator[None]:
+    """Each child, git too, inherits a mark by which the watchdog or a later runner can find it."""
+    outer, this_runner = os.environ.get(OWNER_MARK), os.urandom(16).hex()
+    with ending_leftovers_on_death(this_runner):
+        os.environ[OWNER_MARK] = " ".join((*owner_marks(folder), this_runner))
+        try:
+            yield
+        finally:
+            os.environ.pop(OWNER_MARK)
+            os.environ.update({OWNER_MARK: outer} if outer else {})
 
 
 def ending_leftovers_on_death(mark: str) -> AbstractContextManager[None]:

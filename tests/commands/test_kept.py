@@ -8,6 +8,7 @@ import pytest
 
 from loopctl.lifecycle import kept
 from tests.support.lamps import CHECK, assert_tidy, commit_lamps
+from tests.support.project import wait_for
 from tests.support.wide_suites import WIDE_SUITES, executions
 
 
@@ -104,6 +105,27 @@ def test_the_control_is_repeated_only_where_the_checks_may_have_turned_blind(pro
     assert check({"m.py": "V = 1  # one\n"}) == ("pass", 3)
     assert check({"m.py": "V = 1  # two\n"}) == ("pass", 1)
     assert check({"m.py": "V = 2\n", "target.txt": "other.txt"})[0] != "pass"
+
+
+@pytest.mark.slow
+def test_a_call_beside_another_has_its_own_checkout_and_a_killed_one_leaves_none(project):
+    began = project.tmp / "began"
+    script = f"test ! -e node_modules/bad; if grep -q wait a; then touch node_modules/bad {began}; sleep 600; fi"
+    project.commit({"a": "", "go.sh": script, ".gitignore": "node_modules\n", "package.json": "{}"})
+    project.write({"node_modules/dep.js": "", "a": "one"})
+    check = ("check", "--check", "sh -e go.sh")
+    assert project.loopctl(*check).code == 0
+
+    project.write({"a": "wait"})
+    running = project.start(*check)
+    wait_for(began.exists)
+    project.write({"a": "two"})
+    assert project.loopctl(*check).code == 0
+    running.kill()
+    project.finish(running)
+    project.loopctl("clean")
+    assert not list(project.home.glob("loopctl-work/*"))
+    assert project.git("status", "--short").split() == ["M", "a"]
 
 
 @pytest.mark.slow

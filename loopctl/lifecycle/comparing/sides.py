@@ -8,10 +8,10 @@ from loopctl.errors import LoopError, UsageError
 from loopctl.lifecycle.inputs import inputs_for, obstacle, overridden, require_work_item, require_workspace
 from loopctl.lifecycle.load_spec import LoadedSpec, load_spec
 from loopctl.lifecycle.new_run import read_input
-from loopctl.loop.journal.log import digest
 from loopctl.loop.state.comparison import Comparison, Mode
 from loopctl.loop.state.events import Started
 from loopctl.spec.build import with_overrides
+from loopctl.text import digest
 from loopctl.unattended.memory.ledger import Ledger
 from loopctl.unattended.memory.lessons import lessons_for_prompt
 from loopctl.unattended.memory.records import best

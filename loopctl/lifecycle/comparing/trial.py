@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec import structs
 
+from loopctl.checkouts.site import withheld_from
 from loopctl.errors import CannotMeasure
 from loopctl.lifecycle.comparing.history import PastTask, is_solved
 from loopctl.lifecycle.comparing.sides import Side
 from loopctl.lifecycle.inputs import RunInputs, inputs_for
 from loopctl.lifecycle.new_run import start
-from loopctl.lifecycle.ports import withheld_from
 from loopctl.lifecycle.resume import go_on
 from loopctl.lifecycle.session import stored_session
 from loopctl.loop.journal.runs import RunDir

@@ -15,6 +15,7 @@ from loopctl.loop.state.events import FORMAT, Event, Judged, Respecified, Starte
 from loopctl.loop.state.fold import fold
 from loopctl.loop.state.state import State
 from loopctl.redaction import redact_prose
+from loopctl.text import digest
 
 _HASH_FIELD = b',"hash":"'
 
@@ -23,10 +24,6 @@ class DamagedJournal(LoopError):
     def __init__(self, path: Path, line: int, fault: str) -> None:
         fix = "Its commits are still in git. Restore the file from a copy, or start a new run."
         super().__init__(f"The journal {path} is damaged: line {line} {fault}.", fix)
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
 def read_state(path: Path) -> State:

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from loopctl.loop.journal.log import digest
+from loopctl.text import digest
 from loopctl.workspace.repository import Repository
 
 _LIFE_SECONDS = 24 * 3600  # a result may also depend on what no key can hold, such as the date
