@@ -1,4 +1,4 @@
-description: Use the running product, turn each bug into a failing test, and mend it.
+description: Use the running product, and fix its bugs, test first.
 params:
   start:
     description: The command that serves the product on $LOOP_PORT

@@ -1,4 +1,4 @@
-description: Make a page look better, by a judge that compares screenshots.
+description: Make a page look better, judged by screenshots.
 params:
   start:
     description: The command that serves the product on $LOOP_PORT
