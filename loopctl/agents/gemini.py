@@ -23,11 +23,9 @@ _WRITER_POLICY = """rule = [
 _READER_POLICY = """rule = [
   {toolName = "*", decision = "deny", priority = 900},
   {toolName = ["read_file", "list_directory", "glob", "grep_search"], decision = "allow", priority = 901},
+  {toolName = "run_shell_command", decision = "%s", priority = 901, allowRedirection = true},
 ]
 """
-_RUNNER_POLICY = _READER_POLICY.replace(
-    "\n]", '\n  {toolName = "run_shell_command", decision = "allow", priority = 901, allowRedirection = true},\n]'
-)
 _APPROVAL_FLAGS = ("--approval-mode", "--yolo", "-y")
 _DENIALS = ("policy_violation", "tool_not_registered", "path_not_in_workspace")
 _HTTP_STATUS_OF_EXIT = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504)}
@@ -103,7 +101,7 @@ class Gemini(HeadlessAgent):
     def command_line(self, call: Call) -> list[str]:
         may_write = call.may_write
         policy = call.scratch / "policy.toml"
-        policy.write_text(_WRITER_POLICY if may_write else _RUNNER_POLICY if call.may_run else _READER_POLICY)
+        policy.write_text(_WRITER_POLICY if may_write else _READER_POLICY % ("allow" if call.may_run else "deny"))
         line = ["gemini", "--output-format", "stream-json", "--skip-trust", "--policy", str(policy)]
         if may_write and (users := _home(self.spec) / "policies").is_dir():  # --policy takes their place
             line += ["--policy", str(users)]
@@ -120,11 +118,12 @@ class Gemini(HeadlessAgent):
         return {name: "" for name, is_there in signs.items() if is_there}
 
     def stdin(self, call: Call) -> str:
-        """It takes each @word for a file to paste in, and respaces the text around it."""
+        """It takes each @word for a file to paste in, and respaces the text around it. A picture it then skips."""
         prompt = call.prompt
-        if "@" in prompt:
-            prompt = "Below, read each \\@ as a plain at sign.\n\n" + prompt.replace("@", "\\@")
-        return "".join("@" + re.sub(r"[^\w/]", r"\\\g<0>", str(it)) + "\n" for it in call.pictures) + prompt
+        if call.pictures:
+            paths = "".join(f"- {picture}\n" for picture in call.pictures)
+            prompt = f"First look at each of these pictures, with read_file:\n{paths}\n{prompt}"
+        return "Below, read each \\@ as a plain at sign.\n\n" + prompt.replace("@", "\\@") if "@" in prompt else prompt
 
     def why_cost_is_unknown(self) -> str | None:
         """An alias such as `flash` is priced by the models that the events name."""

@@ -58,7 +58,7 @@ class Folder:
         return self.artifacts / tree / f"{_file_name(name)}-{zlib.crc32(name.encode(errors='replace')):08x}"
 
     def artifacts_of_call(self, call: int, role: str) -> Path:
-        return self.artifacts / f"{role}-{call}"
+        return self.artifacts / f"{_file_name(role)}-{call}"
 
     def ref(self, name: str) -> str:
         return f"{REFS}/{self.id}/{name}"

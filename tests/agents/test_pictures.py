@@ -36,10 +36,12 @@ def judged(project, mocked, script, **keys):
 def test_a_judge_sees_the_picture_and_reaches_the_product(name, project, real_agent):
     agent = real_agent(name)
 
-    ran = judged(project, agent, [{"run": "sh ask.sh"}, PASSES], workspace={"services": [SERVICE]})
+    looks = [{"call": "read_file", "with_found": {"file_path": r"- (/\S+\.png)"}}] if name == "gemini" else []
+
+    ran = judged(project, agent, [*looks, {"run": "sh ask.sh"}, PASSES], workspace={"services": [SERVICE]})
 
     assert (ran.json["state"], ran.json["agent_calls"]) == ("no_op", 1), ran
-    first, second = map(json.dumps, agent.requests)
+    first, second = map(json.dumps, agent.requests[len(looks) :])
     assert base64.b64encode(red_square()).decode() in first and "It is red." in first
     assert "the-product" in second
 

@@ -18,6 +18,15 @@ WRONG = "def double(n):\n    return n + 2\n"
 FIX = "echo 'def double(n): return n * 2' > src/calc.py"
 UNITTEST = "python -m unittest discover -s tests"
 QUICK_TEST = "python -S -c 'from src.calc import double; assert double(2) == 4'"
+SERVER = """
+import http.server, os, time
+class Page(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        time.sleep(float(open("slow").read()) * ("slow" in self.path))
+        open("page.log", "a").write(self.path)
+        self.wfile.write(b"HTTP/1.0 200 OK\\r\\n\\r\\n" + open("index.html", "rb").read())
+http.server.HTTPServer(("127.0.0.1", int(os.environ["LOOP_PORT"])), Page).serve_forever()
+"""
 
 
 def calculator(project, source=RIGHT, number=2, **files):
@@ -36,7 +45,7 @@ def add_case(call, expected):
     return f"printf %s {shlex.quote(unittest_case(call, expected))} > tests/test_new.py"
 
 
-def run(project, name, *steps, item=None, passes_review="true", **params):
+def run(project, name, *steps, item=None, passes_review="true", judge=None, **params):
     """The agent's Nth step is its Nth iteration. As a judge it passes every criterion if `passes_review` exits 0."""
     text = (bundled_dir("loops") / f"{name}.yaml").read_text()
     checks = yaml.safe_load(text)["verification"]["checks"]
@@ -45,7 +54,7 @@ def run(project, name, *steps, item=None, passes_review="true", **params):
         shlex.quote(json.dumps({"verdicts": [{"criterion": n, "pass": ok, "evidence": "scripted"} for n in criteria]}))
         for ok in (True, False)
     )
-    judge = f'if {passes_review}; then echo {good}; else echo {bad}; fi > "$LOOP_RESULT"'
+    judge = judge or f'if {passes_review}; then echo {good}; else echo {bad}; fi > "$LOOP_RESULT"'
     maker = project.agent(*steps)["command"]
     agent = {"command": f'if [ "$LOOP_ROLE" = judge ]; then {judge}; else {maker}; fi'}
     text = text.replace("by: ${{ params.reviewer }}", f"by: {json.dumps({'command': judge})}")
@@ -129,6 +138,44 @@ def test_speed_up(project):
     steps = ("echo 99 > src/cost", "echo 50 > src/cost")
     ran = run(project, "speed-up", *steps, benchmark="cat src/cost", path="src", test=QUICK_TEST)
     assert_ended(ran, "improved", 1, 1)
+
+
+def web_site(project):
+    require("curl")
+    project.commit({"index.html": "Shpo\n", "slow": "0.3\n", "serve.py": SERVER, "check.sh": "test -s index.html\n"})
+    return {"start": "python -S serve.py", "test": "sh check.sh"}
+
+
+@pytest.mark.slow
+def test_find_bugs(project):
+    params = web_site(project) | {"test": "python -m unittest"}
+    test = "import os, unittest, urllib.request as u\nclass T(unittest.TestCase):\n    def test_title(self):\n"
+    test += "        assert b'Shop' in u.urlopen('http://127.0.0.1:' + os.environ['LOOP_PORT']).read()\n"
+    project.commit({"test_old.py": test.replace("Shop", "Sh")})
+    finds = f"! curl -s 127.0.0.1:$LOOP_PORT | grep Shpo || printf %s {shlex.quote(test)} > test_page.py"
+    steps = (
+        f"if [ $LOOP_ROLE = tester ]; then {finds}; else {work}; fi{DONE}" for work in (":", "echo Shop > index.html")
+    )
+    ran = run(project, "find-bugs", *steps, ":", **params)
+    assert_ended(ran, "success", 1)
+    assert project.git("diff", "--name-only", "main", ran.json["branch"]).split() == ["index.html", "test_page.py"]
+
+
+@pytest.mark.slow
+def test_polish_page(project):
+    params = web_site(project) | {"screenshot": '(printf GIF89a; curl -s "$URL") > "$FILE"'}
+    verdicts = ", ".join(f'{{"criterion": {number}, "better": "\'$best\'"}}' for number in range(1, 5))
+    judge = 'best=A; grep -q Shop "$LOOP_PICTURES"/B1.gif && best=B; '
+    judge += f"""echo '{{"verdicts": [{verdicts}]}}' > $LOOP_RESULT"""
+    ran = run(project, "polish-page", "echo Shop > index.html", judge=judge, **params)
+    assert_ended(ran, "improved", 1)
+    assert sorted(Path(it).name for it in ran.json["artifacts"]) == ["desktop.png"] * 2 + ["phone.png"] * 2
+
+
+@pytest.mark.slow
+def test_speed_up_pages(project):
+    params = web_site(project) | {"pages": "/ /slow?a=1&b=*", "milliseconds": 200}
+    assert_ended(run(project, "speed-up-pages", "echo 0 > slow", **params), "success", 1)
 
 
 def test_shrink_bundle(project):

@@ -16,6 +16,7 @@ A step with "wait" is answered that many seconds late. Used as a proxy, the serv
 
 import itertools
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -152,6 +153,9 @@ def handler_for(script, record):
                 number, step = next(turns)
                 print(json.dumps(request), file=file)
             time.sleep(step.get("wait", 0))
+            if "with_found" in step:  # each argument is what its pattern finds in the request
+                found = {name: re.findall(it, json.dumps(request))[0] for name, it in step["with_found"].items()}
+                step = {**step, "with": found}
             answer = dialect(step, number, request)
             if "refuse" in step:
                 self.respond(step["refuse"], "application/json", json.dumps(answer.refusal()), step.get("headers", {}))
