@@ -31,14 +31,15 @@ verification:
         - Spacing and alignment are even, and what matters most stands out.
         - On a phone nothing is cut off or overlaps, and the controls are easy to tap.
         - The page shows all of its content and controls.
+      # With exit 127, no judge is asked.
       evidence: |
         set -e
         export URL=http://127.0.0.1:$LOOP_PORT${{ params.page }} PROFILE="$(mktemp -d)"
         trap 'rm -rf "$PROFILE"' EXIT
-        curl -fsSLo /dev/null --noproxy 127.0.0.1 "$URL"
+        curl -fsSLo /dev/null --noproxy 127.0.0.1 "$URL" || exit 127
         for screen in desktop:1280,900 phone:500,900; do
           export FILE="$LOOP_ARTIFACTS/${screen%:*}.png" SIZE="${screen#*:}"
-          said=$(sh -c ${{ params.screenshot }} 2>&1) && test -s "$FILE" || { echo "No screenshot: $said"; exit 1; }
+          said=$(sh -c ${{ params.screenshot }} 2>&1) && test -s "$FILE" || { echo "No screenshot: $said"; exit 127; }
         done
     - name: tests
       run: ${{ params.test }}

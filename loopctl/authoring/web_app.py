@@ -1,5 +1,6 @@
 """Find the command that serves a package as a web application on $LOOP_PORT, without running any of its code."""
 
+import os
 import posixpath
 import re
 import shlex
@@ -8,13 +9,14 @@ from dataclasses import dataclass, replace
 
 from loopctl.authoring.survey import Survey, from_the_root, package_folders
 from loopctl.languages import all_languages
-from loopctl.languages.toolchain import Package, Toolchain, table
+from loopctl.languages.toolchain import Package, Toolchain, read_text, table
 from loopctl.workspace.trees import within
 
 _LAUNCHER = "<launcher>"  # stands for the toolchain's
 _NOT_THE_PRODUCT = re.compile(r"(^|/)(_*tests?_*|_?examples?|docs?|bench\w*|migrations)/|(^|/)(test_|conftest)|_test\.")
 _ASGI_APP = re.compile(r"(?m)^(app|application|api)\b[^=\n]*= *(?:\w+\.)?(?:FastAPI|Starlette|Litestar|\w*app\w*)\(")
 _PREPARES_FLASK = re.compile(r"(?m)^(?:.*\$)? *((?:flask|alembic) [\w -]+?) *$")
+_DATABASE_SERVER = re.compile(r"(?m)^[^#\n]*\b(postgres|mysql|mariadb|mssql)[+\w]*://")
 _TAKES_A_PORT = re.compile(r"\b(vite|next|nuxi?t?|astro|ng serve|vue-cli-service|webpack|parcel|gatsby|eleventy)\b")
 _NODE_SERVERS = {"express", "fastify", "koa", "hono", "@hapi/hapi", "@nestjs/core", "react-scripts", "@remix-run/serve"}
 
@@ -66,7 +68,8 @@ def _holding(package: Package, suffix: str, pattern: str) -> Iterator[str]:
 
 def _has_own_database(package: Package) -> bool:
     """A file in the checkout. Nothing is done to any other, which may be the user's."""
-    return any(_holding(package, ".py", r"sqlite3?['\":]"))
+    settings = [*os.environ.values(), *(read_text(file) for file in package.folder.glob(".*env*"))]
+    return not any(map(_DATABASE_SERVER.search, settings)) and any(_holding(package, ".py", r"sqlite3?['\":]"))
 
 
 def _django(package: Package) -> str | None:

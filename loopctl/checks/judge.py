@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from loopctl.checks.base import CheckContext, CriterionVerdict
 from loopctl.checks.reading import CaseStatus, Failure, Reading
 from loopctl.checks.runners.case_list import PathScrubber
+from loopctl.errors import CannotMeasure
 from loopctl.spec.model import AgentSpec, Check
+from loopctl.system.shell import CANNOT_START
 from loopctl.text import clip, fenced, one_line, tail
 from loopctl.workspace.change import Change
 
@@ -66,6 +68,9 @@ def evidence(check: Check, context: CheckContext) -> str:
     if not check.evidence:
         return ""
     outcome = context.shell.run(check.evidence, timeout_seconds=check.timeout_seconds, log=context.log)
+    if check.compares and outcome.exit_code in CANNOT_START:  # its judges would be paid to compare two errors
+        cause = f"The evidence of `{check.name}` cannot be gathered: {one_line(tail(outcome.output, 600), 600)}"
+        raise CannotMeasure(cause, "Install what it needs, or correct `evidence`.")
     output = fenced(tail(PathScrubber(context.shell.cwd).scrub(outcome.output), _MAX_QUOTED_CHARACTERS))
     return f"`{one_line(check.evidence)}` {outcome.how_it_ended}.\n\n{output}"
 

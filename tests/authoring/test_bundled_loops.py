@@ -170,6 +170,8 @@ def test_polish_page(project):
     ran = run(project, "polish-page", "echo Shop > index.html", judge=judge, **params)
     assert_ended(ran, "improved", 1)
     assert sorted(Path(it).name for it in ran.json["artifacts"]) == ["desktop.png"] * 2 + ["phone.png"] * 2
+    ran = run(project, "polish-page", ":", judge=judge, **params | {"screenshot": "no-such-browser"})
+    assert (ran.json["state"], ran.json["agent_calls"]) == ("error", 0) and "no-such-browser" in ran.json["reason"], ran
 
 
 @pytest.mark.slow

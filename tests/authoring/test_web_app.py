@@ -32,6 +32,10 @@ def node(script, *needs):
             {"app.py": f"{FLASK}U = 'sqlite://'", "README.md": README},
             "python -m flask forge && python -m flask run --port $LOOP_PORT",
         ),
+        (
+            {"app.py": f"{FLASK}U = 'sqlite://'", "README.md": README, ".env": "U=postgresql://db/mine"},
+            "python -m flask run --port $LOOP_PORT",
+        ),
         ({"shop/__init__.py": FLASK, "README.md": README}, "FLASK_APP=shop python -m flask run --port $LOOP_PORT"),
         ({"my web/package.json": node("vite")}, "cd 'my web' && npm run dev -- --host 127.0.0.1 --port $LOOP_PORT"),
         (
