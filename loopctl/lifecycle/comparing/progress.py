@@ -14,7 +14,7 @@ from loopctl.lifecycle.comparing import history, trial
 from loopctl.lifecycle.comparing.history import PastTask
 from loopctl.lifecycle.comparing.sides import Request, Side, open_sides
 from loopctl.loop.journal.log import read_state
-from loopctl.loop.journal.runs import RunDir, new_run_id, run_dir
+from loopctl.loop.journal.runs import RunDir, create_run
 from loopctl.loop.state.comparison import Comparison, Task, Trial
 from loopctl.loop.state.state import State
 from loopctl.redaction import redact
@@ -111,7 +111,7 @@ class _Comparer:
             left = plural(len(comparison.due), "run")
             _tell(f"The budget is spent ({spent}), with {left} left. Repeat the command with a higher --max-cost.")
         if self._sealed:
-            _tell(f"Each run's journal, prompts and patch are in {self._folder / 'runs'}.")
+            _tell(f"Each run's journal, prompts and patch are in {self._runs_dir}.")
         return comparison
 
     def _store(self) -> None:
@@ -195,7 +195,8 @@ class _Comparer:
         elif not self._is_spent and not (refusal := self._why_not_go_on(state)):
             made = _trial_of(task, number, state, self._is_solved(past_task, state, folder))
             comparison.trials.append(made)
-            _tell(f"  {made.outcome}, {dollars(made.cost_usd)}. Run {made.run}, {made.state}: {made.reason}")
+            cost = "" if made.cost_usd is None else f", {dollars(made.cost_usd)}"
+            _tell(f"  {made.outcome}{cost}. Run {made.run}, {made.state}: {made.reason}")
         if not past_task:
             trial.drop_branch(self._repository, state, folder)
         comparison.spent_usd = round(comparison.spent_usd + state.spend.known_usd, 6)
@@ -216,22 +217,21 @@ class _Comparer:
 
     def _run(self, side: Side, task: PastTask | None, max_cost: float | None) -> tuple[RunDir, State]:
         if self._progress.run:
-            folder = self._run_dir(self._progress.run)
+            folder = RunDir(self._runs_dir / self._progress.run)
             repository = trial.past_of(self._repository, folder) if task else self._repository
             if folder.journal.exists() and folder.journal.stat().st_size:
                 if repository.common_dir.exists():
                     return folder, trial.take_up(repository, side, folder, max_cost)
                 self._comparison.spent_usd += read_state(folder.journal).spend.known_usd
-        while (folder := self._run_dir(new_run_id())).path.exists():
-            pass
-        folder.path.mkdir(parents=True)
+        folder = create_run(self._repository, self._runs_dir)
         self._progress.run = folder.id
         self._store()
         return folder, trial.begin(self._repository, side, task, folder, max_cost)
 
-    def _run_dir(self, run: str) -> RunDir:
+    @property
+    def _runs_dir(self) -> Path:
         """A run in the past is none of the repository's: nobody could review, resume or merge it."""
-        return RunDir(self._folder / "runs" / run) if self._sealed else run_dir(self._repository, run)
+        return (self._folder if self._sealed else self._repository.state_dir) / "runs"
 
     def _why_not_go_on(self, state: State) -> LoopError | None:
         assert state.ending
@@ -242,9 +242,8 @@ class _Comparer:
             fix = "Use a model that has a price, or a command that writes `cost_usd` to $LOOP_RESULT. Or drop the flag."
             return LoopError("A call's cost is unknown, so --max-cost cannot be enforced.", fix)
         if state.ending.state == "blocked" and any(it.until == inf for it in state.limits.by_agent.values()):
-            return LoopError(
-                f"An agent has no quota left: {state.ending.reason}", "The same command goes on from here."
-            )
+            cause = f"An agent has no quota left: {state.ending.reason}"
+            return LoopError(cause, "The same command goes on from here.")
         return None
 
     def _is_solved(self, task: PastTask | None, state: State, folder: RunDir) -> bool | None:

@@ -39,9 +39,9 @@ def new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M', time.gmtime())}-{secrets.token_hex(2)}"
 
 
-def create_run(repository: Repository) -> RunDir:
+def create_run(repository: Repository, parent: Path | None = None) -> RunDir:
     while True:
-        run = run_dir(repository, new_run_id())
+        run = RunDir((parent or repository.state_dir / "runs") / new_run_id())
         with suppress(FileExistsError):
             run.path.mkdir(parents=True)
             return run
