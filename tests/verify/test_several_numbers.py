@@ -94,3 +94,14 @@ def test_a_run_brings_each_number_to_the_target_and_a_models_are_not_determinist
     assert "Worst first:\n- home: 90\n- cart: 40" in project.prompt(3)
     views = [json.dumps(ran.json), project.git("log", ran.json["branch"]), project.loopctl("show").stdout]
     assert not [view for view in views if "deterministic" in view]
+
+
+@pytest.mark.slow
+def test_a_key_that_a_person_removes_on_the_branch_is_not_missed(project):
+    project.commit({"pages.json": json.dumps(HEAD)})
+    agent = project.agent("""echo '{"home": 45, "cart": 40}' > pages.json""")
+    branch = project.run({"metric": "cat pages.json", "direction": "min", "target": 50}, agent=agent).json["branch"]
+    project.git("switch", branch)
+    project.commit({"pages.json": json.dumps({"home": 45})})
+    project.git("switch", "main")
+    assert project.loopctl("sync", "--json").json["state"] == "success"

@@ -890,6 +890,10 @@ def _on_merge_begun(state: State, event: events.MergeBegun) -> None:
                 state.baseline[name] = reading
             elif not reading.samples:
                 state.baseline[name] = expected_after_merge(before[name], state.baseline[name], reading)
+            else:  # a number that they removed is no longer missed
+                removed = before[name].samples.keys() - reading.samples.keys()
+                left = {key: it for key, it in state.baseline[name].samples.items() if key not in removed}
+                state.baseline[name] = replace(state.baseline[name], samples=left)
             if name in state.at_base:
                 state.at_base[name] = state.baseline[name]
         history.follow(name, before[name], reading)
