@@ -51,7 +51,7 @@ def iteration(project, files, iterations):
         project.git("reset", "-q", "--hard", base)
         return took / iterations
 
-    yield ratio(f"an iteration on {files:,} files, against a shell loop", *medians_in_turn(5, ours, shell), 1.5)
+    yield ratio(f"an iteration on {files:,} files, against a shell loop", *medians_in_turn(5, ours, shell), 1.2)
 
 
 def no_op(project):

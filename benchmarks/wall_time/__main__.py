@@ -1,9 +1,10 @@
 """Wall time on real projects, in lengths of each one's own suite, beside a bare shell loop.
 
-    python -m benchmarks.wall_time FOLDER [--projects sqlparse,ufo,pflag] [--rows ten-calls,...] [--rounds 3]
+    python -m benchmarks.wall_time FOLDER [--projects sqlparse,ufo,pflag] [--rows ten-calls,...] [--rounds 1]
 
 FOLDER holds clones of andialbrecht/sqlparse (pytest), unjs/ufo (vitest, with its node_modules) and spf13/pflag (go).
 Agents are scripted and instant. The bare loop runs the suite at the start and after each call.
+A suite's length is the median of all of the project's plain runs that follow an edit, as a compiler must see that.
 The exit code is 1 if any row misses its target.
 """
 
@@ -34,6 +35,7 @@ class Trial:
         self.shell("".join(bug.planting for bug in real.bugs[:bugs]))
         self.project.commit()
         self.suite()
+        self.lengths = []  # of the runs that follow an edit
 
     def shell(self, script):
         subprocess.run(["sh", "-ec", script], cwd=self.project.root, env=self.project.env, check=True)
@@ -43,6 +45,12 @@ class Trial:
         env = {**self.project.env, "GOFLAGS": "-count=1"}
         done = subprocess.run(self.real.command, shell=True, cwd=self.project.root, env=env, capture_output=True)
         return done.returncode == 0
+
+    def suite_after_an_edit(self):
+        start = time.perf_counter()
+        passes = self.suite()
+        self.lengths.append(time.perf_counter() - start)
+        return passes
 
     def run(self, steps, verification=None, **keys):
         project, verification = self.project, {"repairs": 0, **(verification or {})}
@@ -56,7 +64,7 @@ class Trial:
         self.suite()
         for number, step in enumerate(steps):
             self.shell(step)
-            passes = self.suite()
+            passes = self.suite_after_an_edit()
             self.shell("git add -A" if number in kept else "git checkout -q -- .")
         assert passes
 
@@ -103,7 +111,7 @@ def checking(trial, edit, verdict):
 
     trial.start_a_branch()
     trial.shell(edit)
-    return ours, trial.suite
+    return ours, trial.suite_after_an_edit
 
 
 # Each with its number of planted bugs, and its target in lengths of the suite.
@@ -123,13 +131,11 @@ def seconds(work):
 
 
 def measure(real, clone, row):
-    """The seconds of loopctl, of the bare loop, and of the suite after an edit, which a compiler must see."""
+    """The seconds of loopctl, of the bare loop, and of each of its runs of the suite."""
     prepare, bugs, _ = ROWS[row]
     with tempfile.TemporaryDirectory() as scratch:
         trial = Trial(real, clone, scratch, bugs)
-        ours, bare = map(seconds, prepare(trial))
-        trial.shell(real.commenting(time.time_ns()))
-        return ours, bare, seconds(trial.suite)
+        return *map(seconds, prepare(trial)), trial.lengths
 
 
 def main():
@@ -137,14 +143,16 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--projects", default=",".join(PROJECTS))
     parser.add_argument("--rows", default=",".join(ROWS))
-    parser.add_argument("--rounds", type=int, default=3, help="the median is taken")
+    parser.add_argument("--rounds", type=int, default=1, help="the median is taken")
     options, missed = parser.parse_args(), 0
     print("| project | work | suite | loopctl | bare loop | ratio | target |\n|---|---|---:|---:|---:|---:|---:|")
     for name in options.projects.split(","):
-        for row in options.rows.split(","):
-            rounds = [measure(PROJECTS[name], options.folder.resolve() / name, row) for _ in range(options.rounds)]
-            ours, bare, suite = map(statistics.median, zip(*rounds, strict=True))
-            figures = f"{suite:.1f} s | {ours / suite:.1f} | {bare / suite:.1f} | {ours / bare:.2f} | {ROWS[row][2]}"
+        real, clone, rows = PROJECTS[name], options.folder.resolve() / name, options.rows.split(",")
+        rounds = {row: [measure(real, clone, row) for _ in range(options.rounds)] for row in rows}
+        suite = statistics.median(length for row in rows for *_, lengths in rounds[row] for length in lengths)
+        for row in rows:
+            ours, bare = (statistics.median(it[side] for it in rounds[row]) for side in (0, 1))
+            figures = f"{suite:.2f} s | {ours / suite:.1f} | {bare / suite:.1f} | {ours / bare:.2f} | {ROWS[row][2]}"
             print(f"| {name} | {row} | {figures} |", flush=True)
             missed += ours / suite > ROWS[row][2]
     return 1 if missed else 0

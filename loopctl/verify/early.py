@@ -39,7 +39,7 @@ class EarlyCases:
         if not self._may_find_a_break(check):
             return None
         head = self._reference.head.readings[check.name]
-        suspects = [case for case in self._failing_early(check, head) if head.cases.get(case) == "pass"]
+        suspects = self._newly_failing(check, head)
         without_change = self._reference.tests.without_the_fix(self._change) if suspects else {}
         if not without_change:
             return None
@@ -66,19 +66,19 @@ class EarlyCases:
     def _may_find_a_break(self, check: Check) -> bool:
         return self._looks_for_breaks and not self._reference.flaky.get(check.name) and self._can_run_apart(check)
 
-    def _failing_early(self, check: Check, head: Reading) -> list[str]:
+    def _newly_failing(self, check: Check, head: Reading) -> list[str]:
         """A runner is started for this alone only where that is a small part of the suite's time."""
         is_due_anyway = check.name in self._parts or self._reader.files_read_apart(check)
         likely = [] if is_due_anyway else self._likely_modules(head)
         if is_due_anyway or (likely and head.seconds >= _SECONDS_WORTH_A_START):
-            return [case for case, status in self._part(check).cases.items() if status == "fail"]
+            return _broken_in(self._part(check), head) or _broken_in(self._with_own_files(check), head)
         leading = set(filter(_can_lead, likely))
         lead = [case for case, status in head.cases.items() if status == "pass" and module_of(case) in leading]
         try:
             if lead:
                 self._reader.whole_runs.read_ahead(check, Selection(lead))
         except EndedEarly as ended:
-            return ended.failing
+            return [case for case in ended.failing if head.cases.get(case) == "pass"]
         return []
 
     def _part(self, check: Check) -> Part:
@@ -100,6 +100,13 @@ class EarlyCases:
             elif red:
                 runs.should_pass.add(check.name)
         return self._parts[check.name]
+
+    def _with_own_files(self, check: Check) -> Part:
+        """The test files that differ from the reference are due anyway, so they come before the whole run."""
+        files = self._reader.files_read_apart(check)
+        if not self._part(check).modules.issuperset(files):
+            self._reader.own_parts[check.name] = self._reader.read_part(check, Selection(self._red_cases(check), files))
+        return self._reader.own_parts[check.name]
 
     def _red_cases(self, check: Check) -> list[str]:
         """None of them, unless they can be run apart and each one's failure is known."""
@@ -156,6 +163,10 @@ class EarlyCases:
                 chosen.append(module)
                 room -= sizes[module]
         return chosen
+
+
+def _broken_in(part: Part, head: Reading) -> list[str]:
+    return [case for case, status in part.cases.items() if status == "fail" and head.cases.get(case) == "pass"]
 
 
 def _can_lead(case: str) -> bool:

@@ -183,12 +183,11 @@ class _Disturbed(Exception):
 
 def confirm_and_count_lines(reference: Reference, runner: CheckRunner, rounds: int) -> Confirmation:
     """The counting must decide nothing. If a reading differs under it, all is read again in another checkout."""
-    lines = ChangedLines(reference, Change(reference.repository, reference.base.commit, reference.head.commit))
-    stored = _stored_confirmations(reference, runner)
-    for it in stored.values():
-        lines.add(it.counted)
+    lines, stored, runs = _stored_of_head(reference, runner, is_confirming=True)
     runner.line_counts = {name: count for name, count in lines.counts().items() if name not in stored}
-    runner.is_fresh = any(it.kind != "judge" and not it.is_secret and it.name not in stored for it in reference.checks)
+    # Where a stored reading could have stood in, the checks' own checkout will do, if `confirm` finds it as new.
+    sharing = (it for it in reference.checks if it.kind != "judge" and not it.is_secret)
+    runner.is_fresh = bool(reference.spec.workspace.setup) or not all(runs.key(it, {}) for it in sharing)
     try:
         found = confirm(reference, runner, rounds)
     except _Disturbed as disturbed:
@@ -205,23 +204,21 @@ def confirm_and_count_lines(reference: Reference, runner: CheckRunner, rounds: i
 
 def stored_unrun_lines(reference: Reference, runner: CheckRunner) -> UnrunLines | None:
     """Of the head, if its verdict counted them in every check. Nothing is run."""
+    lines, stored, _ = _stored_of_head(reference, runner, is_confirming=False)
+    return lines.unrun() if all(name in stored and stored[name].counted for name in lines.counts()) else None
+
+
+def _stored_of_head(
+    reference: Reference, runner: CheckRunner, *, is_confirming: bool
+) -> tuple[ChangedLines, dict[str, Stored], WholeRuns]:
+    """Its changed lines, with what those readings counted of them."""
     tree = reference.repository.tree_of(reference.head.commit)
     lines = ChangedLines(reference, Change(reference.repository, reference.base.commit, tree))
-    runs = WholeRuns(tree, reference, runner, is_confirming=False)
-    counted_in = lines.counts()
-    for check in reference.checks:
-        if check.name not in counted_in:
-            continue
-        stored = runs.stored(check, {})
-        if not (stored and stored.counted):
-            return None
-        lines.add(stored.counted)
-    return lines.unrun()
-
-
-def _stored_confirmations(reference: Reference, runner: CheckRunner) -> dict[str, Stored]:
-    runs = WholeRuns(reference.repository.tree_of(reference.head.commit), reference, runner, is_confirming=True)
-    return {check.name: stored for check in reference.checks if (stored := runs.stored(check, {}))}
+    runs = WholeRuns(tree, reference, runner, is_confirming=is_confirming)
+    stored = {check.name: found for check in reference.checks if (found := runs.stored(check, {}))}
+    for it in stored.values():
+        lines.add(it.counted)
+    return lines, stored, runs
 
 
 def confirm(reference: Reference, runner: CheckRunner, rounds: int, *, is_audit: bool = False) -> Confirmation:

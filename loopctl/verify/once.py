@@ -26,7 +26,7 @@ class WholeRuns:
         self._ahead: dict[str, Reading] = {}
 
     def stored(self, check: Check, files: Layer) -> Stored | None:
-        key = self._key(check, files)
+        key = self.key(check, files)
         found = self._runner.stored(key) if key and self._tree not in self._reference.earlier else None
         if found and self._is_confirming and found.confirms != self._reference.base.commit:
             return None
@@ -39,7 +39,7 @@ class WholeRuns:
     def read(self, check: Check, files: Layer, lead: Selection | None = None) -> Reading:
         if not files and check.name in self._ahead:
             return self._ahead.pop(check.name)
-        key = self._key(check, files)
+        key = self.key(check, files)
         if not key:
             return self._read_with_lead(check, lead) if lead else self._runner.read(check, files)
         if stored := self.stored(check, files):
@@ -51,7 +51,7 @@ class WholeRuns:
         self._runner.keep(check, made, is_last=self._is_last(check))
         return made.reading
 
-    def _key(self, check: Check, files: Layer) -> Key | None:
+    def key(self, check: Check, files: Layer) -> Key | None:
         """None for a check that is always run."""
         reference, spec = self._reference, self._reference.spec
         if check.kind != "run" or check.is_secret or check.overlay or spec.workspace.services:

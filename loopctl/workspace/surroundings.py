@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from loopctl.spec.model import Workspace
@@ -29,9 +30,14 @@ def surroundings_digest(repository: Repository, installed: str = "") -> str:
     sites = [site for prefix in prefixes for pattern in _SITES for site in prefix.glob(pattern)]
     entries = [stamp for folder in programs for stamp in _programs_in(folder)]
     entries += [stamp for folder in sorted(set(sites)) for stamp in _stamps(str(folder), depth=1)]
-    entries += _stamps(str(Path(__file__).parents[1]), depth=5)
+    entries.append(_own_digest())
     confinement = os.environ.get("LOOPCTL_SANDBOX", "")
     return _digest([repr(variables), confinement, installed or installed_digest(repository), *entries])
+
+
+@cache
+def _own_digest() -> str:
+    return _digest(_stamps(str(Path(__file__).parents[1]), depth=5))
 
 
 def installed_digest(repository: Repository) -> str:

@@ -30,7 +30,7 @@ def test_an_attempt_that_fails_as_before_runs_only_the_red_cases_file(project, r
     agent = project.agent(suite.add_comment(1), suite.set(1, 1) + suite.add_test(1))
     ran = project.run(suite.command, agent=agent, verification=NO_REPAIRS)
     assert (*counts(ran), ran.json["proof"]) == ("success", 1, 1, ["checks", "own_tests"])
-    baseline, idle, fix, confirmation = 36 + 3, 1 + 7 if runner == "pytest" else 7, 13 + 36, 37 + 2
+    baseline, idle, fix, confirmation = 36 + 3, {"pytest": 1 + 7, "vitest": 7, "go": 12}[runner], 13 + 36, 37 + 2
     by_the_old_text = 12 if runner == "vitest" else 0  # no reading is stored, as its packages lie beside the repository
     assert executions(project) == baseline + idle + fix + confirmation + by_the_old_text
     assert events(project, ran.json["run"], "judged")[0]["evidence"]["readings"] == {}

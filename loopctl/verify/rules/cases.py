@@ -221,8 +221,15 @@ def rewritten(cases: Sequence[str], reference: Cases, now: Cases, is_test_file: 
     """A test is also rewritten by a change to a table or a helper of its file that it names."""
     damaged: dict[str, set[str]] = {}
 
+    def is_untouched(path: str) -> bool:
+        return reference.tree.has(path) and reference.tree.entry(path) == now.tree.entry(path)
+
     def is_rewritten(case: str) -> bool:
+        if is_untouched(module_of(case)):
+            return False
         old, new = reference.place(case), now.place(case)
+        if old and new and old.path == new.path and is_untouched(old.path):
+            return False
         if old is None or (old.test is None and new is not None and new.test is not None):
             return False
         text = now.tree.read(old.path) or b""
