@@ -311,6 +311,9 @@ def _lost_gain(reader: Reader, check: Check, found: Confirmation) -> list[Findin
     else:
         after = reader.read(check)
     found.readings[check.name] = after
+    since_the_base = compare(check, after, replace(reference.criteria, head=reference.base.readings))
+    if gone := [it for it in since_the_base if it.kind == "gone"]:
+        return gone
     if after.samples and not (is_gaining and before.samples):
         return []
     # Only the numbers that gained are tried again, as each other one would raise the bar.

@@ -105,3 +105,13 @@ def test_a_key_that_a_person_removes_on_the_branch_is_not_missed(project):
     project.commit({"pages.json": json.dumps({"home": 45})})
     project.git("switch", "main")
     assert project.loopctl("sync", "--json").json["state"] == "success"
+
+
+@pytest.mark.slow
+def test_a_key_that_a_fresh_checkout_lacks_is_not_confirmed(project):
+    project.commit({"pages.json": json.dumps(HEAD)})
+    once = project.tmp / "once"
+    check = {"metric": f"if rm {once}; then echo '{json.dumps({**HEAD, 'cart': 1})}'; else cat pages.json; fi"}
+    agent = project.agent(f"""touch {once}; echo '{{"cart": 1}}' > pages.json""")
+    ran = project.run({**check, "direction": "min"}, agent=agent, stop={"max_iterations": 1})
+    assert (ran.json["state"], "1 case gone (home)" in ran.stderr) == ("stalled", True)
