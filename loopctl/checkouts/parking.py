@@ -133,14 +133,16 @@ class Parking:
             return None
         for trees in parked.caches.values():
             repository.git("rev-list", "--no-walk", *trees, "--")  # which fails if one is gone
-        return None if self._was_written_to(outfit, parked.given_ns) else outfit
+        return None if self._was_written_to(outfit, parked.given_ns, repository.root) else outfit
 
-    def _was_written_to(self, outfit: Outfit, since_ns: int) -> bool:
+    def _was_written_to(self, outfit: Outfit, since_ns: int, users_root: Path) -> bool:
         root, side = self._place / "root", self._place / "side"
         given = [*(root / path for path in outfit.provided), *(side / name for name in outfit.side_folders)]
         # `has_changed` passes over the caches of packages. Anywhere else, a folder of such a name may hold anything.
         others = (root / path for path in outfit.provided if path not in outfit.provisions.installed)
         given += [it for path in others if is_folder(path) for it in path.rglob(".*") if it.name in CACHES]
+        # No digest holds the originals of small copies, such as the `_version.py` of an editable install.
+        given += [users_root / path for path in outfit.provisions.paths if path not in outfit.provisions.installed]
         return any(has_changed(str(path), since_ns) for path in given)
 
     def _reopen(self, parked: Parked, outfit: Outfit, worktree: Worktree) -> None:
