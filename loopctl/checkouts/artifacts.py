@@ -25,15 +25,17 @@ _PICTURE_TYPES = {
     "gif": rb"GIF8[79]a",
     "webp": rb"RIFF....WEBP",
 }
-_writing = threading.Lock()
+_lock = threading.Lock()  # attempts are measured side by side
 
-Picture = tuple[Path, str]  # a file, and its media subtype
+Picture = tuple[bytes, str]  # its content, and its media subtype
 
 
-def keep(source: Path, target: Path) -> bool:
-    """Copy, over any earlier files of the same names. Returns whether nothing was left out."""
+def keep(source: Path, target: Path, *, replaces: bool = False) -> bool:
+    """Copy, over the earlier files of the same names, or in place of all. Returns whether nothing was left out."""
     is_whole, room, count = True, MOST_BYTES, 0
-    with _writing:
+    with _lock:
+        if replaces:
+            remove(target)
         for path, folder in _entries(source):
             content = _plain_content(path.name, folder, room) if count < MOST_FILES else None
             if content is None:
@@ -72,7 +74,7 @@ def _plain_content(name: str, folder: int, most_bytes: int) -> bytes | None:
 
 def trim(root: Path, spared: Collection[Path], is_accepted: Callable[[str], bool]) -> None:
     """Remove a run's oldest until the rest are within its limit. Those of accepted trees go last."""
-    with _writing:
+    with _lock:
         found = {it: [file.stat() for file in files_under(it)] for it in (root.iterdir() if root.exists() else ())}
         excess = sum(file.st_size for files in found.values() for file in files) - MOST_BYTES_OF_A_RUN
         written_at = {it: max((file.st_mtime_ns for file in files), default=0) for it, files in found.items()}
@@ -84,11 +86,7 @@ def trim(root: Path, spared: Collection[Path], is_accepted: Callable[[str], bool
 
 def pictures_under(folder: Path) -> dict[str, Picture]:
     """By name."""
-    found = {}
-    for file in files_under(folder):
-        with file.open("rb") as opened:
-            start = opened.read(12)
-        for kind, mark in _PICTURE_TYPES.items():
-            if re.match(mark, start, re.DOTALL):
-                found[str(file.relative_to(folder))] = file, kind
-    return found
+    with _lock:
+        files = {str(file.relative_to(folder)): file.read_bytes() for file in files_under(folder)}
+    types = _PICTURE_TYPES.items()
+    return {name: (it, kind) for name, it in files.items() for kind, mark in types if re.match(mark, it, re.DOTALL)}

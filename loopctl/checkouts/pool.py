@@ -154,17 +154,19 @@ class Checkouts:
             yield
 
     @contextmanager
-    def artifacts(self, prepared: PreparedCheckout, kept_in: Path | None) -> Iterator[dict[str, str]]:
+    def artifacts(
+        self, prepared: PreparedCheckout, kept_in: Path | None, *, replaces: bool = False
+    ) -> Iterator[dict[str, str]]:
         """Yields the variable that names an empty folder. What is left there is kept with the run."""
         with prepared.scratch() as folder:
             yield {"LOOP_ARTIFACTS": str(folder)}
             if kept_in and any(folder.glob("*")):
-                self._keep_artifacts(folder, kept_in)
+                self._keep_artifacts(folder, kept_in, replaces)
 
-    def _keep_artifacts(self, source: Path, target: Path) -> None:
+    def _keep_artifacts(self, source: Path, target: Path, replaces: bool) -> None:
         from loopctl.checkouts import artifacts
 
-        if not artifacts.keep(source, target):
+        if not artifacts.keep(source, target, replaces=replaces):
             self._notice(artifacts.LEFT_OUT)
         root = self.site.folder.artifacts
         spared = root / self.site.repository.tree_of(self.site.base), target, target.parent

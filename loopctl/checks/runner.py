@@ -21,7 +21,6 @@ from loopctl.redaction import cleared_name, private_values
 from loopctl.spec.model import AgentSpec, Check
 from loopctl.system.shell import Shell
 from loopctl.workspace.change import Change
-from loopctl.workspace.files import remove
 
 if TYPE_CHECKING:
     from loopctl.checks.line_count import LineCount
@@ -340,10 +339,9 @@ class CheckRunner:
     def _context(self, check: Check, place: _Place) -> Iterator[CheckContext]:
         prepared, folder = place.prepared, self.checkouts.site.folder
         kept_in = folder.artifacts_of_check(prepared.checkout.tree, check.name) if place.has_own_source else None
-        if kept_in and check.evidence:  # or the head, which is shown again and again, would have more than an attempt
-            remove(kept_in)
+        replaces = bool(check.evidence)  # or the head, which is shown again and again, would have more than an attempt
         with self.checkouts.stopwatch.timing("checks"), prepared.scratch() as scratch, ExitStack() as collecting:
-            variables = collecting.enter_context(self.checkouts.artifacts(prepared, kept_in))
+            variables = collecting.enter_context(self.checkouts.artifacts(prepared, kept_in, replaces=replaces))
             context = CheckContext(
                 self._shell_for(check, prepared).with_env(variables),
                 scratch,

@@ -57,7 +57,10 @@ def how_to_reach(services: Sequence[Service], variables: Sequence[str]) -> str:
         lines.append(f"- `{one_line(service.run, 600)}`")
         if service.ready:
             lines.append(f"  It answers `{one_line(service.ready, 600)}`.")
-    ports = "Your shell has its $LOOP_PORT. It runs for the checks too, elsewhere, so a test must read that variable."
+    ports = (
+        "Your shell has its $LOOP_PORT. The checks have the product too, but a person's own test run has not. "
+        "So a test is best without it. One that needs it must read that variable, and skip where it is unset."
+    )
     if len(variables) > 1:
         ports = f"Each version has its own, with {' or '.join(f'${it}' for it in variables)} in place of $LOOP_PORT."
     return "\n\n".join(

@@ -76,7 +76,7 @@ class Shown:
     """What an agent gets beside its prompt."""
 
     products: Mapping[str, PreparedCheckout] = field(default_factory=dict)  # by the variable that holds its port
-    pictures: Mapping[str, Path] = field(default_factory=dict)  # by the name that the agent sees
+    pictures: Mapping[str, bytes] = field(default_factory=dict)  # by the name that the agent sees
     legend: str = ""  # for the prompt
     needs_pictures: bool = False
 
@@ -284,7 +284,7 @@ class Caller:
                 folder.transcript(number),
                 seconds,
                 on_activity=self._on_activity,
-                pictures=_copied(shown.pictures, scratch / "pictures"),
+                pictures=_written(shown.pictures, scratch / "pictures"),
                 has_product=bool(shown.products),
             )
             with self._checkouts.stopwatch.timing("agents"):
@@ -399,11 +399,11 @@ class Caller:
         interrupts.sleep(seconds)
 
 
-def _copied(pictures: Mapping[str, Path], folder: Path) -> tuple[Path, ...]:
+def _written(pictures: Mapping[str, bytes], folder: Path) -> tuple[Path, ...]:
     """The run's own folder is out of an agent's sight, and its paths name the trees."""
-    for name, file in pictures.items():
+    for name, content in pictures.items():
         folder.mkdir(exist_ok=True)
-        (folder / name).write_bytes(file.read_bytes())
+        (folder / name).write_bytes(content)
     return tuple(folder / name for name in pictures)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 
 from loopctl.agents.roles import AgentRole
 from loopctl.checkouts.artifacts import Picture, pictures_under
@@ -61,20 +60,20 @@ def tell_of_blind_judges(caller: Caller, checkouts: Checkouts, tree: str, maker:
 
 def pictures_for(site: Site, check: Check, sides: Mapping[str, str]) -> Shown:
     """`sides` has each tree by its letter. What one side has, or has left out, the other has too."""
-    pictures: dict[str, Path] = {}
+    pictures: dict[str, bytes] = {}
     lines: list[str] = []
     left_out, room, is_needed = 0, MOST_BYTES, False
     for source, name, found in _pictures(site, check, sides):
-        sizes = [file.stat().st_size for file, _ in found.values()]
+        sizes = [len(content) for content, _ in found.values()]
         if len(pictures) + len(found) > MOST_PICTURES or max(sizes) > MOST_BYTES_OF_ONE or sum(sizes) > room:
             left_out += len(found)
             continue
         room -= sum(sizes)
         is_needed |= source == check
-        given = {f"{side}{len(lines) + 1}.{kind}": file for side, (file, kind) in found.items()}
+        given = {f"{side}{len(lines) + 1}.{kind}": content for side, (content, kind) in found.items()}
         pictures |= given
-        maker = "the evidence" if source == check else f"the check `{source.name}`"
-        lines.append(f"- {' and '.join(given)}: `{one_line(name, 200)}`, from {maker}")
+        origin = "the evidence" if source == check else f"the check `{source.name}`"
+        lines.append(f"- {' and '.join(given)}: `{one_line(name, 200)}`, from {origin}")
     parts = ["## Pictures"]
     if pictures:
         parts.append("They come with this message, in this order, or else are in the folder $LOOP_PICTURES.")

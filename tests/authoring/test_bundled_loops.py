@@ -149,7 +149,8 @@ def web_site(project):
 @pytest.mark.slow
 def test_find_bugs(project):
     params = web_site(project) | {"test": "python -m unittest"}
-    test = "import os, unittest, urllib.request as u\nclass T(unittest.TestCase):\n    def test_title(self):\n"
+    test = "import os, unittest, urllib.request as u\n@unittest.skipUnless(os.getenv('LOOP_PORT'), 'no product')\n"
+    test += "class T(unittest.TestCase):\n    def test_title(self):\n"
     test += "        assert b'Shop' in u.urlopen('http://127.0.0.1:' + os.environ['LOOP_PORT']).read()\n"
     project.commit({"test_old.py": test.replace("Shop", "Sh")})
     finds = f"! curl -s 127.0.0.1:$LOOP_PORT | grep Shpo || printf %s {shlex.quote(test)} > test_page.py"

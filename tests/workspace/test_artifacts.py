@@ -1,9 +1,11 @@
 """What is kept of $LOOP_ARTIFACTS."""
 
 import os
+from pathlib import Path
 
 from loopctl.checkouts import artifacts
 from loopctl.workspace.files import files_under
+from tests.support.toolchains import require_sandbox
 
 PNG = b"\x89PNG\r\n\x1a\n"
 
@@ -56,4 +58,19 @@ def test_a_picture_is_known_by_its_content(tmp_path):
     (tmp_path / "page.png").write_text("<svg onload='alert(1)'/>")
     (tmp_path / "shot").write_bytes(PNG)
 
-    assert artifacts.pictures_under(tmp_path) == {"shot": (tmp_path / "shot", "png")}
+    assert artifacts.pictures_under(tmp_path) == {"shot": (PNG, "png")}
+
+
+def test_a_reading_that_is_not_made_again_has_its_artifacts(project):
+    """A conftest may read the variable as it is imported."""
+    require_sandbox()  # without which the confirmation is always run
+    conftest = "import os, shutil\nshutil.copy('m.py', os.environ['LOOP_ARTIFACTS'])\n"
+    project.commit(
+        {"m.py": "X = 1\n", "conftest.py": conftest, "test_m.py": "import m\ndef test_x(): assert m.X == 2\n"}
+    )
+
+    ran = project.run("python -m pytest -q", agent=project.agent("""echo 'X = 2' > m.py; say '{"status": "done"}'"""))
+
+    kept = {Path(it).parts[-3]: Path(it).read_text() for it in ran.json["artifacts"]}
+    assert kept == {project.git("rev-parse", "main^{tree}"): "X = 1\n", ran.json["tree"]: "X = 2\n"}, ran
+    assert not list(project.run_dir(ran.json["run"]).glob("logs/confirm*"))

@@ -3,7 +3,6 @@
 from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from loopctl.checkouts.artifacts import Picture, pictures_under
 from loopctl.loop.journal.runs import RunDir
@@ -30,7 +29,7 @@ def gallery_of(folder: RunDir, state: State) -> Gallery:
     shown, unlisted, room = [], 0, _MOST_BYTES
     for source, sides in _sources(folder, state):
         for name in sorted({name for found in sides.values() for name in found}):
-            size = sum(found[name][0].stat().st_size for found in sides.values() if name in found)
+            size = sum(len(found[name][0]) for found in sides.values() if name in found)
             if size > room:
                 unlisted += 1
                 continue
@@ -54,5 +53,5 @@ def _sources(folder: RunDir, state: State) -> Iterator[tuple[str, dict[str, dict
         yield "the tester", {f"call {call}": pictures_under(folder.artifacts_of_call(call, "tester"))}
 
 
-def _url(file: Path, kind: str) -> str:
-    return f"data:image/{kind};base64,{b64encode(file.read_bytes()).decode()}"
+def _url(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{b64encode(content).decode()}"
