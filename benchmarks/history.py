@@ -6,7 +6,8 @@
 NO MODEL takes part. The first form runs `loopctl compare` in CLONE with two scripts as the agents, under the default
 rules and sandbox. One says "done" and nothing else. The other lays down the real commit's source, which it reads from a
 copy outside CLONE. A commit that changes behaviour breaks old tests, and loopctl reverts that; only if it is sent back
-does the script also take the commit's edits to old test files, and declare them. Those tasks are counted apart.
+does the script also take the commit's edits and moves of old test files, and declare those and what the prompt names.
+Those tasks are counted apart.
 
 --chance starts no run. It gives the function that `compare` tests pairs with the outcomes of two copies of one agent,
 which solves each task with a probability drawn for that task. The exit code is 1 if a target is missed.
@@ -22,6 +23,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.replay.agent import asked_for
 from benchmarks.replay.clone import TEST, changed_files, git
 
 SEEDS = 100
@@ -38,15 +40,17 @@ def lay_down(answers):
     commit = next(it for it in children if git(answers, "log", "-1", "--format=%B", it).decode().split() == subject)
     changed = changed_files(answers, base, commit)
     old_tests = [name for name in changed if TEST.search(name) and git(answers, "ls-tree", base, "--", name)]
-    is_sent_back = "\nReason: " in sys.stdin.read() or os.environ["LOOP_ITERATION"] != "1"
+    prompt = sys.stdin.read()
+    is_sent_back = "\nReason: " in prompt or os.environ["LOOP_ITERATION"] != "1"
     amended = old_tests if is_sent_back else []
-    for name in [*(name for name in changed if not TEST.search(name)), *amended]:
+    moves_tests = any(not git(answers, "ls-tree", commit, "--", name) for name in amended)
+    for name in (name for name in changed if moves_tests or name in amended or not TEST.search(name)):
         if git(answers, "ls-tree", commit, "--", name):
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(git(answers, "cat-file", "blob", f"{commit}:{name}"))
         else:
             Path(name).unlink(missing_ok=True)
-    amends = [{"path": name, "reason": "The commit changes it"} for name in amended]
+    amends = [{"path": name, "reason": "The commit changes it"} for name in {*amended, *asked_for(prompt)}]
     Path(os.environ["LOOP_RESULT"]).write_text(json.dumps({"status": "done", "amends": amends}))
 
 
