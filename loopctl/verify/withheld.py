@@ -40,6 +40,7 @@ def look_again(reader: Reader, check: Check, reading: Reading, *, may_leave_sand
     green = _green(reader, check, reading, whole)
     if not green:
         return SecondLook(readings=1)
+    reader.runner.distrust(check)  # so that each reading starts anew. A shared hash seed could pass for a cause
     parts = [Leeway(is_outside=whole.is_outside), *(Leeway(dummies=frozenset({name})) for name in sorted(kept))]
     parts = [part for part in parts if part != Leeway()]
     needed = next((part for part in parts if part == whole or _green(reader, check, reading, part)), whole)
