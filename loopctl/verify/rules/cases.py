@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from loopctl.checks.reading import module_of
 from loopctl.languages import language_of, load
@@ -65,12 +65,13 @@ class Cases:
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
+        self.places = cache(self._places)
 
     def place(self, case: str) -> Place | None:
         places = self.places(case)
         return next((place for place in places if place.test), places[0] if places else None)
 
-    def places(self, case: str) -> list[Place]:
+    def _places(self, case: str) -> list[Place]:
         """Each file that could define it, the likeliest first."""
         copy = _COPY.search(case)
         module, _, name = _COPY.sub("", case).partition("::")

@@ -130,11 +130,13 @@ class ReferenceTests:
 
     def file_of(self, case: str, tree: str) -> str | None:
         """The file that defines a case, in the reference text or else in `tree`."""
-        reference, now = self._reference_cases.places(case), self._cases_of(tree).places(case)
-        if defining := next((place for place in reference + now if place.test), None):
-            return defining.path
+        paths = []
+        for cases in (self._reference_cases, self._cases_of(tree)):
+            for place in cases.places(case):
+                if place.test:
+                    return place.path
+                paths.append(place.path)
         # Of a broken package's files, one that was changed is the likeliest cause.
-        paths = [place.path for place in reference + now]
         changed = {file.path for file in self._changed_files(tree)} if len(set(paths)) > 1 else set()
         return next((path for path in paths if path in changed), paths[0] if paths else None)
 
