@@ -9,6 +9,7 @@ import os
 import random
 import re
 import subprocess
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -34,8 +35,9 @@ _HASH_SEED = str(random.randrange(1, 2**32))
 
 def can_stay_warm(check: Check, prepared: PreparedCheckout) -> bool:
     workspace = prepared.site.workspace
-    is_plain = not (check.exit_codes or workspace.setup or workspace.services or prepared.has_installs)
-    return is_plain and check.cases != "tap" and bool(_ONLY_PYTEST.fullmatch(check.command.strip()))
+    if sys.platform != "linux" or workspace.setup or workspace.services or prepared.has_installs:
+        return False
+    return not check.exit_codes and bool(_ONLY_PYTEST.fullmatch(check.command.strip()))
 
 
 class WarmPytest:
