@@ -51,6 +51,8 @@ verification:
       target: 0.90
       pattern: 'score=([\d.]+)'
       min_gain: 2%
+    - metric: wc -l < docs.txt
+      direction: max
     - field: ./errors-stopped.sh
       after: 0
       within: 1d
@@ -78,7 +80,7 @@ stop:
   max_cost: 2.5
   max_cost_per_day: 20
   max_tokens: 2000000
-  max_stall: never
+  max_stall: 4
   streak: 2
 memory:
   history: 3

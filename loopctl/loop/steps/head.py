@@ -86,7 +86,7 @@ def _warn_if_blind(run: Run, check: Check, reading: Reading) -> None:
     is_all_or_nothing = check.kind == "run" and not reading.passed and not red_cases(reading) and reading.count is None
     if reading.outcome == "unmeasured":
         run.notice(f"`{check.name}` is unmeasured at the baseline: {one_line(reading.detail)}")
-    elif is_all_or_nothing and check.role == "goal":
+    elif is_all_or_nothing and check.role == "goal" and run.state.spec.verification.keep != "not_worse":
         run.notice(
             f"`{check.name}` fails and has no failing cases, so it cannot show partial progress. "
             "Give it `cases`, `junit` or `count`, or set `verification.keep: not_worse`."
