@@ -3,8 +3,8 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from loopctl.checks.part import is_worth_selecting
-from loopctl.checks.reading import Reading, red_parts
+from loopctl.checks.part import Part, is_worth_selecting
+from loopctl.checks.reading import Reading, flips, red_parts
 from loopctl.checks.runner import Leeway
 from loopctl.errors import CannotMeasure
 from loopctl.languages.probes import Selection
@@ -37,9 +37,12 @@ def look_again(reader: Reader, check: Check, reading: Reading, *, may_leave_sand
         return SecondLook(finding=_unknown(check, Leeway(is_outside=True), fix))
     if whole == Leeway():
         return SecondLook()
-    green = _green(reader, check, reading, whole)
+    second = _read_red(reader, check, reading, whole)
+    green = _turned_green(reading, second)
     if not green:
-        return SecondLook(readings=1)
+        # Where other cases went differently, the red ones may have failed twice by chance.
+        differs = second is None or (isinstance(second, Reading) and flips(reading, second))
+        return SecondLook(readings=0 if differs else 1)
     reader.runner.distrust(check)  # so that each reading starts anew. A shared hash seed could pass for a cause
     parts = [Leeway(is_outside=whole.is_outside), *(Leeway(dummies=frozenset({name})) for name in sorted(kept))]
     parts = [part for part in parts if part != Leeway()]
@@ -53,15 +56,23 @@ def look_again(reader: Reader, check: Check, reading: Reading, *, may_leave_sand
 
 
 def _green(reader: Reader, check: Check, reading: Reading, leeway: Leeway) -> set[str]:
-    """Those of the red parts that pass with the leeway."""
+    return _turned_green(reading, _read_red(reader, check, reading, leeway))
+
+
+def _read_red(reader: Reader, check: Check, reading: Reading, leeway: Leeway) -> Reading | Part | None:
     red = red_parts(reading)
     with suppress(CannotMeasure), reader.runner.given(leeway):  # outside, a service's port may be taken
         if all(reading.cases.get(case) == "fail" for case in red) and is_worth_selecting(len(red), reading):
-            cases = reader.read_part(check, Selection(red)).cases
-            return {case for case in red if cases.get(case) == "pass"}
+            return reader.read_part(check, Selection(red))
         reader.runner.reset()
-        return mended(reading, reader.read_with(check, {}))
-    return set()
+        return reader.read_with(check, {})
+    return None
+
+
+def _turned_green(reading: Reading, later: Reading | Part | None) -> set[str]:
+    if isinstance(later, Reading):
+        return mended(reading, later)
+    return {case for case in red_parts(reading) if later and later.cases.get(case) == "pass"}
 
 
 def _fix_for(reader: Reader, reading: Reading) -> str:

@@ -135,6 +135,24 @@ def test_a_flaky_case_is_reported_and_sinks_nothing(project):
     assert [case.endswith("z") for case in ran.json["flaky"]] == [True]
 
 
+def test_a_case_that_fails_twice_by_chance_is_not_fixed_by_junk(project):
+    """The second reading, which looks outside the sandbox, shows that another case is flaky."""
+    suite = """
+        echo >> "$TAKEN"; n=$(wc -l < "$TAKEN"); echo 1..3; echo not ok 1 - bug
+        [ $n -le 2 ] && echo not ok 2 - early || echo ok 2 - early
+        [ $n = 2 ] && echo not ok 3 - other || echo ok 3 - other
+        exit 1
+    """
+    project.commit({"suite.sh": suite})
+    ran = project.run(
+        {"run": "sh suite.sh", "cases": "tap"},
+        env={"TAKEN": str(project.tmp / "taken")},
+        agent={"command": "echo junk > junk"},
+        stop={"max_iterations": 1},
+    )
+    assert (ran.json["kept"], ran.json["reverted"]) == (0, 1)
+
+
 @pytest.mark.slow
 def test_ids_that_vary_on_one_tree_are_matched_by_count(project):
     test = """
