@@ -55,7 +55,7 @@ COMMANDS = {
         "lint": "Find mistakes in specs, without running them.",
         "schema": "Print a JSON Schema.",
         "compare": "Compare specs on one job, or on your past commits.",
-        "clean": "Clean up after killed runs, and optionally delete old runs.",
+        "clean": "Free what `check` and killed runs left, or delete old runs.",
     },
 }
 SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in group.items()}

@@ -95,7 +95,7 @@ def check(repository: Repository, request: CheckRequest, tell: Callable[[str], N
     deadline = awake_seconds() + spec.stop.max_seconds
     unknown = [Finding("unknown", "submodule", path=path) for path in _edited_submodules(repository)]
     read_at = None
-    given = given_digest(repository, spec.workspace)
+    given = given_digest(repository, spec)
     environment = digest((loaded.document, loaded.params, loaded.name, spec_path, overlays, given, surroundings))
     store = Store(lambda: environment)
     options: dict[str, Any] = {"spec_file": spec_file, "overlays": overlays, "large_files": files.large_files}

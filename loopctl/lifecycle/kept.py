@@ -16,6 +16,7 @@ from loopctl.checkouts.parking import Parked, Parking
 from loopctl.checkouts.pool import Checkouts
 from loopctl.checks.store import Store, Stored
 from loopctl.lifecycle.throwaway import clear_up_after_killed
+from loopctl.loop.journal.remembered import remembered_dir
 from loopctl.system.locks import LockHeld, locked
 from loopctl.text import digest
 from loopctl.workspace.files import remove
@@ -97,6 +98,7 @@ def _measure(index: _Index, checkout: Path, last: _Index | None) -> None:
 def free_kept(repository: Repository) -> int:
     """Of all its worktrees. Returns the bytes."""
     clear_up_after_killed(repository)
+    remove(remembered_dir(repository))
     places = [place for place in find_in_work_parents(f"*{_SUFFIX}") if is_claimed_by(repository, place)]
     freed = sum(map(_stated_size, places))
     for place in places:

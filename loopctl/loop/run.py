@@ -168,7 +168,7 @@ class Run:
     def _environment(self) -> str:
         from loopctl.workspace.surroundings import given_digest, surroundings_digest
 
-        return surroundings_digest(self.repository) + given_digest(self.repository, self.checkouts.site.workspace)
+        return surroundings_digest(self.repository) + given_digest(self.repository, self.checkouts.site.spec)
 
     def _note_secrets(self) -> None:
         note_secret_files(self.repository, self.checkouts.site.workspace)

@@ -9,7 +9,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from loopctl.spec.model import Workspace
+from loopctl.spec.model import Spec
+from loopctl.system.shell_syntax import UNKNOWN, Command, parse
 from loopctl.workspace import dependencies
 from loopctl.workspace.copying import AUTO, included_paths
 from loopctl.workspace.repository import Repository
@@ -46,10 +47,25 @@ def installed_digest(repository: Repository) -> str:
     return _files_digest(repository.root, names)
 
 
-def given_digest(repository: Repository, workspace: Workspace) -> str:
-    """Of the other ignored paths that a checkout gets."""
+def given_digest(repository: Repository, spec: Spec) -> str:
+    """Of the other ignored paths that a checkout gets, and of what the commands name outside it."""
+    workspace = spec.workspace
     named = (path for path in (*workspace.copy, *workspace.link) if path != AUTO)
-    return _files_digest(repository.root, [*named, *included_paths(repository)])
+    commands = [workspace.setup or "", *(check.command for check in spec.all_checks)]
+    paths = [path for command in commands for path in _absolute_paths(parse(command))]
+    outside = [stamp for path in paths for stamp in _stamps(path, depth=3)]
+    return _digest([_files_digest(repository.root, [*named, *included_paths(repository)]), *outside])
+
+
+def _absolute_paths(commands: list[Command]) -> Iterator[str]:
+    """Among their words, so not those that output is redirected to."""
+    for command in commands:
+        yield from _absolute_paths(command.body)
+        for word in command.words:
+            text = "".join(part if isinstance(part, str) else os.environ.get(part.name, UNKNOWN) for part in word)
+            for piece in re.split("[=:]", text):
+                if piece.startswith(("/", "~/")) and piece.strip("~/"):
+                    yield str(Path(piece).expanduser())
 
 
 def _files_digest(root: Path, names: Iterable[str]) -> str:

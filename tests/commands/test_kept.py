@@ -7,6 +7,9 @@ import sys
 import pytest
 
 from loopctl.lifecycle import kept
+from loopctl.spec.model import Check, Spec, Verification
+from loopctl.workspace.repository import Repository
+from loopctl.workspace.surroundings import given_digest
 from tests.support.lamps import CHECK, assert_tidy, commit_lamps
 from tests.support.project import wait_for
 from tests.support.wide_suites import WIDE_SUITES, executions
@@ -37,6 +40,23 @@ def test_a_reading_and_a_copy_last_until_what_they_rest_on_changes(project):
     assert len(check(env={"MODE": "other"})) == 4
     assert "that `check` had kept" in project.loopctl("clean").stdout
     assert not list(project.home.glob("loopctl-work/*"))
+
+
+@pytest.mark.parametrize("command", ["sh {0}", "sh '{0}'", 'sh "$THERE/tests.sh"', "pytest {1}"])
+def test_what_a_command_names_outside_the_repository_is_part_of_the_key(repo, tmp_path, monkeypatch, command):
+    script = tmp_path / "there" / "tests.sh"
+    script.parent.mkdir()
+    script.write_text("true")
+    monkeypatch.setenv("THERE", str(script.parent))
+    repo.commit({"a": ""})
+    run = f"{command.format(script, script.parent)} >> {tmp_path}/log"
+    spec = Spec("loop", "Do it.", verification=Verification((Check("tests", "run", run),)))
+    repository = Repository.around(repo.root)
+    first = given_digest(repository, spec)
+    (tmp_path / "log").write_text("ran")
+    assert given_digest(repository, spec) == first
+    script.write_text("false")
+    assert given_digest(repository, spec) != first
 
 
 def built_project(project):

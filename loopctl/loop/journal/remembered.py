@@ -4,6 +4,7 @@ import json
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from loopctl.text import digest
@@ -12,9 +13,13 @@ from loopctl.workspace.repository import Repository
 _LIFE_SECONDS = 24 * 3600  # a result may also depend on what no key can hold, such as the date
 
 
+def remembered_dir(repository: Repository) -> Path:
+    return repository.state_dir / "check"
+
+
 class Remembered:
     def __init__(self, repository: Repository, *key: object) -> None:
-        self._file = repository.state_dir / "check" / f"{digest(key)[:32]}.json"
+        self._file = remembered_dir(repository) / f"{digest(key)[:32]}.json"
 
     def read(self) -> Any:
         """None if there is none, or it is old or damaged."""
