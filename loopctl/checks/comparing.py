@@ -34,7 +34,7 @@ class Comparing:
     goal: str
     work_item: str
     checkout_of: Callable[[str], AbstractContextManager[CheckContext]]  # a tree's own, with its services running
-    ask: Callable[[Order, AgentSpec | None, str], Sequence[CriterionVerdict]]
+    ask: Callable[[Order, AgentSpec | None, str], Sequence[CriterionVerdict]]  # a choice for each criterion
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,7 @@ def read_comparison(check: Check, ours: str, theirs: str, their_tally: Reading, 
             pairs.append([])
         for order in ((first, second), (second, first)):
             verdicts = comparing.ask(order, judge, _prompt(check, order, evidence, comparing))
-            verdicts = [verdict for verdict in verdicts if verdict.better]
-            if unscored := plain.unscored(check, judge, verdicts, start):
-                return unscored
-            for verdict in verdicts:
+            for verdict in (it for it in verdicts if it.better):
                 votes[names[verdict.criterion - 1]][-1].append(_vote(verdict, order, ours, judge))
     tally, failures = {}, []
     for name, pairs in votes.items():

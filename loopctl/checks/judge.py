@@ -35,8 +35,9 @@ def read_judge(check: Check, context: CheckContext) -> Reading:
     failures = []
     for judge in check.judges or (None,):
         verdicts = [verdict for verdict in judging.ask(judge, text) if verdict.passed is not None]
-        if reading := unscored(check, judge, verdicts, start):
-            return reading
+        if not covers_each_criterion(check, verdicts):
+            detail = f"unscored: {title_of(judge)} gave no readable verdict on each criterion"
+            return Reading("unmeasured", detail=detail, seconds=time.monotonic() - start)
         failures += [
             Failure(names[it.criterion - 1], f"{title_of(judge)} says: {clip(it.evidence, 1000) or 'not met'}")
             for it in verdicts
@@ -55,13 +56,8 @@ def title_of(judge: AgentSpec | None) -> str:
     return f"the judge {judge.label}" if judge else "the judge"
 
 
-def unscored(
-    check: Check, judge: AgentSpec | None, verdicts: Sequence[CriterionVerdict], start: float
-) -> Reading | None:
-    if {verdict.criterion for verdict in verdicts} == set(range(1, len(check.criteria) + 1)):
-        return None
-    detail = f"unscored: {title_of(judge)} gave no readable verdict on each criterion"
-    return Reading("unmeasured", detail=detail, seconds=time.monotonic() - start)
+def covers_each_criterion(check: Check, verdicts: Sequence[CriterionVerdict]) -> bool:
+    return {verdict.criterion for verdict in verdicts} == set(range(1, len(check.criteria) + 1))
 
 
 def evidence(check: Check, context: CheckContext) -> str:

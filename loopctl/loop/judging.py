@@ -11,12 +11,15 @@ from loopctl.checkouts.pool import Checkouts
 from loopctl.checkouts.prepared import PreparedCheckout
 from loopctl.checkouts.site import Site
 from loopctl.checks.base import CriterionVerdict
-from loopctl.loop.calls import Caller, Shown, Turn
+from loopctl.checks.judge import covers_each_criterion
+from loopctl.loop.calls import Caller, NoAnswer, Shown, Turn
+from loopctl.loop.state.records import Ending
 from loopctl.spec.model import AgentSpec, Check
 from loopctl.text import one_line, plural
 
 # Within what each of the large providers takes in one request.
 MOST_PICTURES, MOST_BYTES_OF_ONE, MOST_BYTES = 16, 3_500_000, 14_000_000
+_TRIES_FOR_A_CHOICE = 2
 
 
 def ask_judge(
@@ -42,7 +45,13 @@ def ask_judge(
                 for side, tree in sides.items()
             }
             shown = replace(shown, products={name: stack.enter_context(it) for name, it in fresh.items()})
-        return caller.call(role, judge, prompt, prepared, turn, shown).reply.verdicts
+        for _ in range(_TRIES_FOR_A_CHOICE):
+            verdicts = caller.call(role, judge, prompt, prepared, turn, shown).reply.verdicts
+            if not check.compares or covers_each_criterion(check, [it for it in verdicts if it.better]):
+                return verdicts
+    # No tree can be kept without it, so the maker is not paid to try.
+    shape = '{"criterion": 1, "better": "A", "B" or "same"}'
+    raise NoAnswer(Ending("error", f"unscored: the judge {judge.label} twice gave no {shape} for each criterion"))
 
 
 def tell_of_blind_judges(caller: Caller, checkouts: Checkouts, tree: str, maker: AgentSpec) -> None:

@@ -74,6 +74,14 @@ def test_a_budget_that_ends_between_the_two_orders_keeps_the_earlier_wins(projec
 
 
 @pytest.mark.slow
+def test_a_judge_that_twice_makes_no_choice_ends_the_run_and_the_maker_is_not_blamed(project):
+    passes = """echo '{"verdicts": [{"criterion": 1, "pass": true}]}' > "$LOOP_RESULT" """
+    result = project.run(larger(project, by={"command": passes}), agent=writing(project, 7, 8)).json
+    assert (result["state"], result["agent_calls"], result["reverted"]) == ("error", 3, 0)
+    assert '"better"' in result["reason"]
+
+
+@pytest.mark.slow
 def test_of_parallel_attempts_one_that_wins_is_kept(project):
     check, agent = larger(project), {"command": "echo $((LOOP_ATTEMPT * 4)) > n"}
     ran = project.run(check, agent=agent, strategy={"parallel": 2}, stop={"max_iterations": 1})
@@ -111,8 +119,6 @@ def test_the_maker_hears_why_a_tie_is_no_gain_unless_the_check_is_hidden(project
         (["new new", "same new"], 0),
         (["new new", "old old"], -1),
         (["new old", "old new"], 0),
-        (["new pass"], None),
-        (["none"], None),
     ],
 )
 def test_a_win_takes_each_judge_both_times_and_a_loss_takes_one(repo, votes, gain):
@@ -123,14 +129,12 @@ def test_a_win_takes_each_judge_both_times_and_a_loss_takes_one(repo, votes, gai
 
     def ask(order, judge, prompt):
         answer = next(answers)
-        if answer in ("pass", "none"):
-            return [CriterionVerdict(1, True)] if answer == "pass" else []
         return [CriterionVerdict(1, None, better="AB"[order.index(trees[answer])] if answer in trees else answer)]
 
     check = Check("look", "judge", criteria=("Larger.",), judges=(AgentSpec("codex"),) * len(votes), compares=True)
     tally = Reading("pass", samples={"1. Larger.": (2,)}, is_tally=True)
     reading = read_comparison(check, trees["new"], old, tally, Comparing(repository, "Go.", "", None, ask))
-    assert (reading.outcome, reading.value) == (("unmeasured", None) if gain is None else ("pass", 2 + gain))
+    assert (reading.outcome, reading.value) == ("pass", 2 + gain)
 
 
 @pytest.mark.parametrize(
