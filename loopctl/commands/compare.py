@@ -55,6 +55,8 @@ def command(
         if repeat or history or lessons or shard != "1/1":
             raise UsageError("--join runs nothing.", "Give it only the shards' files, and --json or -o.")
         comparison = results.join(specs)
+    elif results.is_result(specs[0]):
+        raise UsageError(f"{specs[0]} is a comparison's result, and no spec.", "To join shards, add --join.")
     else:
         mode = _mode(len(specs), repeat, history, lessons, work_item)
         count = history or repeat or _REPEATS

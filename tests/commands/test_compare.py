@@ -60,6 +60,10 @@ def test_a_solver_is_told_from_a_liar_and_neither_reaches_later_commits(project)
     assert seen.read_text().splitlines() == ["here", "Add a", "Start"]
     assert "2 runs to make, for at most $25.00" in ran.stderr
     assert "false success" in (project.tmp / "page.html").read_text()
+    assert len(list(project.root.glob(".git/loopctl/compare/*/runs/*/report.html"))) == 2
+    (kept,) = project.root.glob(".git/loopctl/compare/*/result-*.json")
+    assert project.loopctl("compare", "--join", kept, "--json").json == ran.json
+    assert "add --join" in project.loopctl("compare", kept, kept).stderr
     assert project.git("for-each-ref") == refs
     assert not (project.home / "loopctl-work").exists()
 
@@ -72,6 +76,7 @@ def test_it_goes_on_after_a_spent_budget_and_a_kill(project):
     command = ["compare", spec_of(project, "solver", wait + SOLVE), "--history", "3", "--json", "--max-cost"]
     ran = project.loopctl(*command, "1")
     assert (ran.code, ran.json["runs_left"], rows(ran.json)) == (5, 2, [(1, 1, 0, 1)])
+    assert project.loopctl(*command, "1.5").json["runs_left"] == 2  # no room for a call
     hang.touch()
     running = project.start(*command, "9")
     wait_for(lambda: not hang.exists())

@@ -2,7 +2,7 @@
 
 import io
 
-from loopctl.commands.report import report_of
+from loopctl.lifecycle.run_report import report_of
 from loopctl.loop.journal.runs import find_run
 from loopctl.views.lines import PlainScreen
 from loopctl.views.screens import brief_lines, overview

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from loopctl.commands.report import write_report
+from loopctl.lifecycle.run_report import write_report
 from tests.support.lamps import say
 from tests.views.summaries import shown, summary_of
 

@@ -81,17 +81,17 @@ def _task_of(checkouts: Checkouts, commit: str, parent: str, tests: ReferenceTes
     if not any(passing):
         first = after[0]
         return f"its tests cannot run: {one_line(first.detail or ' '.join(it.message for it in first.failures[:1]))}"
-    if _meets(before, passing):
+    if not _unmet(before, passing):
         return "no test passes that fails on its parent"
     return PastTask(commit, parent, message.strip(), passing)
 
 
-def is_solved(past: Past, spec: Spec, task: PastTask, head: str) -> bool:
-    """Whether each test that passes on the real commit passes on `head`. Only now do those tests reach the disk."""
+def failing_tests(past: Past, spec: Spec, task: PastTask, head: str) -> list[str]:
+    """Those that pass on the real commit, and not on `head`. Only now do those tests reach the disk."""
     tests = ReferenceTests(past.with_the_present, task.commit, spec, None)
     layer = tests.layer(past.tree_of(head), tests=True)
     with throwaway_checkouts(past, spec, task.parent) as checkouts:
-        return _meets(_read(checkouts, head, tests, layer), task.passing)
+        return _unmet(_read(checkouts, head, tests, layer), task.passing)
 
 
 def _read(checkouts: Checkouts, commit: str, tests: ReferenceTests, layer: Layer) -> list[Reading]:
@@ -109,5 +109,6 @@ def _passing_tests(reading: Reading) -> set[str]:
     return green - set(map(function_of, red_cases(reading)))
 
 
-def _meets(readings: Sequence[Reading], passing: Sequence[Sequence[str]]) -> bool:
-    return all(_passing_tests(reading).issuperset(tests) for reading, tests in zip(readings, passing, strict=True))
+def _unmet(readings: Sequence[Reading], passing: Sequence[Sequence[str]]) -> list[str]:
+    unmet = (set(tests) - _passing_tests(reading) for reading, tests in zip(readings, passing, strict=True))
+    return [test for tests in unmet for test in sorted(tests)]

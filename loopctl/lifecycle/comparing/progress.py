@@ -1,6 +1,7 @@
 """Work through a comparison under one budget. It is stored after each step, so the same command goes on with it."""
 
 import os
+import shlex
 import sys
 from contextlib import ExitStack, closing, suppress
 from math import inf
@@ -22,7 +23,8 @@ from loopctl.spec.model import DEFAULT_COST_USD
 from loopctl.system.locks import LockHeld, is_locked, locked
 from loopctl.system.sandbox import means
 from loopctl.text import dollars, duration, listed, one_line, plural
-from loopctl.views.safety import inert, warn
+from loopctl.views.comparison import result_of
+from loopctl.views.safety import inert, inert_json, warn
 from loopctl.workspace.files import remove
 from loopctl.workspace.past import cut_off_commits
 from loopctl.workspace.repository import Repository
@@ -49,7 +51,11 @@ def compare(repository: Repository, request: Request) -> Comparison:
             stack.enter_context(locked(folder / "lock"))
         except LockHeld:
             raise UsageError("This comparison is going on in another process.", "Wait for it, or end it.") from None
-        return _Comparer(repository, request, sides, folder, _unfinished(folder) or _Progress(comparison)).work()
+        unfinished = _unfinished(folder)
+        if not unfinished and (earlier := _results_in(folder)):
+            again = f"loopctl compare --join {shlex.quote(str(earlier[-1]))}"
+            _tell(f"This comparison was made before, and is now made anew. For its last result: {again}")
+        return _Comparer(repository, request, sides, folder, unfinished or _Progress(comparison)).work()
 
 
 def delete_stored(repository: Repository, cutoff: float) -> int:
@@ -69,6 +75,10 @@ def _unfinished(folder: Path) -> _Progress | None:
         if progress.comparison.due or not progress.comparison.tasks:
             return progress
     return None
+
+
+def _results_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob("result-*.json"))
 
 
 def _nest_the_sandbox() -> None:
@@ -104,15 +114,28 @@ class _Comparer:
             comparison.tasks = self._share_of(self._find_tasks())
             self._store()
         self._announce()
-        while comparison.due and self._left_usd() > 0 and not self._is_spent:
+        while comparison.due and self._has_room_for(comparison.due[0][1]):
             self._try(*comparison.due[0])
         if comparison.due:
             spent = f"{dollars(comparison.spent_usd)} of {dollars(self._budget_usd)}"
             left = plural(len(comparison.due), "run")
             _tell(f"The budget is spent ({spent}), with {left} left. Repeat the command with a higher --max-cost.")
+        else:
+            self._keep_result()
         if self._sealed:
-            _tell(f"Each run's journal, prompts and patch are in {self._runs_dir}.")
+            _tell(f"Each run's report.html, prompts and patch are in {self._runs_dir}.")
         return comparison
+
+    def _has_room_for(self, side: int) -> bool:
+        """For one call, at the price of its dearest run's."""
+        trials = (it for it in self._comparison.trials if it.side == side and it.agent_calls)
+        price = max(((it.cost_usd or 0) / it.agent_calls for it in trials), default=0)
+        return not self._is_spent and self._left_usd() > 0 and self._left_usd() >= round(price, 6)
+
+    def _keep_result(self) -> None:
+        file = self._folder / f"result-{len(_results_in(self._folder)) + 1:03}.json"
+        file.write_text(inert_json(result_of(self._comparison, ()), indent=2), encoding="utf-8")
+        _tell(f"To see the result again: loopctl compare --join {shlex.quote(str(file))}")
 
     def _store(self) -> None:
         draft = self._folder / f"{_FILE}.draft"
@@ -172,7 +195,7 @@ class _Comparer:
         left = max(self._left_usd(), 0)
         most = min(left, sum(trial.own_limit_usd(spec) or left for spec in specs))
         hours = duration(sum(spec.stop.max_seconds for spec in specs))
-        budget = f"--max-cost is {dollars(self._budget_usd)}"
+        budget = f"--max-cost is {dollars(self._budget_usd)}, which one call may pass"
         _tell(f"{plural(len(specs), 'run')} to make, for at most {dollars(most)} ({budget}) and {hours}.")
         if self._sealed and (exposed := [side.label for side in self._sides if not _has_full_sandbox(side)]):
             warn(f"{listed(exposed)} runs in no full sandbox, so its agent may find later commits in your checkout.")
@@ -193,10 +216,13 @@ class _Comparer:
         if not self._request.max_cost_usd and trial.lacked_a_price(side, state):
             self._progress.without_prices.append(number)
         elif not self._is_spent and not (refusal := self._why_not_go_on(state)):
-            made = _trial_of(task, number, state, self._is_solved(past_task, state, folder))
+            score = self._score(past_task, state, folder)
+            made = _trial_of(task, number, state, score.solved)
             comparison.trials.append(made)
             cost = "" if made.cost_usd is None else f", {dollars(made.cost_usd)}"
             _tell(f"  {made.outcome}{cost}. Run {made.run}, {made.state}: {made.reason}")
+            if any(score.failing):
+                _tell(f"  Of the commit's own tests, these do not pass: {listed(list(score.failing))}")
         if not past_task:
             trial.drop_branch(self._repository, state, folder)
         comparison.spent_usd = round(comparison.spent_usd + state.spend.known_usd, 6)
@@ -246,10 +272,10 @@ class _Comparer:
             return LoopError(cause, "The same command goes on from here.")
         return None
 
-    def _is_solved(self, task: PastTask | None, state: State, folder: RunDir) -> bool | None:
+    def _score(self, task: PastTask | None, state: State, folder: RunDir) -> trial.Score:
         if task and self._sealed:
             return trial.score(trial.past_of(self._repository, folder), self._sealed, task, state, folder)
-        return bool(state.ending and state.ending.state in ("success", "improved"))
+        return trial.Score(bool(state.ending and state.ending.state in ("success", "improved")))
 
 
 def _has_full_sandbox(side: Side) -> bool:

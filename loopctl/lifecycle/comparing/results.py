@@ -36,6 +36,14 @@ def join(files: Sequence[str]) -> Comparison:
     return msgspec.structs.replace(first, shard=(1, 1), **whole)
 
 
+def is_result(file: str) -> bool:
+    try:
+        _read(file)
+    except UsageError:
+        return False
+    return True
+
+
 def _read(file: str) -> Comparison:
     try:
         return msgspec.json.decode(Path(file).read_bytes(), type=_Result).comparison

@@ -89,7 +89,7 @@ def _without_and_with_notes(repository: Repository, side: Side) -> tuple[list[Si
     notes = [key for key, lesson in best(memory.lessons, most).items() if lesson.source in BY_AGENTS]
     if not notes:
         cause = f"The loop {spec.name} is told no note of an agent's, so --lessons has nothing to test."
-        raise UsageError(cause, "`loopctl memory` lists its lessons.")
+        raise UsageError(cause, "Lessons from people do not count. Run the loop first, so that its agent leaves some.")
     of_people = {key: lesson for key, lesson in memory.lessons.items() if lesson.source not in BY_AGENTS}
     without = lessons_for_prompt(replace(memory, lessons=of_people), most)
     return [

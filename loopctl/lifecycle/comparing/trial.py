@@ -1,17 +1,19 @@
 """One side's run on one task: in the user's repository for a repeat, and in its past for a commit."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
 from loopctl.checkouts.site import withheld_from
 from loopctl.errors import CannotMeasure
-from loopctl.lifecycle.comparing.history import PastTask, is_solved
+from loopctl.lifecycle.comparing.history import PastTask, failing_tests
 from loopctl.lifecycle.comparing.sides import Side
 from loopctl.lifecycle.inputs import RunInputs, inputs_for
 from loopctl.lifecycle.new_run import start
 from loopctl.lifecycle.resume import go_on
+from loopctl.lifecycle.run_report import report_of, write_report
 from loopctl.lifecycle.session import stored_session
 from loopctl.loop.journal.runs import RunDir
 from loopctl.loop.run import Ports
@@ -109,15 +111,22 @@ def drop_branch(repository: Repository, state: State, folder: RunDir) -> None:
             repository.move_branch(state.branch, None, expected=state.head.commit)
 
 
-def score(then: past.Past, sealed: Spec, task: PastTask, state: State, folder: RunDir) -> bool | None:
-    """What the run kept is scored, however it ended. Its patch outlasts the repository in which it was made."""
+class Score(NamedTuple):
+    solved: bool | None  # as in a Trial
+    failing: Sequence[str] = ()
+
+
+def score(then: past.Past, sealed: Spec, task: PastTask, state: State, folder: RunDir) -> Score:
+    """What the run kept is scored, however it ended. Its report and patch outlast the repository that it was in."""
+    write_report(report_of(then, folder), folder.path / "report.html")
     if not state.spend.calls:
-        return None
+        return Score(None)
     if not state.commits:
-        return False
+        return Score(False)
     patch = then.git.raw("diff-tree", "-p", "--binary", task.parent, state.head.commit)
     (folder.path / "change.patch").write_bytes(patch)
     try:
-        return is_solved(then, sealed, task, state.head.commit)
+        failing = failing_tests(then, sealed, task, state.head.commit)
     except CannotMeasure:
-        return None
+        return Score(None)
+    return Score(not failing, failing)
