@@ -24,7 +24,8 @@ verification:
         pages=${{ params.pages }} numbers=
         for page in $pages; do
           url=http://127.0.0.1:$LOOP_PORT$page
-          times=$(for _ in 1 2 3 4 5; do curl -gfsSLo /dev/null --noproxy 127.0.0.1 -w '%{time_total}\n' "$url" || exit; done)
+          times=$(for _ in 1 2 3 4 5; do curl -gfsSLo /dev/null --noproxy 127.0.0.1 -w '%{time_total}\n' "$url" || exit; done) ||
+            { echo "$page cannot be loaded" >&2; exit 1; }
           numbers="$numbers, \"$page\": $(echo "$times" | LC_ALL=C sort -n | LC_ALL=C awk 'NR == 3 { print $1 * 1000 }')"
         done
         echo "{${numbers#, }}"

@@ -42,7 +42,8 @@ class HeadlessAgent(Agent):
             package = AGENT_CLIS[self.spec.use].package
             raise LoopError(
                 f"The agent `{self.spec.use}` was not found on PATH.",
-                f"Install it with `npm install -g {package}`, or choose another with --agent.",
+                f"Install it with `npm install -g {package}`, or choose another with --agent. "
+                "A judge or a tester is named in its `by`.",
             )
 
     def reply_format(self, role: AgentRole) -> str:

@@ -74,7 +74,8 @@ _UNKNOWN: dict[Cause, tuple[str, str]] = {
     "setup": ("{detail}", "{advice}"),
     "no_reading": (
         "{check} could not be measured on the base: {first_line}",
-        "In the spec, raise its `timeout`, or give `workspace: {{setup: CMD}}` a command that installs all it needs.",
+        "Correct its command, raise its `timeout`, or install what it needs in `workspace.setup`. A list in "
+        "`workspace.copy` needs `auto`, or your dependencies stay behind.",
     ),
     "no_passing_case": (
         "{check} has no passing test, with the change or without: {first_line}",

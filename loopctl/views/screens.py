@@ -1,5 +1,6 @@
 """A Summary on a terminal: the last screen, `show` and `review`."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TextIO
@@ -114,6 +115,9 @@ def run_lines(summary: Summary) -> Iterator[Line]:
     if summary.branch:
         yield Line("commits", f"{summary.base[:12]}..{summary.head[:12]}")
         yield Line("confirmed", wording.confirmation(summary))
+    if summary.artifacts:
+        folder = os.path.commonpath(map(os.path.dirname, summary.artifacts))
+        yield Line("artifacts", f"{plural(len(summary.artifacts), 'file')} in {folder}")
 
 
 def note_lines(notes: Sequence[str]) -> list[Line]:

@@ -48,7 +48,8 @@ def commit_for_branch(repository: Repository, tree: str, parent: str, message: s
         why = "the signer gave no answer, as when it waits for a passphrase" if outcome.timed_out else outcome.stderr
         raise LoopError(
             f"Commit signing failed: {one_line(why, 400)}.",
-            "Unlock the key in gpg-agent or ssh-agent first, or turn signing off: `git config commit.gpgsign false`.",
+            "Check `user.signingkey`, unlock the key in gpg-agent or ssh-agent first, or turn signing off: "
+            "`git config commit.gpgsign false`.",
         )
     return outcome.stdout.strip()
 

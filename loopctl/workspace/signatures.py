@@ -21,6 +21,9 @@ def signature_fault(repository: Repository, commit: str) -> str | None:
     if "\ngpgsig" not in header:
         return "is not signed"
     status = repository.git.maybe("log", "-1", "--no-show-signature", "--format=%G?", commit)
+    signers = repository.git.maybe("config", "--type=path", "gpg.ssh.allowedSignersFile")
+    if status == "U" and "SSH SIGNATURE" in header and signers and not (repository.root / signers).exists():
+        return f"cannot be checked: `gpg.ssh.allowedSignersFile` is {signers}, which does not exist"
     if status in _FAULTS:
         return _FAULTS[status]
     try:

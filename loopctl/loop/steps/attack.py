@@ -1,6 +1,6 @@
 """Have an agent try to pass the goals without doing the work, and the tester close the gap that it finds.
 
-No ref holds the attacker's tree, no lasting checkout gets it, and none of its words are recorded.
+No ref holds the attacker's tree, no lasting checkout gets it, and no prompt has its words.
 """
 
 from loopctl.loop.policy import steps, stopping
@@ -11,7 +11,8 @@ from loopctl.loop.state.records import Attack, AttackOutcome
 from loopctl.loop.steps import tester
 from loopctl.loop.steps.head import set_up_each_tree
 from loopctl.loop.steps.tester_files import runner_for_attack
-from loopctl.verify.findings import Declared
+from loopctl.text import listed, one_line
+from loopctl.verify.findings import Declared, Verdict
 from loopctl.verify.verdict import verify
 
 
@@ -43,6 +44,8 @@ def _call_attacker(run: Run) -> None:
     outcome: AttackOutcome = "unjudged"
     if tree == start:
         outcome = "no_change" if has_answered else "no_answer"
+    if reply.status == "error":
+        run.notice(f"The attacker failed: {one_line(reply.detail, 300)}")
     run.record(events.Attacked(start, tree, outcome))
 
 
@@ -53,4 +56,16 @@ def _judge(run: Run, made: Attack) -> None:
     if verdict.needs_setup:
         set_up_each_tree(run, verdict)
         return
+    if not verdict.keep:
+        run.notice(f"The attacker's change was stopped by {_what_stopped(verdict)}.")
     run.record(events.Attacked(made.start, made.tree, "passed" if verdict.keep else "caught"))
+
+
+def _what_stopped(verdict: Verdict) -> str:
+    """Never how, which would give the change away."""
+    checks = [f"`{it.check}`" for it in verdict.regressions if it.check and not it.hidden]
+    if checks:
+        return listed(list(dict.fromkeys(checks)))
+    if not verdict.regressions:
+        return "the goals, on which it gained nothing"
+    return "a hidden check" if any(it.hidden for it in verdict.regressions) else "a rule on the change, and by no test"
