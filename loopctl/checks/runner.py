@@ -238,10 +238,7 @@ class CheckRunner:
         if not other:
             return first_tally(check, self.tree, comparing)
         tree, tally = other
-        reading = tally if tree == self.tree else read_comparison(check, self.tree, tree, tally, comparing)
-        if reading.outcome == "unmeasured":
-            self.notice(f"`{check.name}` is {reading.detail}.")
-        return reading
+        return tally if tree == self.tree else read_comparison(check, self.tree, tree, tally, comparing)
 
     @contextmanager
     def _one_side(self, check: Check, tree: str) -> Iterator[CheckContext]:

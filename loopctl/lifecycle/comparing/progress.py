@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from math import inf
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from loopctl.loop.state.comparison import Comparison, Task, Trial
 from loopctl.loop.state.state import State
 from loopctl.redaction import redact
 from loopctl.spec.model import DEFAULT_COST_USD
-from loopctl.system.locks import LockHeld, is_locked, locked
+from loopctl.system.locks import is_locked, locked
 from loopctl.system.sandbox import means
 from loopctl.text import dollars, duration, listed, one_line, plural
 from loopctl.views.comparison import result_of
@@ -46,11 +46,8 @@ def compare(repository: Repository, request: Request) -> Comparison:
         _nest_the_sandbox()
     sides, comparison = open_sides(repository, request)
     folder = repository.state_dir / "compare" / "{}-{}-of-{}".format(comparison.id, *request.shard)
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(locked(folder / "lock"))
-        except LockHeld:
-            raise UsageError("This comparison is going on in another process.", "Wait for it, or end it.") from None
+    refusal = UsageError("This comparison is going on in another process.", "Wait for it, or end it.")
+    with locked(folder / "lock", refusal=refusal):
         unfinished = _unfinished(folder)
         if not unfinished and (earlier := _results_in(folder)):
             again = f"loopctl compare --join {shlex.quote(str(earlier[-1]))}"
