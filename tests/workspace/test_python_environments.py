@@ -124,3 +124,22 @@ def test_an_egg_link_and_variables_that_lead_into_the_users_checkout_lead_to_the
     ran = project.run(check, agent=project.agent(f"sed -i.bak s/old/new/ {' '.join(files)}; rm */*.bak"))
 
     assert ran.json["state"] == "success", ran
+
+
+def test_a_version_that_the_setup_installs_hides_the_plugins_of_the_one_under_it(project):
+    site = activate_new_venv(project, project.tmp / "venv")
+    for folder, version in ((site, 2), (project.root / "locked", 1)):
+        (folder / f"walrus-{version}.dist-info").mkdir(parents=True)
+        (folder / f"walrus-{version}.dist-info/METADATA").write_text(f"Name: walrus\nVersion: {version}\n")
+    listing = (
+        "from importlib.metadata import distributions\n"
+        "found = [it.version for it in distributions() if it.name == 'walrus']\n"
+        "assert found == ['1'], found\n"
+        "assert 'pip' in [it.name for it in distributions()]\n"
+    )
+    project.commit({"listing.py": listing})
+    setup = 'cp -r locked/* "$VIRTUAL_ENV"/lib/*/site-packages'
+
+    ran = project.run("python listing.py", agent=project.agent(), workspace={"setup": setup})
+
+    assert ran.json["state"] == "no_op", ran

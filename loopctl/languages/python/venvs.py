@@ -26,6 +26,7 @@ from loopctl.workspace.repository import Repository
 UNDER_FILE = "00-loopctl.pth"
 # Then moves those folders to the end, or an old copy there would hide an editable install in the layer.
 _ORDER_FILE = "zzz-loopctl.pth"
+_METADATA_PROBE = Path(__file__).parent / "probes" / "layer_metadata.py"
 
 _SECONDS = 120
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -197,7 +198,9 @@ def _build_layer(python: _Interpreter, layer: Path, move: Relocation, shell: She
     with (site / UNDER_FILE).open("ab") as lines:
         lines.writelines(bytes(folder) + b"\n" for folder in python.site_dirs)
     last = ascii([str(folder) for folder in python.site_dirs])
-    (site / _ORDER_FILE).write_text(f"import sys; sys.path.sort(key={last}.__contains__)\n", encoding="ascii")
+    shutil.copyfile(_METADATA_PROBE, site / "_loopctl_layer.py")
+    order = f"import sys, _loopctl_layer; sys.path.sort(key={last}.__contains__)\n"
+    (site / _ORDER_FILE).write_text(order, encoding="ascii")
     _add_programs(python, layer / "bin", move)
     _add_pip(layer / "bin", shell)
 
