@@ -49,6 +49,13 @@ def one_line(text: str, limit: int = 200) -> str:
     return clip(" ".join(printable(text[: limit * 8]).split()), limit)
 
 
+def gist(text: str, limit: int) -> str:
+    """One line. Of a longer output, the first line and the end, where a program says what stopped it."""
+    first, _, rest = printable(text).strip().partition("\n")
+    start = one_line(first, limit // 2 if rest else limit)
+    return f"{start} {tail(' '.join(rest.split()), limit - len(start) - 1)}" if rest else start
+
+
 def fenced(text: str, label: str = "text") -> str:
     """A Markdown code block that `text` cannot close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])

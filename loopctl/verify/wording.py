@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from loopctl.checks.reading import describe_moves
-from loopctl.text import listed, one_line, plural
+from loopctl.text import gist, listed, plural
 from loopctl.verify.findings import Cause, Finding, FindingKind, Verdict
 
 HIDDEN_CHECK_FAILED = "a hidden check failed"
@@ -26,7 +26,7 @@ _BY_KIND: dict[FindingKind, str] = {
     "better": "{moves}",
     "worse": "got worse, {moves}",
     "miss": "{detail}",
-    "unmeasured": "can no longer be measured ({first_line})",
+    "unmeasured": "can no longer be measured ({gist})",
     "undeclared": "{path} has an undeclared amendment: {amendment}",
     "flag": "{path}:{line} knows of the tests: {detail}",
     "rule": "{detail}",
@@ -73,17 +73,17 @@ _BY_CAUSE: dict[Cause, str] = {
 _UNKNOWN: dict[Cause, tuple[str, str]] = {
     "setup": ("{detail}", "{advice}"),
     "no_reading": (
-        "{check} could not be measured on the base: {first_line}",
+        "{check} could not be measured on the base: {gist}",
         "Correct its command, raise its `timeout`, or install what it needs in `workspace.setup`. A list in "
         "`workspace.copy` needs `auto`, or your dependencies stay behind.",
     ),
     "no_passing_case": (
-        "{check} has no passing test, with the change or without: {first_line}",
+        "{check} has no passing test, with the change or without: {gist}",
         "Install your dependencies and start what the tests need, or name that in the spec, under `workspace`: "
         "`services`, `setup` or `copy`.",
     ),
     "cannot_load": (
-        "{check} cannot load {cases} on either side, and no test that ran reaches the change: {first_line}",
+        "{check} cannot load {cases} on either side, and no test that ran reaches the change: {gist}",
         "Install or generate what it lacks in your own checkout, or leave that file out of the check's command.",
     ),
     "blind": (
@@ -207,6 +207,6 @@ def _filled(template: str, finding: Finding) -> str:
         advice=finding.advice,
         line=finding.line,
         detail=finding.detail,
-        first_line=one_line(finding.detail, 300 if finding.kind == "unknown" else 200),
+        gist=gist(finding.detail, 300 if finding.kind == "unknown" else 200),
         amendment=amendment,
     )

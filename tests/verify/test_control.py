@@ -67,6 +67,12 @@ def test_a_check_with_no_passing_case_is_unknown_unless_a_run_is_there_to_mend_i
     assert it.verify(HARMLESS, needs_progress=False, is_for_a_run=True).keep
 
 
+def test_a_runner_that_cannot_start_is_reported_with_the_end_of_its_traceback(repo, judging):
+    repo.commit({**GREEN, "conftest.py": "raise SystemError('a long way down\\n' * 40 + 'no walrus')\n"})
+    [unknown] = judging({"run": "python -m pytest"}).account(HARMLESS).unknown
+    assert unknown.text.endswith("no walrus")
+
+
 def test_a_linter_that_was_red_before_is_no_unknown_and_one_without_a_reading_is(repo, judging):
     repo.commit(GREEN)
     it = judging(UNITTEST, {"run": "false", "role": "guard"}, {"run": "exit 3", "name": "odd", "exit_codes": [0, 1]})
