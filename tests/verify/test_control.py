@@ -68,9 +68,9 @@ def test_a_check_with_no_passing_case_is_unknown_unless_a_run_is_there_to_mend_i
 
 
 def test_a_runner_that_cannot_start_is_reported_with_the_end_of_its_traceback(repo, judging):
-    repo.commit({**GREEN, "conftest.py": "raise SystemError('a long way down\\n' * 40 + 'no walrus')\n"})
-    [unknown] = judging({"run": "python -m pytest"}).account(HARMLESS).unknown
-    assert unknown.text.endswith("no walrus")
+    repo.commit(GREEN)
+    [unknown] = judging({"run": "python -m pytest -p walrus"}).account(HARMLESS).unknown
+    assert unknown.text.endswith("No module named 'walrus'")
 
 
 def test_a_linter_that_was_red_before_is_no_unknown_and_one_without_a_reading_is(repo, judging):
