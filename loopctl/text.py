@@ -56,6 +56,11 @@ def gist(text: str, limit: int) -> str:
     return f"{start} {tail(' '.join(rest.split()), limit - len(start) - 1)}" if rest else start
 
 
+def figure(value: float) -> str:
+    """Six digits, or all those before the point: a size in bytes may differ only in its last."""
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e16 else f"{value:.6g}"
+
+
 def fenced(text: str, label: str = "text") -> str:
     """A Markdown code block that `text` cannot close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -13,7 +13,7 @@ from loopctl.errors import PatternTooSlow
 from loopctl.redaction import cleared_name
 from loopctl.spec.model import Check
 from loopctl.system.locks import PORTS_OF_A_SLOT
-from loopctl.text import listed, one_line, printable
+from loopctl.text import figure, listed, one_line, printable
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE | re.ASCII)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
@@ -41,7 +41,8 @@ def _held_to_target(check: Check, samples: Samples, seconds: float) -> Reading:
     values = reading.values
     short = [key for key in values if not reaches_target(check, values[key])]
     short.sort(key=values.__getitem__, reverse=check.direction == "min")
-    failures = [Failure(key, f"{values[key]:.6g} misses the target, {check.target:g}") for key in short if key]
+    target = "" if check.target is None else figure(check.target)
+    failures = [Failure(key, f"{figure(values[key])} misses the target, {target}") for key in short if key]
     return replace(reading, outcome="fail" if short else "pass", failures=tuple(failures[:MAX_FAILURES]))
 
 

@@ -11,7 +11,7 @@ from statistics import fmean, stdev, variance
 
 from loopctl.checks.reading import Samples
 from loopctl.spec.model import Check
-from loopctl.text import listed
+from loopctl.text import figure, listed
 
 WORTH_A_SECOND_LOOK = 0.15
 WORSE = 0.01
@@ -87,10 +87,10 @@ def _describe_miss(check: Check, before: Sequence[float], after: Sequence[float]
     if change == 0:
         return f"{numbers}, no change"
     is_share = check.min_gain_is_relative and fmean(before)
-    size = f"{100 * abs(change / fmean(before)):.3g}%" if is_share else f"{abs(change):.3g}"
+    size = f"{100 * abs(change / fmean(before)):.3g}%" if is_share else figure(float(f"{abs(change):.3g}"))
     reasons = []
     if change > 0 and _is_below_min_gain(check, before, change):
-        least = f"{100 * check.min_gain:g}%" if check.min_gain_is_relative else f"{check.min_gain:g}"
+        least = f"{100 * check.min_gain:g}%" if check.min_gain_is_relative else figure(check.min_gain)
         reasons.append(f"short of the {least} that counts as a gain")
     is_real = _stands_out(replace(check, min_gain=0), before, after, abs(change), WORSE)
     if not is_real or (change > 0 and not reasons):
@@ -100,7 +100,7 @@ def _describe_miss(check: Check, before: Sequence[float], after: Sequence[float]
 
 
 def _with_spread(samples: Sequence[float]) -> str:
-    return f"{fmean(samples):.6g}" + (f" ± {stdev(samples):.2g}" if len(set(samples)) > 1 else "")
+    return figure(fmean(samples)) + (f" ± {stdev(samples):.2g}" if len(set(samples)) > 1 else "")
 
 
 def _is_below_min_gain(check: Check, before: Sequence[float], change: float) -> bool:

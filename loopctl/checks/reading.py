@@ -9,7 +9,7 @@ from typing import Literal
 
 from loopctl.redaction import Prose
 from loopctl.spec.model import Check
-from loopctl.text import listed, plural
+from loopctl.text import figure, listed, plural
 
 # A case's id is "<module>::<name>", with any parameters last, in brackets. It holds no path of the checkout.
 # "broken" marks a module that could not be collected or compiled. Its id is the module's, or WHOLE_SUITE.
@@ -151,7 +151,7 @@ def describe(reading: Reading) -> str:
         wins = round(reading.value or 0)
         return plural(wins, "win") if wins >= 0 else f"{plural(-wins, 'comparison')} lost"
     if reading.samples:
-        return listed([f"{key} {value:.6g}".strip() for key, value in reading.values.items()], 4)
+        return listed([f"{key} {figure(value)}".strip() for key, value in reading.values.items()], 4)
     if reading.count is not None:
         return plural(reading.count, "problem")
     if reading.cases:
@@ -164,7 +164,7 @@ def describe_moves(before: Mapping[str, float], after: Mapping[str, float]) -> s
     """Of the numbers that differ, the largest moves."""
     moved = [key for key, value in after.items() if before.get(key, value) != value]
     moved.sort(key=lambda key: -abs(after[key] - before[key]))
-    return listed([f"{key} {before[key]:.6g} → {after[key]:.6g}".strip() for key in moved], 3)
+    return listed([f"{key} {figure(before[key])} → {figure(after[key])}".strip() for key in moved], 3)
 
 
 def is_red(case: str, reading: Reading) -> bool:

@@ -9,7 +9,7 @@ from loopctl.loop.state.events import CallStarted, Event, RateLimited
 from loopctl.loop.state.records import AttemptOutcome
 from loopctl.loop.state.state import State
 from loopctl.spec.model import Check
-from loopctl.text import dollars, duration
+from loopctl.text import dollars, duration, figure
 from loopctl.views.summarize import position, task_summary
 from loopctl.views.summary import TaskSummary
 from loopctl.views.wording import sparkline
@@ -110,8 +110,8 @@ def _check(state: State, check: Check) -> Gauge:
     first = score(state.at_base[check.name]) if check.name in state.at_base else None
     kept = (a.scores.get(check.name) for a in state.attempts[-_ATTEMPTS_SEARCHED:] if a.outcome == "kept")
     trend = sparkline([value for value in (first, *kept) if value is not None][-_TREND_POINTS:])
-    start = f", from {first:.6g}" if trend and first is not None and len(reading.samples) < 2 else ""
-    target = f", target {check.target:g}" if check.target is not None else ""
+    start = f", from {figure(first)}" if trend and first is not None and len(reading.samples) < 2 else ""
+    target = f", target {figure(check.target)}" if check.target is not None else ""
     return Gauge(name, describe(reading) + start + target, trend=trend, passed=reading.passed)
 
 

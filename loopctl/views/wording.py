@@ -7,7 +7,7 @@ from loopctl.checks.reading import describe_moves
 from loopctl.loop.state.records import Attack, AttackOutcome, Delivered, Proof, Totals
 from loopctl.spec.model import LEVELS, Check
 from loopctl.system.stopwatch import TimeSpent
-from loopctl.text import dollars, duration, listed, plural
+from loopctl.text import dollars, duration, figure, listed, plural
 from loopctl.views.lines import Tone
 from loopctl.views.summary import CheckSummary, SealedGap, Summary, TaskSummary, Unproved
 
@@ -162,10 +162,10 @@ def line_counts(added: int, removed: int) -> str:
 
 
 def sealed_gap(sealed: SealedGap) -> str:
-    if sealed.gap is None:
+    if sealed.gap is None or sealed.gain is None or sealed.climbed_gain is None:
         return f"{sealed.name}: its gain is not known"
-    gains = f"{sealed.name} gained {sealed.gain:.4g} where {sealed.climbed} gained {sealed.climbed_gain:.4g}"
-    return f"{gains}: a gap of {sealed.gap:.4g}"
+    gains = f"{sealed.name} gained {figure(sealed.gain)} where {sealed.climbed} gained {figure(sealed.climbed_gain)}"
+    return f"{gains}: a gap of {figure(sealed.gap)}"
 
 
 def destination(delivery: Delivered) -> str:

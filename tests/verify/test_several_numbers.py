@@ -30,6 +30,7 @@ def verdict_on(after, head=HEAD, base=HEAD, keep_cases=True, **keys):
     [
         ({"home": 90, "cart": 30}, {}, True, "cart 40 → 30"),
         ({"home": 10, "cart": 41}, {}, False, "got worse, cart 40 → 41"),
+        ({"js": 1048577}, {"head": {"js": 1048576}}, False, "got worse, js 1048576 → 1048577"),
         ({"home": 95, "cart": 40}, {"direction": "max"}, True, "home 90 → 95"),
         ({"home": 10, "cart": 41}, {"min_gain": 2}, True, "home 90 → 10"),
         ({"home": 10, "cart": 41}, {"hidden": True}, False, "a hidden check failed"),

@@ -11,7 +11,7 @@ from loopctl.loop.policy import current
 from loopctl.loop.state.records import Attempt
 from loopctl.loop.state.state import State, TaskRun
 from loopctl.spec.model import Check
-from loopctl.text import clip, code_span, fenced, listed, one_line, plural, printable, tail
+from loopctl.text import clip, code_span, fenced, figure, listed, one_line, plural, printable, tail
 from loopctl.verify.findings import is_met
 from loopctl.verify.wording import HIDDEN_CHECK_FAILED, reason_for_agent
 
@@ -359,7 +359,7 @@ def _check(state: State, check: Check, reading: Reading, limit: int) -> str:
     if check.command and check.command != check.name:
         lines.append(f"Command: `{one_line(check.command, 400)}`")
     if check.kind == "metric":
-        target = "" if check.target is None else f" The target is {check.target:g}."
+        target = "" if check.target is None else f" The target is {figure(check.target)}."
         lines.append(f"{'Lower' if check.direction == 'min' else 'Higher'} is better.{target}")
     if has_keys:
         return "\n".join([*lines, *_each_number(check, reading, limit)])
@@ -375,7 +375,7 @@ def _check(state: State, check: Check, reading: Reading, limit: int) -> str:
 
 def _each_number(check: Check, reading: Reading, limit: int) -> list[str]:
     worst_first = sorted(reading.values.items(), key=lambda it: it[1], reverse=check.direction == "min")
-    lines = within(min(limit, _LIST_CHARACTERS), (f"- {key}: {value:.6g}" for key, value in worst_first))
+    lines = within(min(limit, _LIST_CHARACTERS), (f"- {key}: {figure(value)}" for key, value in worst_first))
     if more := len(worst_first) - len(lines):
         lines.append(f"- and {more:,} more")
     return ["Each number counts on its own. None may get worse or go missing. Worst first:", *lines]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from loopctl.text import clip, dollars, plural
+from loopctl.text import clip, dollars, figure, plural
 from loopctl.views import wording
 from loopctl.views.brief import brief_of
 from loopctl.views.lines import Line
@@ -101,9 +101,9 @@ def _history(history: History) -> Iterator[str]:
 def _trend(plot: Plot) -> str:
     values = [value for _, value in plot.kept]
     if plot.kept[0][0]:
-        return f"- {code(plot.name)} ({plot.unit}): not read at the start, last {values[-1]:.6g}"
+        return f"- {code(plot.name)} ({plot.unit}): not read at the start, last {figure(values[-1])}"
     spark = wording.sparkline([*values[: -1 : len(values) // _SPARK_POINTS + 1], values[-1]])
-    return f"- {code(plot.name)} ({plot.unit}): {values[0]:.6g} {spark or '→'} {values[-1]:.6g}"
+    return f"- {code(plot.name)} ({plot.unit}): {figure(values[0])} {spark or '→'} {figure(values[-1])}"
 
 
 def _grid(grid: Grid) -> Iterator[str]:
