@@ -199,8 +199,9 @@ def _build_layer(python: _Interpreter, layer: Path, move: Relocation, shell: She
         lines.writelines(bytes(folder) + b"\n" for folder in python.site_dirs)
     last = ascii([str(folder) for folder in python.site_dirs])
     shutil.copyfile(_METADATA_PROBE, site / "_loopctl_layer.py")
-    order = f"import sys, _loopctl_layer; sys.path.sort(key={last}.__contains__)\n"
-    (site / _ORDER_FILE).write_text(order, encoding="ascii")
+    order = f"import sys; sys.path.sort(key={last}.__contains__)\n"
+    probe = "import sys; sys.version_info >= (3, 8) and __import__('_loopctl_layer')\n"  # older ones have no metadata
+    (site / _ORDER_FILE).write_text(order + probe, encoding="ascii")
     _add_programs(python, layer / "bin", move)
     _add_pip(layer / "bin", shell)
 
