@@ -51,9 +51,12 @@ def one_line(text: str, limit: int = 200) -> str:
 
 def gist(text: str, limit: int) -> str:
     """One line. Of a longer output, the first line and the end, where a program says what stopped it."""
-    first, _, rest = printable(text).strip().partition("\n")
-    start = one_line(first, limit // 2 if rest else limit)
-    return f"{start} {tail(' '.join(rest.split()), limit - len(start) - 1)}" if rest else start
+    first, _, rest = text.strip().partition("\n")
+    end = " ".join(printable(rest[-limit * 8 :]).split())
+    if not end:
+        return one_line(first, limit)
+    start = one_line(first, max(limit // 2, limit - len(end) - 1))
+    return f"{start} {tail(end, limit - len(start) - 1)}".lstrip()
 
 
 def figure(value: float) -> str:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from loopctl.text import gist
 from tests.support.judging import CALC, FIXED, TESTS, UNITTEST
 from tests.support.lamps import say
 
@@ -71,6 +72,11 @@ def test_a_runner_that_cannot_start_is_reported_with_the_end_of_its_traceback(re
     repo.commit(GREEN)
     [unknown] = judging({"run": "python -m pytest -p walrus"}).account(HARMLESS).unknown
     assert unknown.text.endswith("No module named 'walrus'")
+
+
+def test_a_message_that_fits_is_reported_whole():
+    assert gist("a long first line\nend", 21) == "a long first line end"
+    assert gist("a long first line\nend", 20) == "a long first li… end"
 
 
 def test_a_linter_that_was_red_before_is_no_unknown_and_one_without_a_reading_is(repo, judging):
